@@ -1,0 +1,52 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, MessageId, OperationId, Timestamp};
+
+words! {
+    pub enum AuditAction {
+        Replay,
+        Discard,
+        Restore,
+        SettleSent,
+        SettleNotSent,
+        Pause,
+        Resume,
+        Cancel,
+        Finish,
+        /// A replay was interrupted, and its unconfirmed attempts were put in doubt.
+        Recover,
+        Edit,
+        ResumeCapture,
+        CreateUser,
+        CreateSignInLink,
+        SignIn,
+        SignOut,
+    }
+}
+
+impl From<Action> for AuditAction {
+    fn from(action: Action) -> Self {
+        match action {
+            Action::Replay => Self::Replay,
+            Action::Discard => Self::Discard,
+            Action::Restore => Self::Restore,
+            Action::SettleSent => Self::SettleSent,
+            Action::SettleNotSent => Self::SettleNotSent,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct AuditEntry {
+    pub id: i64,
+    pub at: Timestamp,
+    pub actor: String,
+    pub action: AuditAction,
+    /// What was done, in plain words. Never holds a payload.
+    pub summary: String,
+    pub reason: Option<String>,
+    /// Set where the action concerned exactly one message.
+    pub message_id: Option<MessageId>,
+    pub operation_id: Option<OperationId>,
+}

@@ -1,0 +1,42 @@
+//! The requests and replies of `/api/v1`, shared by the server and the console.
+
+/// Declares an enum that is spelled the same in JSON, in the database and in a search.
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($variants:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+        #[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
+        #[cfg_attr(feature = "sqlx", sqlx(type_name = "text", rename_all = "snake_case"))]
+        pub enum $name { $($variants)* }
+    };
+}
+
+mod audit;
+mod header;
+pub mod json;
+mod message;
+mod operation;
+mod queue;
+mod reply;
+mod revision;
+mod session;
+mod time;
+
+pub use audit::*;
+pub use header::*;
+pub use message::*;
+pub use operation::*;
+pub use queue::*;
+pub use reply::*;
+pub use revision::*;
+pub use session::*;
+pub use time::*;
+
+pub type GroupId = i64;
+pub type MessageId = i64;
+pub type OperationId = i64;
+pub type QueueId = i64;

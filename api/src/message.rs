@@ -1,0 +1,154 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{GroupId, Header, MessageId, OperationId, Timestamp};
+
+words! {
+    pub enum MessageState {
+        Open,
+        Replaying,
+        Replayed,
+        InDoubt,
+        FailedAgain,
+        Processed,
+        Discarded,
+        Duplicate,
+    }
+}
+
+/// A message as a list shows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Message {
+    pub id: MessageId,
+    pub state: MessageState,
+    pub broker: String,
+    pub vhost: String,
+    /// The dead-letter queue that it was captured from.
+    pub queue: String,
+    /// The queue where it failed.
+    pub origin: Option<String>,
+    pub routing_key: String,
+    /// The broker's reason: `rejected`, `expired`, `maxlen` or `delivery_limit`.
+    pub reason: Option<String>,
+    pub message_id: Option<String>,
+    pub message_type: Option<String>,
+    pub framework: String,
+    pub group_id: GroupId,
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
+    pub failure: Failure,
+    /// 0 until someone edits it.
+    pub revision: i64,
+    /// The message whose replay died as this one.
+    pub previous_id: Option<MessageId>,
+    pub published_at: Option<Timestamp>,
+    pub failed_at: Option<Timestamp>,
+    pub captured_at: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Failure {
+    #[serde(rename = "type")]
+    #[cfg_attr(feature = "sqlx", sqlx(rename = "failure_type"))]
+    pub kind: Option<String>,
+    #[cfg_attr(feature = "sqlx", sqlx(rename = "failure_message"))]
+    pub message: Option<String>,
+    /// Left out of lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub trace: Option<String>,
+}
+
+/// A message with the content of its current revision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MessageDetail {
+    #[serde(flatten)]
+    pub summary: Message,
+    pub properties: Properties,
+    pub headers: Vec<Header>,
+    /// The names of the headers that a replay removes or sets, and that an edit cannot touch.
+    pub fixed_headers: Vec<String>,
+    pub body: Body,
+    /// Newest first.
+    pub history: Vec<HistoryEntry>,
+}
+
+/// The AMQP properties, other than the headers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Properties {
+    pub content_type: Option<String>,
+    pub content_encoding: Option<String>,
+    pub delivery_mode: Option<u8>,
+    pub priority: Option<u8>,
+    pub correlation_id: Option<String>,
+    pub reply_to: Option<String>,
+    pub expiration: Option<String>,
+    pub message_id: Option<String>,
+    pub timestamp: Option<u64>,
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub user_id: Option<String>,
+    pub app_id: Option<String>,
+    pub cluster_id: Option<String>,
+}
+
+/// A body, laid out for reading. The exact bytes are at `/messages/{id}/body`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Body {
+    pub format: BodyFormat,
+    pub text: String,
+    /// Whether `text` shows only the start of the body.
+    pub truncated: bool,
+    pub size: usize,
+    pub sha256: String,
+}
+
+words! {
+    pub enum BodyFormat {
+        Json,
+        Text,
+        /// Shown as a hex dump.
+        Binary,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HistoryEntry {
+    pub at: Timestamp,
+    pub kind: HistoryKind,
+    /// What happened, in plain words.
+    pub text: String,
+    /// Why, as a person or the plan gave it.
+    pub reason: Option<String>,
+    pub actor: Option<String>,
+    pub revision: Option<i64>,
+    pub operation_id: Option<OperationId>,
+    /// Another message that the entry speaks of.
+    pub related_id: Option<MessageId>,
+}
+
+words! {
+    pub enum HistoryKind {
+        Published,
+        Died,
+        Captured,
+        Edited,
+        Sent,
+        Changed,
+        Skipped,
+        Failed,
+        InDoubt,
+    }
+}
+
+/// Messages with the same origin and the same kind of failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    pub id: GroupId,
+    /// How many of its messages match the search.
+    pub count: i64,
+    pub first_seen: Timestamp,
+    pub last_seen: Timestamp,
+    /// The newest of those messages.
+    pub latest: Message,
+}

@@ -1,0 +1,3 @@
+use wasm_bindgen::prelude::*;
+#[wasm_bindgen(start)]
+fn start() {}

@@ -1,0 +1,64 @@
+-- Times are microseconds since 1970. ../sqlite holds the same tables.
+
+CREATE TABLE queues (
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    broker TEXT NOT NULL,
+    vhost TEXT NOT NULL,
+    name TEXT NOT NULL,
+    health TEXT NOT NULL DEFAULT 'idle',
+    problem TEXT,
+    -- Subscriptions in a row that may have ended with deliveries uncommitted.
+    strikes BIGINT NOT NULL DEFAULT 0,
+    captured BIGINT NOT NULL DEFAULT 0,
+    last_captured_at BIGINT,
+    UNIQUE (broker, vhost, name)
+);
+
+CREATE TABLE failure_groups (
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    key BYTEA NOT NULL UNIQUE
+);
+
+-- One row. Ids come from here so that they are in commit order and never reused.
+CREATE TABLE message_sequence (last_id BIGINT NOT NULL);
+INSERT INTO message_sequence VALUES (0);
+
+-- From `origin` on, the columns are derived from revision 0.
+CREATE TABLE messages (
+    id BIGINT PRIMARY KEY,
+    queue_id BIGINT NOT NULL REFERENCES queues,
+    state TEXT NOT NULL,
+    revision BIGINT NOT NULL DEFAULT 0,
+    previous_id BIGINT,
+    captured_at BIGINT NOT NULL,
+    origin TEXT,
+    routing_key TEXT NOT NULL,
+    reason TEXT,
+    message_id TEXT,
+    message_type TEXT,
+    framework TEXT NOT NULL,
+    failure_type TEXT,
+    failure_message TEXT,
+    published_at BIGINT,
+    failed_at BIGINT,
+    group_id BIGINT NOT NULL,
+    dedup_key BYTEA NOT NULL
+);
+CREATE INDEX messages_by_state ON messages (state, id);
+CREATE INDEX messages_by_previous ON messages (previous_id) WHERE previous_id IS NOT NULL;
+-- Partial, so that capture never pays for an index on random keys.
+CREATE INDEX discarded_twins ON messages (dedup_key, id) WHERE state = 'discarded';
+CREATE INDEX edited_twins ON messages (dedup_key, id) WHERE state = 'open' AND revision > 0;
+
+-- Revision 0 is the message as it was received. No row is ever changed.
+CREATE TABLE revisions (
+    message_id BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    actor TEXT,
+    note TEXT,
+    created_at BIGINT,
+    body_hash BYTEA NOT NULL,
+    envelope BYTEA NOT NULL,
+    body BYTEA NOT NULL,
+    PRIMARY KEY (message_id, number)
+);

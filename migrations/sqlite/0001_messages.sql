@@ -1,0 +1,64 @@
+-- Times are microseconds since 1970. ../postgres holds the same tables.
+
+CREATE TABLE queues (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    broker TEXT NOT NULL,
+    vhost TEXT NOT NULL,
+    name TEXT NOT NULL,
+    health TEXT NOT NULL DEFAULT 'idle',
+    problem TEXT,
+    -- Subscriptions in a row that may have ended with deliveries uncommitted.
+    strikes INTEGER NOT NULL DEFAULT 0,
+    captured INTEGER NOT NULL DEFAULT 0,
+    last_captured_at INTEGER,
+    UNIQUE (broker, vhost, name)
+) STRICT;
+
+CREATE TABLE failure_groups (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key BLOB NOT NULL UNIQUE
+) STRICT;
+
+-- One row. Ids come from here so that they are in commit order and never reused.
+CREATE TABLE message_sequence (last_id INTEGER NOT NULL) STRICT;
+INSERT INTO message_sequence VALUES (0);
+
+-- From `origin` on, the columns are derived from revision 0.
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY,
+    queue_id INTEGER NOT NULL REFERENCES queues,
+    state TEXT NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 0,
+    previous_id INTEGER,
+    captured_at INTEGER NOT NULL,
+    origin TEXT,
+    routing_key TEXT NOT NULL,
+    reason TEXT,
+    message_id TEXT,
+    message_type TEXT,
+    framework TEXT NOT NULL,
+    failure_type TEXT,
+    failure_message TEXT,
+    published_at INTEGER,
+    failed_at INTEGER,
+    group_id INTEGER NOT NULL,
+    dedup_key BLOB NOT NULL
+) STRICT;
+CREATE INDEX messages_by_state ON messages (state, id);
+CREATE INDEX messages_by_previous ON messages (previous_id) WHERE previous_id IS NOT NULL;
+-- Partial, so that capture never pays for an index on random keys.
+CREATE INDEX discarded_twins ON messages (dedup_key, id) WHERE state = 'discarded';
+CREATE INDEX edited_twins ON messages (dedup_key, id) WHERE state = 'open' AND revision > 0;
+
+-- Revision 0 is the message as it was received. No row is ever changed.
+CREATE TABLE revisions (
+    message_id INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    actor TEXT,
+    note TEXT,
+    created_at INTEGER,
+    body_hash BLOB NOT NULL,
+    envelope BLOB NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (message_id, number)
+) STRICT;

@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# Throwaway servers on free loopback ports. They stop, and their data goes, when the script ends.
+# shellcheck disable=SC2154 # install.sh sets rabbitmq_server and postgres_bin.
+
+scratch=$(mktemp -d "${TMPDIR:-/tmp}/nixie.XXXXXX")
+started=()
+
+stop_services() {
+  trap '' INT TERM
+  local pid
+  # RabbitMQ's script is only the parent of the server, which wrote its own id.
+  [[ ! -s $scratch/rabbitmq/pid ]] || kill -KILL "$(<"$scratch/rabbitmq/pid")" 2>/dev/null || true
+  [[ ! -s $scratch/postgres/data/postmaster.pid ]] ||
+    as_postgres "$postgres_bin/pg_ctl" stop --silent --mode immediate --pgdata "$scratch/postgres/data" || true
+  for pid in ${started[@]+"${started[@]}"}; do kill "$pid" 2>/dev/null || true; done
+  wait 2>/dev/null
+  rm -rf "$scratch"
+}
+trap stop_services EXIT
+trap 'exit 130' INT TERM
+
+# Below the range that the kernel hands out by itself.
+free_port() {
+  local port
+  while port=$((20000 + RANDOM % 12000)); do
+    if ! grep -qs ":$(printf %04X "$port") " /proc/net/tcp /proc/net/tcp6 && mkdir "$scratch/port-$port" 2>/dev/null; then
+      echo "$port"
+      return
+    fi
+  done
+}
+
+# wait_until WHAT PID LOG COMMAND...
+wait_until() {
+  local what=$1 pid=$2 log=$3 deadline=$((SECONDS + 120))
+  shift 3
+  until "$@" &>/dev/null; do
+    if ! kill -0 "$pid" 2>/dev/null || ((SECONDS > deadline)); then
+      tail -n 30 "$log" >&2
+      fail "$what did not start"
+    fi
+    sleep 0.2
+  done
+}
+
+# Sets amqp_port and management_port. Standard input is more lines for rabbitmq.conf.
+start_rabbitmq() {
+  local home=$scratch/rabbitmq epmd_port dist_port
+  amqp_port=$(free_port) management_port=$(free_port) epmd_port=$(free_port) dist_port=$(free_port)
+  say "Starting a throwaway RabbitMQ on 127.0.0.1:$amqp_port"
+  mkdir "$home"
+  echo '[rabbitmq_management, rabbitmq_auth_mechanism_ssl].' >"$home/plugins"
+  cat - >"$home/rabbitmq.conf"
+  cat >>"$home/rabbitmq.conf" <<CONF
+listeners.tcp.1 = 127.0.0.1:$amqp_port
+management.tcp.ip = 127.0.0.1
+management.tcp.port = $management_port
+distribution.listener.interface = 127.0.0.1
+CONF
+  # Erlang would leave a name server of its own running, on every interface.
+  ERL_EPMD_ADDRESS=127.0.0.1 epmd -port "$epmd_port" </dev/null &>"$home/epmd.log" &
+  started+=($!)
+  wait_until epmd $! "$home/epmd.log" epmd -port "$epmd_port" -names
+  HOME=$home ERL_EPMD_PORT=$epmd_port ERL_EPMD_ADDRESS=127.0.0.1 \
+    RABBITMQ_NODENAME=nixie-$amqp_port@localhost RABBITMQ_DIST_PORT=$dist_port \
+    RABBITMQ_CONF_ENV_FILE=$home/none RABBITMQ_ADVANCED_CONFIG_FILE=$home/none.config \
+    RABBITMQ_CONFIG_FILE=$home/rabbitmq.conf RABBITMQ_ENABLED_PLUGINS_FILE=$home/plugins \
+    RABBITMQ_MNESIA_BASE=$home/data RABBITMQ_LOG_BASE=$home/log RABBITMQ_PID_FILE=$home/pid \
+    "$rabbitmq_server" </dev/null &>"$home/output.log" &
+  started+=($!)
+  rabbitmq_pid=$!
+}
+
+wait_for_rabbitmq() {
+  wait_until RabbitMQ "$rabbitmq_pid" "$scratch/rabbitmq/output.log" \
+    curl -sf --noproxy '*' -u guest:guest "http://127.0.0.1:$management_port/api/health/checks/port-listener/$amqp_port"
+}
+
+# PostgreSQL refuses to run as root.
+as_postgres() { if ((EUID == 0)); then (cd / && runuser -u nobody -- "$@"); else "$@"; fi; }
+
+# Sets postgres_url.
+start_postgres() {
+  local home=$scratch/postgres port
+  port=$(free_port)
+  say "Starting a throwaway PostgreSQL on 127.0.0.1:$port"
+  mkdir "$home"
+  if ((EUID == 0)); then chmod 711 "$scratch" && chown nobody "$home"; fi
+  as_postgres "$postgres_bin/initdb" --no-sync --auth trust --username nixie --encoding UTF8 --locale C "$home/data" >/dev/null
+  as_postgres "$postgres_bin/pg_ctl" start --silent --wait --pgdata "$home/data" --log "$home/log" \
+    --options "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c max_connections=200" </dev/null
+  # shellcheck disable=SC2034
+  postgres_url=postgres://nixie@127.0.0.1:$port/postgres
+}

@@ -1,0 +1,127 @@
+//! Publishing a window of messages, and learning the fate of each.
+
+use std::{collections::HashMap, time::Duration};
+
+use futures_util::{future::maybe_done, poll};
+use lapin::{BasicProperties, Confirmation, options::BasicPublishOptions, types::ShortString};
+use tokio_util::sync::CancellationToken;
+
+use super::{Error, Publisher, wire};
+use crate::message::{Content, Envelope, outgoing::ATTEMPT_HEADER};
+
+const CONFIRM_PATIENCE: Duration = Duration::from_secs(30);
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(5);
+
+/// What became of one publish.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fate {
+    Confirmed,
+    /// No queue took it.
+    Returned,
+    /// The queue refused it.
+    Nacked,
+    NotSent(String),
+    Unknown(String),
+}
+
+impl Publisher {
+    /// Publishes each message once, in order, and waits until all are settled.
+    pub async fn publish(&mut self, window: &[Content], shutdown: &CancellationToken) -> Vec<Fate> {
+        let mut fates =
+            vec![Fate::Unknown("The broker did not confirm it in time.".into()); window.len()];
+        let mut returned = Vec::new();
+        tokio::select! {
+            () = self.send_and_confirm(window, &mut fates, &mut returned) => {}
+            () = self.out_of_patience(shutdown) => {}
+        }
+        self.broken = fates.iter().any(|fate| matches!(fate, Fate::Unknown(_)));
+
+        // lapin hands a return to whichever confirm comes next, so match them by attempt. If some
+        // confirms never came, a return may have been left waiting for one of them.
+        if self.broken && !returned.is_empty() {
+            for fate in fates.iter_mut().filter(|fate| **fate == Fate::Confirmed) {
+                *fate = Fate::Unknown(
+                    "The connection failed while messages were being returned.".into(),
+                );
+            }
+        }
+        let attempt =
+            |content: &Content| content.envelope.headers.text(ATTEMPT_HEADER).map(String::from);
+        if !returned.is_empty() {
+            let positions: HashMap<_, _> = window.iter().map(attempt).zip(0..).collect();
+            for &position in returned.iter().filter_map(|content| positions.get(&attempt(content)))
+            {
+                fates[position] = Fate::Returned;
+            }
+        }
+        fates
+    }
+
+    async fn send_and_confirm(
+        &self,
+        window: &[Content],
+        fates: &mut [Fate],
+        returned: &mut Vec<Content>,
+    ) {
+        let mandatory = BasicPublishOptions { mandatory: true, immediate: false };
+        let mut sends = Vec::new();
+        for (Content { envelope, body }, fate) in window.iter().zip(fates) {
+            match self.frames_for(envelope) {
+                Ok((exchange, key, properties)) => {
+                    let send =
+                        self.confirming.basic_publish(exchange, key, mandatory, body, properties);
+                    // The first poll queues its frames, which fixes the order without waiting.
+                    let mut send = Box::pin(maybe_done(send));
+                    let _ = poll!(&mut send);
+                    sends.push((send, fate));
+                }
+                Err(reason) => *fate = Fate::NotSent(reason.into()),
+            }
+        }
+        for (mut send, fate) in sends {
+            send.as_mut().await;
+            let sent = send.as_mut().take_output().expect("the send was just awaited");
+            let confirmation = match sent {
+                Ok(confirm) => confirm.await,
+                Err(error) => Err(error),
+            };
+            *fate = match &confirmation {
+                Ok(Confirmation::Ack(_)) => Fate::Confirmed,
+                Ok(Confirmation::Nack(_)) => Fate::Nacked,
+                Ok(Confirmation::NotRequested) => {
+                    Fate::Unknown("The broker sent no confirm.".into())
+                }
+                Err(error) => Fate::Unknown(Error::from(error.clone()).to_string()),
+            };
+            let came_back = confirmation.ok().and_then(Confirmation::take_message);
+            returned.extend(came_back.map(|message| wire::content(message.delivery)));
+        }
+    }
+
+    fn frames_for(
+        &self,
+        envelope: &Envelope,
+    ) -> Result<(ShortString, ShortString, BasicProperties), wire::Unsendable> {
+        if !self.confirming.status().connected() {
+            return Err("The connection to the broker was lost before it was sent.");
+        }
+        let properties = wire::properties(envelope, self.frame_max())?;
+        Ok((wire::short(&envelope.exchange)?, wire::short(&envelope.routing_key)?, properties))
+    }
+
+    /// An alarm only delays the confirms, so waiting it out leaves nothing in doubt.
+    async fn out_of_patience(&self, shutdown: &CancellationToken) {
+        let waiting = async {
+            let mut unblocked_for = Duration::ZERO;
+            while unblocked_for < CONFIRM_PATIENCE {
+                let tick = Duration::from_secs(1);
+                tokio::time::sleep(tick).await;
+                let blocked = self.connection.status().blocked();
+                unblocked_for = if blocked { Duration::ZERO } else { unblocked_for + tick };
+            }
+        };
+        if shutdown.run_until_cancelled(waiting).await.is_none() {
+            tokio::time::sleep(SHUTDOWN_PATIENCE).await;
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! A replay's connection, and finding out beforehand what the broker would refuse.
+//!
+//! A refused publish closes its channel and leaves every unconfirmed one before it in doubt. So
+//! each question is first asked on another channel, in a transaction that is rolled back.
+
+use std::sync::Arc;
+
+use lapin::{
+    Channel, Connection, ExchangeKind,
+    options::{ExchangeDeclareOptions, QueueDeclareOptions},
+    types::FieldTable,
+};
+
+use super::{
+    Error, Result, Vhost,
+    error::{NOT_FOUND, in_time, refusal},
+    wire,
+};
+use crate::message::{Envelope, outgoing::exchange_for};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Depth {
+    pub ready: u64,
+    pub consumers: u32,
+}
+
+/// Which ways into a queue we are permitted.
+#[derive(Clone, Copy)]
+pub struct Routes {
+    pub own_exchange: bool,
+    pub default_exchange: bool,
+}
+
+/// The broker's answer to a question: a value, or its reply code and text.
+type Answer<T> = std::result::Result<T, (u16, String)>;
+
+/// A connection that only publishes, since the broker stops reading one during an alarm.
+pub struct Publisher {
+    pub(super) connection: Connection,
+    pub(super) confirming: Channel,
+    pub(super) broken: bool,
+    asking: Option<Channel>,
+    largest_accepted: usize,
+    smallest_refused: usize,
+}
+
+impl Publisher {
+    pub async fn connect(vhost: &Vhost) -> Result<Self> {
+        let connection = vhost.connect("replay", Arc::default()).await?;
+        let confirming = in_time(connection.create_channel()).await??;
+        in_time(confirming.confirm_select(Default::default())).await??;
+        Ok(Self {
+            connection,
+            confirming,
+            asking: None,
+            broken: false,
+            largest_accepted: 0,
+            smallest_refused: usize::MAX,
+        })
+    }
+
+    /// A blocked connection counts as alive: a new one would only be blocked beside it.
+    pub fn is_alive(&self) -> bool {
+        self.confirming.status().connected() && (!self.broken || self.connection.status().blocked())
+    }
+
+    pub fn check_not_blocked(&self) -> Result<()> {
+        match self.connection.status().blocked() {
+            true => Err(Error::Unavailable(
+                "The broker blocks publishers, as it is short of memory or disk space.".into(),
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// The inner error is a sentence on why the queue cannot be used.
+    pub async fn depth(&mut self, queue: &str) -> Result<std::result::Result<Depth, String>> {
+        let passive = QueueDeclareOptions::default().passive();
+        let declare = |channel: Channel| async move {
+            channel.queue_declare(queue.into(), passive, FieldTable::default()).await
+        };
+        Ok(match self.ask(declare).await? {
+            Ok(queue) => {
+                Ok(Depth { ready: queue.message_count().into(), consumers: queue.consumer_count() })
+            }
+            Err((NOT_FOUND, said)) if said.contains("no queue") => Err(format!(
+                "The queue {queue:?} does not exist. Declare it again, or choose another target."
+            )),
+            Err((_, said)) => Err(format!("The queue {queue:?} cannot be used: {said}.")),
+        })
+    }
+
+    /// Declares and binds our exchange for the queue, or finds one that an administrator built.
+    pub async fn routes(&mut self, queue: &str) -> Result<Routes> {
+        let exchange = exchange_for(queue);
+        let exchange = exchange.as_str();
+        let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
+        let none = FieldTable::default;
+        let declare = |channel: Channel| async move {
+            channel.exchange_declare(exchange.into(), ExchangeKind::Fanout, durable, none()).await
+        };
+        let bind = |channel: Channel| async move {
+            channel
+                .queue_bind(queue.into(), exchange.into(), "".into(), Default::default(), none())
+                .await
+        };
+        let declared = self.ask(declare).await?.is_ok();
+        let bound = self.ask(bind).await?.is_ok();
+        // Where we may not declare it, it must exist and we trust its binding: `mandatory` tells.
+        let own_exchange = (bound || !declared) && self.rehearse(exchange, 0).await?;
+        let default_exchange = !own_exchange && self.rehearse("", 0).await?;
+        Ok(Routes { own_exchange, default_exchange })
+    }
+
+    /// Why the broker would refuse the message, as a sentence.
+    pub async fn objection(
+        &mut self,
+        envelope: &Envelope,
+        body_size: usize,
+    ) -> Result<Option<&'static str>> {
+        if let Err(unsendable) = wire::properties(envelope, self.frame_max()) {
+            return Ok(Some(unsendable));
+        }
+        // AMQP does not tell the limit. Trying a round size first saves asking for each message.
+        for size in [body_size.next_power_of_two(), body_size] {
+            if self.largest_accepted < body_size && size < self.smallest_refused {
+                match self.rehearse(&envelope.exchange, size).await? {
+                    true => self.largest_accepted = size,
+                    false => self.smallest_refused = size,
+                }
+            }
+        }
+        let too_large = "Its body is larger than the broker accepts (max_message_size).";
+        Ok((body_size > self.largest_accepted).then_some(too_large))
+    }
+
+    /// Whether the broker would take a publish of this size. It delivers nothing.
+    async fn rehearse(&mut self, exchange: &str, size: usize) -> Result<bool> {
+        let rehearsal = |channel: Channel| async move {
+            channel.tx_select().await?;
+            let (options, properties) = Default::default();
+            channel
+                .basic_publish(exchange.into(), "".into(), options, &vec![0; size], properties)
+                .await?;
+            channel.tx_rollback().await
+        };
+        Ok(self.ask(rehearsal).await?.is_ok())
+    }
+
+    async fn ask<T, F>(&mut self, question: impl FnOnce(Channel) -> F) -> Result<Answer<T>>
+    where
+        F: Future<Output = lapin::Result<T>>,
+    {
+        self.check_not_blocked()?;
+        let asking = async {
+            let channel = match self.asking.take() {
+                Some(channel) => channel,
+                None => self.connection.create_channel().await?,
+            };
+            let answer = question(channel.clone()).await;
+            self.asking = answer.is_ok().then_some(channel);
+            lapin::Result::Ok(answer)
+        };
+        let answer = in_time(asking).await;
+        self.broken = !matches!(answer, Ok(Ok(_)));
+        self.check_not_blocked()?;
+        match answer?? {
+            Ok(value) => Ok(Ok(value)),
+            // The channel may close before we get to hear why.
+            Err(error)
+                if !error.is_io_error() && !error.is_amqp_hard_error() && self.is_alive() =>
+            {
+                let (code, said) = refusal(&error).unwrap_or((0, "the broker closed the channel"));
+                Ok(Err((code, said.to_owned())))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(super) fn frame_max(&self) -> u32 {
+        self.connection.configuration().frame_max()
+    }
+}

@@ -1,0 +1,198 @@
+//! Consuming a dead-letter queue. There is no nack here: each requeue would spend one of the
+//! deliveries after which a quorum queue deletes the message.
+
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use lapin::{
+    Acker, Channel, Connection, Consumer,
+    options::{BasicAckOptions, BasicConsumeOptions, QueueDeclareOptions},
+    types::{AMQPValue, FieldTable},
+};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Error, Result, Vhost,
+    error::{ACCESS_REFUSED, NOT_FOUND, in_time, refusal},
+    throttle::{Budget, Held},
+    wire,
+};
+use crate::message::Content;
+
+const CONSUMER_TAG: &str = "nixie";
+
+/// A connection of its own to a queue that exists. Nothing has been delivered yet.
+pub struct Source<'a> {
+    vhost: &'a Vhost,
+    queue: &'a str,
+    connection: Connection,
+    channel: Channel,
+    budget: Arc<Budget>,
+}
+
+impl<'a> Source<'a> {
+    pub async fn open(vhost: &'a Vhost, queue: &'a str) -> Result<Self> {
+        let budget = Arc::<Budget>::default();
+        let connection = vhost.connect(&format!("capture of {queue}"), budget.clone()).await?;
+        let channel = in_time(connection.create_channel()).await??;
+        let source = Self { vhost, queue, connection, channel, budget };
+        source.round_trip().await?;
+        Ok(source)
+    }
+
+    /// Checks the right to consume, and takes no message: the broker checks permissions first, and
+    /// then refuses the priority that is not a number.
+    pub async fn check_permission(self) -> Result<()> {
+        let mut invalid = FieldTable::default();
+        invalid.insert("x-priority".into(), AMQPValue::LongString("permission check".into()));
+        let checked = match self.consume(1, invalid).await {
+            Err(refused @ Error::Refused(_)) => Err(refused),
+            _ => Ok(()),
+        };
+        self.close().await;
+        checked
+    }
+
+    pub async fn subscribe(self, prefetch: u16) -> Result<Subscription<'a>> {
+        let mut consumer = self.consume(prefetch, FieldTable::default()).await?;
+        let (sender, arrivals) = mpsc::unbounded_channel();
+        let budget = self.budget.clone();
+        // A task of its own, so that arrivals count against the budget while a commit is under way.
+        let pump = tokio::spawn(async move {
+            while let Some(delivery) = consumer.next().await {
+                let arrival = delivery.map_err(Error::from).map(|delivery| Arrival {
+                    acker: delivery.acker.clone(),
+                    held: budget.hold(delivery.data.len()),
+                    content: wire::content(delivery),
+                });
+                if sender.send(arrival).is_err() {
+                    break;
+                }
+            }
+        });
+        Ok(Subscription {
+            source: self,
+            arrivals,
+            ended: None,
+            _pump: AbortOnDropHandle::new(pump),
+        })
+    }
+
+    async fn consume(&self, prefetch: u16, arguments: FieldTable) -> Result<Consumer> {
+        let consuming = async {
+            self.channel.basic_qos(prefetch, Default::default()).await?;
+            let options = BasicConsumeOptions::default();
+            self.channel
+                .basic_consume(self.queue.into(), CONSUMER_TAG.into(), options, arguments)
+                .await
+        };
+        in_time(consuming).await?.map_err(|error| self.explain(error))
+    }
+
+    async fn round_trip(&self) -> Result<()> {
+        let passive = QueueDeclareOptions::default().passive();
+        let declare = self.channel.queue_declare(self.queue.into(), passive, FieldTable::default());
+        in_time(declare).await?.map(drop).map_err(|error| self.explain(error))
+    }
+
+    fn explain(&self, error: lapin::Error) -> Error {
+        let (queue, vhost) = (self.queue, self.vhost.name());
+        match refusal(&error) {
+            // The same code stands for a queue whose node is down.
+            Some((NOT_FOUND, said)) if said.contains("no queue") => Error::Refused(format!(
+                "There is no queue {queue:?} in the virtual host {vhost:?}. Check its name, or \
+                 declare it first: Nixie never does."
+            )),
+            Some((ACCESS_REFUSED, said)) if said.contains("refused for user") => {
+                Error::Refused(format!(
+                    "The broker does not let {} consume the queue {queue:?} in the virtual host \
+                 {vhost:?}. Grant it the read permission on that queue.",
+                    self.vhost.user_in_words()
+                ))
+            }
+            _ => error.into(),
+        }
+    }
+
+    async fn close(&self) {
+        // Closing the channel first makes the broker work through our acknowledgements.
+        let _ = in_time(self.channel.close(200, "done".into())).await;
+        let _ = in_time(self.connection.close(200, "done".into())).await;
+    }
+}
+
+struct Arrival {
+    content: Content,
+    acker: Acker,
+    held: Held,
+}
+
+/// Deliveries in the order they came.
+#[derive(Default)]
+pub struct Batch {
+    pub contents: Vec<Content>,
+    last: Option<Acker>,
+    held: Vec<Held>,
+}
+
+impl Batch {
+    /// Call it only once the batch is committed. If it fails, the broker delivers them again.
+    pub async fn acknowledge(self) {
+        if let Some(last) = &self.last {
+            // A failure also ends the subscription, which reports it.
+            let _ = in_time(last.ack(BasicAckOptions { multiple: true })).await;
+        }
+    }
+}
+
+pub struct Subscription<'a> {
+    source: Source<'a>,
+    arrivals: mpsc::UnboundedReceiver<Result<Arrival>>,
+    ended: Option<Error>,
+    _pump: AbortOnDropHandle<()>,
+}
+
+impl Subscription<'_> {
+    /// Waits for a delivery, and takes whatever has arrived behind it. `None` once the consumer is
+    /// cancelled, by us or by the broker. Cancelling this call loses nothing.
+    pub async fn next_batch(&mut self, most: usize) -> Result<Option<Batch>> {
+        let (mut arrivals, mut batch) = (Vec::new(), Batch::default());
+        if self.ended.is_none() {
+            self.arrivals.recv_many(&mut arrivals, most).await;
+        }
+        for arrival in arrivals {
+            match arrival {
+                Ok(Arrival { content, acker, held }) => {
+                    batch.contents.push(content);
+                    batch.held.push(held);
+                    batch.last = Some(acker);
+                }
+                Err(error) => drop(self.ended.get_or_insert(error)),
+            }
+        }
+        match self.ended.clone() {
+            _ if !batch.contents.is_empty() => Ok(Some(batch)),
+            Some(error) => Err(error),
+            None => Ok(None),
+        }
+    }
+
+    /// Whether no delivery is on its way. The reply to a call queues behind any that is.
+    pub async fn is_idle(&self) -> bool {
+        self.source.round_trip().await.is_ok() && self.arrivals.is_empty()
+    }
+
+    /// Asks for no more deliveries. Those under way still arrive, and then the batches end.
+    pub fn cancel(&self) {
+        let channel = self.source.channel.clone();
+        // The reply may wait behind deliveries that the caller has yet to commit.
+        tokio::spawn(
+            async move { channel.basic_cancel(CONSUMER_TAG.into(), Default::default()).await },
+        );
+    }
+
+    pub async fn close(self) {
+        self.source.close().await;
+    }
+}

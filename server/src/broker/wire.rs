@@ -1,0 +1,155 @@
+//! Between lapin's types and ours, keeping each value's type.
+
+use lapin::{
+    BasicProperties,
+    message::Delivery,
+    protocol::basic::gen_properties,
+    types::{AMQPValue, DecimalValue, FieldTable, ShortString},
+};
+use nixie_api::Properties;
+
+use crate::message::{Content, Envelope, Table, Value, value::is_short_string};
+
+/// The frame's own 8 bytes, and the class, weight and body size that precede the properties.
+const HEADER_FRAME_OVERHEAD: usize = 20;
+
+pub fn content(delivery: Delivery) -> Content {
+    let received = &delivery.properties;
+    let text = |text: &Option<ShortString>| text.as_ref().map(ShortString::to_string);
+    let envelope = Envelope {
+        exchange: delivery.exchange.into(),
+        routing_key: delivery.routing_key.into(),
+        headers: received.headers().as_ref().map(table).unwrap_or_default(),
+        properties: Properties {
+            content_type: text(received.content_type()),
+            content_encoding: text(received.content_encoding()),
+            delivery_mode: *received.delivery_mode(),
+            priority: *received.priority(),
+            correlation_id: text(received.correlation_id()),
+            reply_to: text(received.reply_to()),
+            expiration: text(received.expiration()),
+            message_id: text(received.message_id()),
+            timestamp: *received.timestamp(),
+            kind: text(received.kind()),
+            user_id: text(received.user_id()),
+            app_id: text(received.app_id()),
+            cluster_id: text(received.cluster_id()),
+        },
+    };
+    Content { envelope, body: delivery.data }
+}
+
+fn table(fields: &FieldTable) -> Table {
+    Table(fields.into_iter().map(|(name, field)| (name.to_string(), value(field))).collect())
+}
+
+fn value(field: &AMQPValue) -> Value {
+    match field {
+        AMQPValue::Void => Value::Void,
+        AMQPValue::Boolean(value) => Value::Bool(*value),
+        AMQPValue::ShortShortInt(number) => Value::I8(*number),
+        AMQPValue::ShortShortUInt(number) => Value::U8(*number),
+        AMQPValue::ShortInt(number) => Value::I16(*number),
+        AMQPValue::ShortUInt(number) => Value::U16(*number),
+        AMQPValue::LongInt(number) => Value::I32(*number),
+        AMQPValue::LongUInt(number) => Value::U32(*number),
+        AMQPValue::LongLongInt(number) => Value::I64(*number),
+        AMQPValue::Float(number) => Value::F32(*number),
+        AMQPValue::Double(number) => Value::F64(*number),
+        AMQPValue::DecimalValue(DecimalValue { scale, value }) => {
+            Value::Decimal { scale: *scale, unscaled: value.cast_signed() }
+        }
+        AMQPValue::Timestamp(seconds) => Value::Timestamp(*seconds),
+        AMQPValue::ShortString(text) => text.as_str().into(),
+        AMQPValue::LongString(text) => Value::String(text.as_bytes().to_vec()),
+        AMQPValue::ByteArray(bytes) => Value::Bytes(bytes.as_slice().to_vec()),
+        AMQPValue::FieldArray(items) => Value::Array(items.into_iter().map(value).collect()),
+        AMQPValue::FieldTable(fields) => Value::Table(table(fields)),
+    }
+}
+
+/// Why a message cannot be published, as a sentence.
+pub type Unsendable = &'static str;
+
+pub fn short(text: &str) -> Result<ShortString, Unsendable> {
+    match is_short_string(text) {
+        true => Ok(text.into()),
+        false => {
+            Err("A property, header name or routing key holds a NUL, which cannot be published.")
+        }
+    }
+}
+
+/// Also checks that they fit in one frame: the broker would close the whole connection.
+pub fn properties(envelope: &Envelope, frame_max: u32) -> Result<BasicProperties, Unsendable> {
+    let ours = &envelope.properties;
+    if ours.reply_to.as_deref() == Some("amq.rabbitmq.reply-to") {
+        return Err(
+            "Its reply_to asks for a direct reply, which only the first publisher could get.",
+        );
+    }
+    let mut properties = BasicProperties::default().with_headers(field_table(&envelope.headers)?);
+    type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
+    let texts: [(&Option<String>, Setter); 10] = [
+        (&ours.content_type, BasicProperties::with_content_type),
+        (&ours.content_encoding, BasicProperties::with_content_encoding),
+        (&ours.correlation_id, BasicProperties::with_correlation_id),
+        (&ours.reply_to, BasicProperties::with_reply_to),
+        (&ours.expiration, BasicProperties::with_expiration),
+        (&ours.message_id, BasicProperties::with_message_id),
+        (&ours.kind, BasicProperties::with_type),
+        (&ours.user_id, BasicProperties::with_user_id),
+        (&ours.app_id, BasicProperties::with_app_id),
+        (&ours.cluster_id, BasicProperties::with_cluster_id),
+    ];
+    for (text, set) in texts {
+        if let Some(text) = text {
+            properties = set(properties, short(text)?);
+        }
+    }
+    let properties =
+        ours.delivery_mode.into_iter().fold(properties, BasicProperties::with_delivery_mode);
+    let properties = ours.priority.into_iter().fold(properties, BasicProperties::with_priority);
+    let properties = ours.timestamp.into_iter().fold(properties, BasicProperties::with_timestamp);
+
+    let encoded = gen_properties(&properties)(Vec::new().into());
+    let size = encoded.map_err(|_| "Its headers nest too deeply to be published.")?.write.len();
+    if frame_max != 0 && size + HEADER_FRAME_OVERHEAD > frame_max as usize {
+        return Err("Its headers do not fit in one frame (frame_max). Edit it to shorten them.");
+    }
+    Ok(properties)
+}
+
+fn field_table(table: &Table) -> Result<FieldTable, Unsendable> {
+    let mut fields = FieldTable::default();
+    for (name, value) in &table.0 {
+        fields.insert(short(name)?, field(value)?);
+    }
+    Ok(fields)
+}
+
+fn field(value: &Value) -> Result<AMQPValue, Unsendable> {
+    Ok(match value {
+        Value::Void => AMQPValue::Void,
+        Value::Bool(value) => AMQPValue::Boolean(*value),
+        Value::I8(number) => AMQPValue::ShortShortInt(*number),
+        Value::U8(number) => AMQPValue::ShortShortUInt(*number),
+        Value::I16(number) => AMQPValue::ShortInt(*number),
+        Value::U16(number) => AMQPValue::ShortUInt(*number),
+        Value::I32(number) => AMQPValue::LongInt(*number),
+        Value::U32(number) => AMQPValue::LongUInt(*number),
+        Value::I64(number) => AMQPValue::LongLongInt(*number),
+        Value::F32(number) => AMQPValue::Float(*number),
+        Value::F64(number) => AMQPValue::Double(*number),
+        Value::Decimal { scale, unscaled } => {
+            AMQPValue::DecimalValue(DecimalValue { scale: *scale, value: unscaled.cast_unsigned() })
+        }
+        Value::Timestamp(seconds) => AMQPValue::Timestamp(*seconds),
+        Value::String(bytes) => AMQPValue::LongString(bytes.clone().into()),
+        Value::Bytes(bytes) => AMQPValue::ByteArray(bytes.clone().into()),
+        Value::Array(items) => {
+            AMQPValue::FieldArray(items.iter().map(field).collect::<Result<Vec<_>, _>>()?.into())
+        }
+        Value::Table(table) => AMQPValue::FieldTable(field_table(table)?),
+    })
+}

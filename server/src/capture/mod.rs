@@ -1,0 +1,98 @@
+//! Mirrors dead-letter queues into the database: commit, and only then acknowledge.
+
+mod batch;
+mod mirror;
+mod strikes;
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use nixie_api::{AuditAction, Health, Queue, QueueId};
+use tokio::task::JoinSet;
+
+use crate::{
+    Error, Nixie, Result,
+    broker::{self, Source, Vhost},
+    now,
+    store::NewAuditEntry,
+};
+use mirror::Mirror;
+use strikes::Strikes;
+
+const STANDBY_POLL: Duration = Duration::from_secs(1);
+const CHECKS_AT_ONCE: usize = 16;
+
+/// Refuses a new queue that the broker refuses, before anything is taken from any queue.
+///
+/// One that was mirrored before only shows as unhealthy, as does a broker that is down: the
+/// database holds the only copy of its messages, so the console must come up.
+pub async fn check_new_queues(nixie: &Nixie) -> anyhow::Result<()> {
+    let known = queues(nixie).await?;
+    let is_new = |(vhost, name): &(&Vhost, &String)| {
+        !known.iter().any(|queue| {
+            (&queue.broker, queue.vhost.as_str(), &queue.name)
+                == (&vhost.broker, vhost.name(), name)
+        })
+    };
+    let check = async |(vhost, queue): (&Vhost, &String)| {
+        let checks = async {
+            Source::open(vhost, queue).await?.check_permission().await?;
+            vhost.limit(queue).await
+        };
+        match checks.await {
+            Err(refused @ broker::Error::Refused(_)) => Err(refused),
+            _ => Ok(()),
+        }
+    };
+    let new =
+        nixie.vhosts.iter().flat_map(|vhost| vhost.queues.iter().map(move |queue| (vhost, queue)));
+    let checks = stream::iter(new.filter(is_new)).map(check).buffered(CHECKS_AT_ONCE);
+    Ok(checks.try_collect().await?)
+}
+
+/// Starts a task for each configured queue.
+pub async fn start(nixie: &Arc<Nixie>, tasks: &mut JoinSet<()>) -> Result<()> {
+    let mut writer = nixie.store.write().await?;
+    for (index, vhost) in nixie.vhosts.iter().enumerate() {
+        for name in &vhost.queues {
+            let (nixie, queue) = (nixie.clone(), vhost.queue(name));
+            let id = writer.register_queue(&queue).await?;
+            tasks.spawn(async move {
+                // One replica captures a queue at a time, which keeps its order.
+                loop {
+                    if let Ok(Some(lease)) = nixie.acquire(&format!("queue/{id}")).await {
+                        let vhost = &nixie.vhosts[index];
+                        Mirror { nixie: &nixie, vhost, queue: &queue, id, lease: &lease }
+                            .run()
+                            .await;
+                        // If this fails, it lapses.
+                        let _ = nixie.release(&lease).await;
+                    }
+                    if !nixie.rest(STANDBY_POLL).await {
+                        break;
+                    }
+                }
+            });
+        }
+    }
+    Ok(writer.commit().await?)
+}
+
+pub async fn queues(nixie: &Nixie) -> Result<Vec<Queue>> {
+    Ok(nixie.store.read().await?.queues(now()).await?)
+}
+
+/// Gives a stopped queue one more try, at the cost of one more delivery of its first message.
+pub async fn resume(nixie: &Nixie, actor: &str, id: QueueId) -> Result<()> {
+    let mut writer = nixie.store.write().await?;
+    let queue = writer.queues(now()).await?.into_iter().find(|queue| queue.id == id);
+    let name = queue.ok_or(Error::NotFound("queue", id))?.name;
+    if !Strikes(writer.strikes(id).await?).must_stop() {
+        return Err(Error::Conflict(format!("Capture of {name:?} is not stopped.")));
+    }
+    writer.set_strikes(id, Strikes::LAST_CHANCE.0).await?;
+    writer.set_health(id, Health::Retrying, None).await?;
+    let summary = format!("Resumed the capture of {name}");
+    writer.record(NewAuditEntry::new(actor, AuditAction::ResumeCapture, summary), now()).await?;
+    Ok(writer.commit().await?)
+}

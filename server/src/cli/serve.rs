@@ -1,0 +1,135 @@
+//! `nixie serve`: check everything, start the work, and stop it cleanly on a signal.
+
+use std::{io::Write, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+use clap::Args;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+use tracing::{info, warn};
+
+use super::Storage;
+use crate::{Nixie, access, broker::Settings, capture, config, http, operations};
+
+const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
+/// Under the 30 seconds after which Kubernetes kills a process.
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Args)]
+pub struct Flags {
+    /// amqp://USER:PASSWORD@HOST:PORT/VHOST, or amqps://. %2f stands for the virtual host "/".
+    #[arg(long, env = "NIXIE_BROKER", hide_env_values = true, value_name = "URL")]
+    broker: Option<String>,
+    /// A dead-letter queue to mirror and empty. Repeat it, or separate names with commas.
+    #[arg(
+        long,
+        env = "NIXIE_QUEUE",
+        requires = "broker",
+        value_delimiter = ',',
+        value_name = "NAME"
+    )]
+    queue: Vec<String>,
+    /// The broker's management API, so that a replay never overfills a queue with a length limit.
+    #[arg(
+        long,
+        env = "NIXIE_MANAGEMENT",
+        hide_env_values = true,
+        requires = "broker",
+        value_name = "URL"
+    )]
+    management: Option<String>,
+    /// The certificate of a private CA, in PEM.
+    #[arg(long, env = "NIXIE_BROKER_CA", requires = "broker", value_name = "FILE")]
+    broker_ca: Option<PathBuf>,
+    /// A client certificate, in PEM.
+    #[arg(long, env = "NIXIE_BROKER_CERT", requires = "broker", value_name = "FILE")]
+    broker_cert: Option<PathBuf>,
+    /// The client certificate's private key, in PEM.
+    #[arg(long, env = "NIXIE_BROKER_KEY", requires = "broker", value_name = "FILE")]
+    broker_key: Option<PathBuf>,
+    /// Where to serve the console and the API [default: 127.0.0.1:8080]
+    #[arg(long, env = "NIXIE_LISTEN", value_name = "HOST:PORT")]
+    listen: Option<String>,
+    #[command(flatten)]
+    storage: Storage,
+}
+
+pub async fn run(flags: Flags) -> anyhow::Result<()> {
+    let (database, mut file) = flags.storage.resolve()?;
+    file.brokers.extend(flags.broker.map(|url| Settings {
+        name: None,
+        url,
+        management: flags.management,
+        queues: flags.queue.iter().map(|name| name.trim().to_owned()).collect(),
+        ca_file: flags.broker_ca,
+        cert_file: flags.broker_cert,
+        key_file: flags.broker_key,
+    }));
+    let vhosts = config::vhosts(file.brokers)?;
+    let listen = flags.listen.or(file.listen).unwrap_or_else(|| DEFAULT_LISTEN.into());
+    let listener = TcpListener::bind(&listen).await.with_context(|| {
+        format!("cannot listen on {listen:?} (give a free HOST:PORT with --listen)")
+    })?;
+
+    let nixie = Arc::new(Nixie::new(database.open_to_serve().await?, vhosts));
+    let served = serve(&nixie, listener).await;
+    // A request that is still stuck would keep its connection, and so hold this up.
+    let _ = tokio::time::timeout(Duration::from_secs(3), nixie.store.close()).await;
+    served
+}
+
+async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> {
+    capture::check_new_queues(nixie).await?;
+    if nixie.vhosts.iter().all(|vhost| vhost.queues.is_empty()) {
+        warn!("No queue is named, so nothing will be captured; name one with --queue");
+    }
+    nixie.release_leases_of_earlier_runs().await?;
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    announce(nixie, listener.local_addr()?).await?;
+
+    let mut tasks = JoinSet::new();
+    capture::start(nixie, &mut tasks).await?;
+    tasks.spawn(operations::supervisor::run(nixie.clone()));
+    let admin_token = std::env::var("NIXIE_ADMIN_TOKEN").ok();
+    tokio::spawn(http::serve(listener, nixie.clone(), admin_token));
+
+    let work = async {
+        let crashed = tokio::select! {
+            _ = terminate.recv() => false,
+            _ = interrupt.recv() => false,
+            _ = tasks.join_next() => true,
+        };
+        info!("Shutting down, once what was received is stored");
+        nixie.shutdown.cancel();
+        let ended = async { while tasks.join_next().await.is_some() {} };
+        if tokio::time::timeout(SHUTDOWN_PATIENCE, ended).await.is_err() {
+            bail!("gave up on a clean shutdown; the broker keeps whatever was not stored");
+        }
+        if crashed {
+            bail!("a background task ended unexpectedly; start Nixie again");
+        }
+        Ok(())
+    };
+    tokio::select! {
+        result = work => result,
+        () = nixie.keep_leases() => unreachable!("leases are renewed for ever"),
+    }
+}
+
+/// On standard output, not in the log: the link is a credential.
+async fn announce(nixie: &Nixie, mut address: SocketAddr) -> anyhow::Result<()> {
+    if address.ip().is_unspecified() {
+        address.set_ip([127, 0, 0, 1].into());
+    }
+    let mut text = format!("Nixie is at http://{address}\n");
+    if let Some(token) = access::setup_link(&nixie.store).await? {
+        text += &format!(
+            "Create the administrator with this one-time link:\n  http://{address}/setup#{token}\n"
+        );
+    }
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
+}

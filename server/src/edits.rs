@@ -1,0 +1,91 @@
+//! Saves an edit as a new revision, beside the original.
+
+use nixie_api::{AuditAction, Edit, MessageId, MessageState};
+
+use crate::{
+    Error, Result,
+    message::{edit, state},
+    now,
+    store::{NewAuditEntry, NewRevision, Store},
+};
+
+pub const MAX_REASON_BYTES: usize = 2000;
+
+/// Returns the number of the current revision, which is the old one if nothing changed.
+///
+/// `based_on` is the revision that the editor saw. `bytes` replaces the body, text or not.
+pub async fn save(
+    store: &Store,
+    actor: &str,
+    id: MessageId,
+    based_on: i64,
+    edit: &Edit,
+    bytes: Option<Vec<u8>>,
+) -> Result<i64> {
+    let note = reason(edit.note.as_deref())?;
+    let mut writer = store.write().await?;
+    let message = writer.message(id).await?.ok_or(Error::NotFound("message", id))?;
+    if message.revision != based_on {
+        let editor = writer.edits(id).await?.pop().map(|edit| format!(" by {}", edit.actor));
+        return Err(Error::Stale(format!(
+            "The message is now at revision {}{}, not {based_on}. Nothing was saved: look at that \
+             revision, then make your change again.",
+            message.revision,
+            editor.unwrap_or_default(),
+        )));
+    }
+    if message.state != MessageState::Open {
+        let state = state::in_words(message.state);
+        return Err(Error::Conflict(format!(
+            "Only an open message can be edited, and this one is {state}."
+        )));
+    }
+
+    let current =
+        writer.content(id, based_on).await?.ok_or(Error::NotFound("revision", based_on))?;
+    let mut content = match edit.revert_to {
+        Some(number) => {
+            writer.content(id, number).await?.ok_or(Error::NotFound("revision", number))?
+        }
+        None => current.clone(),
+    };
+    edit::apply(&mut content, edit).map_err(Error::Invalid)?;
+    if let Some(bytes) = bytes {
+        content.body = bytes;
+    }
+    // By their encoding, since a NaN is not equal to itself.
+    let headers_changed = content.envelope.encode() != current.envelope.encode();
+    let changed = match (content.body != current.body, headers_changed) {
+        (true, true) => "body and headers",
+        (true, false) => "body",
+        (false, true) => "headers",
+        (false, false) => return Ok(based_on),
+    };
+
+    let (number, at) = (based_on + 1, now());
+    writer
+        .insert_revision(&NewRevision {
+            message_id: id,
+            number,
+            content: &content,
+            actor,
+            note,
+            at,
+        })
+        .await?;
+    let summary = format!("Edited the {changed}, as revision {number}");
+    let entry = NewAuditEntry::new(actor, AuditAction::Edit, summary);
+    writer.record(NewAuditEntry { reason: note, message_id: Some(id), ..entry }, at).await?;
+    writer.commit().await?;
+    Ok(number)
+}
+
+/// A person's reason for the audit. A blank one is none.
+pub fn reason(typed: Option<&str>) -> Result<Option<&str>> {
+    match typed.map(str::trim).filter(|reason| !reason.is_empty()) {
+        Some(long) if long.len() > MAX_REASON_BYTES => Err(Error::Invalid(format!(
+            "A reason or a note takes at most {MAX_REASON_BYTES} bytes."
+        ))),
+        reason => Ok(reason),
+    }
+}

@@ -1,0 +1,64 @@
+//! The broker's own account of a dead letter: the `x-death` header.
+
+use std::borrow::Cow;
+
+use nixie_api::Timestamp;
+
+use super::instant;
+use crate::message::{Envelope, Value, facts::Facts};
+
+pub const NAME: &str = "rabbitmq";
+/// The reason of a message that a full queue pushed out.
+pub const MAXLEN: &str = "maxlen";
+
+pub struct Death<'a> {
+    pub queue: Cow<'a, str>,
+    pub reason: Cow<'a, str>,
+    pub count: i64,
+    /// Of the first such death: the broker does not update it.
+    pub time: Option<Timestamp>,
+    pub routing_key: Option<Cow<'a, str>>,
+}
+
+/// Newest first.
+pub fn deaths(envelope: &Envelope) -> Vec<Death<'_>> {
+    let Some(Value::Array(entries)) = envelope.headers.get("x-death") else { return Vec::new() };
+    entries.iter().filter_map(death).collect()
+}
+
+fn death(entry: &Value) -> Option<Death<'_>> {
+    let Value::Table(entry) = entry else { return None };
+    let routing_key = match entry.get("routing-keys") {
+        Some(Value::Array(keys)) => keys.first().and_then(Value::text),
+        _ => None,
+    };
+    Some(Death {
+        queue: entry.text("queue")?,
+        reason: entry.text("reason")?,
+        count: entry.get("count").and_then(Value::integer).unwrap_or(1),
+        time: entry.get("time").and_then(Value::integer).and_then(instant),
+        routing_key,
+    })
+}
+
+/// Whether a consumer caused the death, unlike the expiries that a retry loop also leaves.
+pub fn is_by_consumer(reason: &str) -> bool {
+    matches!(reason, "rejected" | "delivery_limit")
+}
+
+pub fn read(envelope: &Envelope, dead_letter_queue: &str) -> Facts {
+    let mut deaths = deaths(envelope);
+    deaths.retain(|death| death.queue != dead_letter_queue);
+    let death = deaths.iter().find(|death| is_by_consumer(&death.reason)).or(deaths.last());
+    let properties = &envelope.properties;
+    Facts {
+        framework: NAME,
+        origin: death.map(|death| death.queue.to_string()),
+        routing_key: death.and_then(|death| death.routing_key.as_deref()).map(String::from),
+        reason: death.map(|death| death.reason.to_string()),
+        failed_at: death.and_then(|death| death.time),
+        message_type: properties.kind.clone(),
+        published_at: properties.timestamp.and_then(|time| instant(time.try_into().ok()?)),
+        ..Facts::default()
+    }
+}

@@ -1,0 +1,55 @@
+use serde::Deserialize;
+
+const DEFAULT_LIMIT: usize = 100;
+const MAX_LIMIT: usize = 1000;
+
+/// The `limit` of a list.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Limit(pub usize);
+
+impl Default for Limit {
+    fn default() -> Self {
+        Self(DEFAULT_LIMIT)
+    }
+}
+
+impl TryFrom<String> for Limit {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.parse() {
+            _ if text.is_empty() => Ok(Self::default()),
+            Ok(limit @ 1..=MAX_LIMIT) => Ok(Self(limit)),
+            _ => Err(format!("a page takes 1 to {MAX_LIMIT} items")),
+        }
+    }
+}
+
+/// The `cursor` of a list. Without one, or with an empty one, it is the first page.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Cursor(Option<i64>);
+
+impl Cursor {
+    /// For a list that runs newest first.
+    pub fn before(self) -> i64 {
+        self.0.unwrap_or(i64::MAX)
+    }
+
+    pub fn after(self) -> i64 {
+        self.0.unwrap_or(0)
+    }
+}
+
+impl TryFrom<String> for Cursor {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        match text.parse() {
+            _ if text.is_empty() => Ok(Self(None)),
+            Ok(position @ 0..) => Ok(Self(Some(position))),
+            _ => Err("give the `next` of the page before"),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! A message's life as one timeline, in plain words.
+
+use nixie_api::{Action, HistoryEntry, HistoryKind, Message, Outcome, Timestamp, Verdict};
+
+use crate::{
+    Result,
+    frameworks::rabbitmq::{self, Death},
+    message::Envelope,
+    store::{MessageItem, Reader},
+};
+
+/// Newest first.
+pub async fn of(
+    reader: &mut Reader,
+    message: &Message,
+    envelope: &Envelope,
+) -> Result<Vec<HistoryEntry>> {
+    let mut ours = Vec::new();
+    for edit in reader.edits(message.id).await? {
+        ours.push(HistoryEntry {
+            reason: edit.note,
+            actor: Some(edit.actor),
+            revision: Some(edit.number),
+            ..entry(
+                edit.created_at,
+                HistoryKind::Edited,
+                format!("Edited, as revision {}", edit.number),
+            )
+        });
+    }
+    for item in reader.finished_items_of(message.id).await? {
+        ours.push(operation_entry(item)?);
+    }
+    for (next, at) in reader.next_messages(message.id).await? {
+        ours.push(HistoryEntry {
+            related_id: Some(next),
+            ..entry(at, HistoryKind::Died, "Failed again, as a new message")
+        });
+    }
+    ours.sort_by_key(|entry| entry.at);
+
+    // What came before capture was timed by other clocks, so its order comes from the headers.
+    let mut history = before_capture(message, envelope);
+    history.extend(ours);
+    history.reverse();
+    Ok(history)
+}
+
+fn before_capture(message: &Message, envelope: &Envelope) -> Vec<HistoryEntry> {
+    let failed_at = message.failed_at.unwrap_or(message.captured_at);
+    let published = message.published_at.map(|at| entry(at, HistoryKind::Published, "Published"));
+    let deaths = rabbitmq::deaths(envelope);
+    let deaths = deaths.iter().rev().map(|death| {
+        entry(death.time.unwrap_or(failed_at), HistoryKind::Died, death_in_words(death))
+    });
+    let republished =
+        (message.framework != rabbitmq::NAME && message.reason.is_none()).then(|| {
+            let place =
+                message.origin.as_ref().map(|origin| format!(" of {origin}")).unwrap_or_default();
+            entry(failed_at, HistoryKind::Died, format!("Given up on by a consumer{place}"))
+        });
+    let again = if message.previous_id.is_some() { ", after a replay" } else { "" };
+    let captured = HistoryEntry {
+        related_id: message.previous_id,
+        ..entry(
+            message.captured_at,
+            HistoryKind::Captured,
+            format!("Captured from {}{again}", message.queue),
+        )
+    };
+    published.into_iter().chain(deaths).chain(republished).chain([captured]).collect()
+}
+
+fn death_in_words(Death { queue, reason, count, .. }: &Death<'_>) -> String {
+    let death = match &**reason {
+        "rejected" => format!("Rejected by a consumer of {queue}"),
+        "expired" => format!("Expired in {queue}"),
+        "maxlen" => format!("Pushed out of {queue}, which was full"),
+        "delivery_limit" => format!("Delivered too many times from {queue}"),
+        other => format!("Dead-lettered from {queue} ({other})"),
+    };
+    if *count > 1 { format!("{death}, {count} times") } else { death }
+}
+
+fn operation_entry(row: MessageItem) -> Result<HistoryEntry> {
+    let request = row.request()?;
+    let target = row.target.as_deref().unwrap_or_default();
+    let (kind, text) = match (row.item.outcome, request.action) {
+        (Outcome::Done, Action::Replay) => (HistoryKind::Sent, format!("Replayed to {target}")),
+        (Outcome::Done, Action::Discard) => (HistoryKind::Changed, "Discarded".into()),
+        (Outcome::Done, Action::Restore) => (HistoryKind::Changed, "Restored".into()),
+        (Outcome::Done, Action::SettleSent) => (HistoryKind::Changed, "Settled as sent".into()),
+        (Outcome::Done, Action::SettleNotSent) => {
+            (HistoryKind::Changed, "Settled as not sent".into())
+        }
+        (Outcome::Failed, _) => (HistoryKind::Failed, "Its replay failed".into()),
+        (Outcome::InDoubt, _) => {
+            (HistoryKind::InDoubt, format!("May or may not have reached {target}"))
+        }
+        _ if row.item.verdict == Verdict::Held => {
+            (HistoryKind::Skipped, "Held back from a replay".into())
+        }
+        (_, Action::Replay) => (HistoryKind::Skipped, "Not sent by a replay".into()),
+        _ => (HistoryKind::Skipped, "Left out of an operation".into()),
+    };
+    let given = request.reason.filter(|_| row.item.outcome == Outcome::Done);
+    let reasons: Vec<_> = [row.item.reason, given].into_iter().flatten().collect();
+    Ok(HistoryEntry {
+        reason: (!reasons.is_empty()).then(|| reasons.join(" ")),
+        actor: Some(row.actor),
+        operation_id: Some(row.operation_id),
+        related_id: row.item.related_id,
+        ..entry(row.at, kind, text)
+    })
+}
+
+fn entry(at: Timestamp, kind: HistoryKind, text: impl Into<String>) -> HistoryEntry {
+    let text = text.into();
+    HistoryEntry {
+        at,
+        kind,
+        text,
+        reason: None,
+        actor: None,
+        revision: None,
+        operation_id: None,
+        related_id: None,
+    }
+}

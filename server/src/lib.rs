@@ -1,0 +1,31 @@
+//! Nixie's server. Imports point down these rows, never up.
+
+// The doors: extract, authorise, call one function, reply.
+pub mod cli;
+mod http;
+
+// The work. It owns the rules and the transactions.
+mod access;
+mod capture;
+mod config;
+mod edits;
+mod error;
+mod inspect;
+mod leases;
+mod nixie;
+mod operations;
+mod search;
+
+// The outside world.
+mod broker;
+mod store;
+
+// Pure: no I/O, no clock.
+mod credentials;
+mod frameworks;
+mod message;
+mod payload;
+mod query;
+
+use error::{Error, Result};
+use nixie::{Nixie, now};

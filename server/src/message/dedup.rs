@@ -1,0 +1,221 @@
+//! Decides whether sending a message would do the same work twice.
+
+use std::collections::HashMap;
+
+use nixie_api::{MessageId, OperationId, Target};
+
+use super::{
+    digest::{BodyHash, Digest, digest},
+    state::AttemptState,
+    verdict::{Hold, Ruling},
+};
+
+/// A message's own dedup key: its id, else its body.
+pub fn own_key(message_id: Option<&str>, body_hash: &BodyHash) -> Digest {
+    match message_id {
+        Some(id) => digest(&[b"id", id.as_bytes()]),
+        None => digest(&[b"body", body_hash]),
+    }
+}
+
+/// The key as it is claimed. One event that fails at two subscribers is two pieces of work.
+pub fn scoped(key: &Digest, target: &Target) -> Digest {
+    digest(&[target.broker.as_bytes(), target.vhost.as_bytes(), target.queue.as_bytes(), key])
+}
+
+/// A message, as far as duplicates are concerned.
+#[derive(Clone, Debug, Default)]
+pub struct Work {
+    pub id: MessageId,
+    /// Scoped, and without repeats.
+    pub keys: Vec<Digest>,
+    /// Equal for messages that a consumer could not tell apart.
+    pub fingerprint: Digest,
+    /// Whether its keys come from an id. An equal body alone does not prove a twin.
+    pub identified: bool,
+    pub discarded_twin: Option<MessageId>,
+    /// An open twin that someone corrected, where this one is unedited.
+    pub edited_twin: Option<MessageId>,
+}
+
+/// An earlier attempt's hold on a key.
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Claim {
+    pub key: Digest,
+    pub turn: i64,
+    pub fingerprint: Digest,
+    pub message_id: MessageId,
+    pub operation_id: OperationId,
+    pub state: AttemptState,
+    /// The newest message and operation at the time of the attempt.
+    pub last_message_id: MessageId,
+    pub last_operation_id: OperationId,
+}
+
+/// The claims that concern a batch, by key, oldest first.
+#[derive(Default)]
+pub struct Claims(HashMap<Digest, Vec<Claim>>);
+
+impl FromIterator<Claim> for Claims {
+    fn from_iter<I: IntoIterator<Item = Claim>>(claims: I) -> Self {
+        let mut by_key = HashMap::<_, Vec<Claim>>::new();
+        for claim in claims {
+            by_key.entry(claim.key).or_default().push(claim);
+        }
+        Self(by_key)
+    }
+}
+
+impl Claims {
+    fn on<'a>(&'a self, work: &'a Work) -> impl Iterator<Item = &'a Claim> {
+        work.keys.iter().filter_map(|key| self.0.get(key)).flatten()
+    }
+
+    /// The first turn on the key that nobody has taken.
+    pub fn next_turn(&self, key: &Digest) -> i64 {
+        self.0.get(key).and_then(|claims| claims.last()).map_or(0, |claim| claim.turn + 1)
+    }
+
+    /// Whether another operation claimed the work after this one was planned. A force covers
+    /// only what its plan showed.
+    pub fn are_news_to(&self, operation: OperationId, work: &Work) -> bool {
+        self.newest(work)
+            .any(|claim| claim.operation_id != operation && claim.last_operation_id >= operation)
+    }
+
+    fn newest<'a>(&'a self, work: &'a Work) -> impl Iterator<Item = &'a Claim> {
+        work.keys.iter().filter_map(|key| self.0.get(key)?.last())
+    }
+}
+
+/// The messages that go ahead of the one being judged, and have no claims yet.
+#[derive(Default)]
+pub struct Ahead {
+    first: HashMap<Digest, (MessageId, Digest)>,
+    /// Only forced messages share a key, so this is usually empty.
+    forced: HashMap<(Digest, Digest), MessageId>,
+}
+
+impl Ahead {
+    pub fn add(&mut self, work: &Work) {
+        for &key in &work.keys {
+            if self.first.entry(key).or_insert((work.id, work.fingerprint)).0 != work.id {
+                self.forced.entry((key, work.fingerprint)).or_insert(work.id);
+            }
+        }
+    }
+
+    fn twin_of(&self, work: &Work) -> Option<MessageId> {
+        work.keys.iter().find_map(|key| match self.first.get(key)? {
+            (id, fingerprint) if *fingerprint == work.fingerprint => Some(*id),
+            _ => self.forced.get(&(*key, work.fingerprint)).copied(),
+        })
+    }
+
+    fn rival_of(&self, work: &Work) -> Option<(MessageId, Digest)> {
+        work.keys.iter().find_map(|key| self.first.get(key)).copied()
+    }
+}
+
+pub fn judge(work: &Work, claims: &Claims, ahead: &Ahead) -> Ruling {
+    if work.identified {
+        if let Some(twin) = ahead.twin_of(work) {
+            return Ruling::Duplicate { twin, in_plan: true };
+        }
+        let sent_since_capture = |claim: &&Claim| {
+            claim.fingerprint == work.fingerprint
+                && claim.state != AttemptState::InDoubt
+                && claim.last_message_id >= work.id
+        };
+        if let Some(claim) = claims.on(work).find(sent_since_capture) {
+            return Ruling::Duplicate { twin: claim.message_id, in_plan: false };
+        }
+    }
+
+    let clash = |fingerprint: Digest| match (fingerprint == work.fingerprint, work.identified) {
+        (true, true) => Hold::FailedAfterTwin,
+        (_, false) => Hold::SameBodyOnly,
+        (false, true) => Hold::OtherBody,
+    };
+    let (hold, twin) = if let Some(claim) = claims.newest(work).next() {
+        let in_doubt = claim.state == AttemptState::InDoubt;
+        (if in_doubt { Hold::TwinInDoubt } else { clash(claim.fingerprint) }, claim.message_id)
+    } else if let Some(twin) = work.discarded_twin {
+        (Hold::TwinDiscarded, twin)
+    } else if let Some(twin) = work.edited_twin {
+        (Hold::TwinEdited, twin)
+    } else if let Some((twin, fingerprint)) = ahead.rival_of(work) {
+        (clash(fingerprint), twin)
+    } else {
+        return Ruling::Send;
+    };
+    Ruling::Held { hold, twin }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: Digest = [1; 16];
+
+    fn work(id: MessageId, body: u8) -> Work {
+        Work { id, keys: vec![KEY], fingerprint: [body; 16], identified: true, ..Work::default() }
+    }
+
+    /// The claim of message 1, with body 1, made when message 5 was the newest.
+    fn claimed(state: AttemptState) -> Claims {
+        let claim = Claim {
+            key: KEY,
+            turn: 0,
+            fingerprint: [1; 16],
+            message_id: 1,
+            operation_id: 1,
+            state,
+            last_message_id: 5,
+            last_operation_id: 1,
+        };
+        [claim].into_iter().collect()
+    }
+
+    fn held(hold: Hold, twin: MessageId) -> Ruling {
+        Ruling::Held { hold, twin }
+    }
+
+    #[test]
+    fn a_claim_makes_a_duplicate_only_of_an_exact_twin_captured_before_it() {
+        use AttemptState::*;
+        let anonymous = Work { identified: false, ..work(2, 1) };
+        let duplicate = Ruling::Duplicate { twin: 1, in_plan: false };
+        for (work, state, expected) in [
+            (work(5, 1), Confirmed, duplicate.clone()),
+            (work(5, 1), Pending, duplicate),
+            (work(6, 1), Confirmed, held(Hold::FailedAfterTwin, 1)),
+            (work(2, 2), Confirmed, held(Hold::OtherBody, 1)),
+            (work(2, 1), InDoubt, held(Hold::TwinInDoubt, 1)),
+            (anonymous, Confirmed, held(Hold::SameBodyOnly, 1)),
+            (Work { keys: vec![[2; 16]], ..work(2, 1) }, Confirmed, Ruling::Send),
+        ] {
+            assert_eq!(judge(&work, &claimed(state), &Ahead::default()), expected, "{work:?}");
+        }
+    }
+
+    #[test]
+    fn a_twin_of_a_forced_message_in_the_same_plan_is_a_duplicate() {
+        let mut ahead = Ahead::default();
+        ahead.add(&work(1, 1));
+        ahead.add(&work(2, 2));
+        let judge = |work| judge(&work, &Claims::default(), &ahead);
+        assert_eq!(judge(work(3, 1)), Ruling::Duplicate { twin: 1, in_plan: true });
+        assert_eq!(judge(work(3, 2)), Ruling::Duplicate { twin: 2, in_plan: true });
+        assert_eq!(judge(work(3, 3)), held(Hold::OtherBody, 1));
+    }
+
+    #[test]
+    fn what_a_person_did_to_a_twin_holds_the_message() {
+        let judge = |work| judge(&work, &Claims::default(), &Ahead::default());
+        let discarded = Work { discarded_twin: Some(7), ..work(1, 1) };
+        let edited = Work { edited_twin: Some(8), ..work(1, 1) };
+        assert_eq!(judge(discarded), held(Hold::TwinDiscarded, 7));
+        assert_eq!(judge(edited), held(Hold::TwinEdited, 8));
+    }
+}

@@ -1,0 +1,28 @@
+//! Applies an edit to a message's content.
+
+use nixie_api::Edit;
+
+use super::{Content, outgoing::is_fixed_header, value::parse_table};
+
+/// Headers that the edit does not name never pass through text, so they cannot change.
+pub fn apply(content: &mut Content, edit: &Edit) -> Result<(), String> {
+    let set =
+        parse_table(&edit.set_headers).map_err(|problem| format!("Bad header: {problem}."))?;
+    let named = || set.0.iter().map(|(name, _)| name).chain(&edit.remove_headers);
+    if let Some(name) = named().find(|name| is_fixed_header(name)) {
+        return Err(format!("The header {name:?} cannot be edited: the replay decides it."));
+    }
+    let headers = &mut content.envelope.headers;
+    if let Some(name) = edit.remove_headers.iter().find(|name| headers.get(name).is_none()) {
+        return Err(format!("The message has no header {name:?} to remove."));
+    }
+
+    headers.0.retain(|(name, _)| !edit.remove_headers.contains(name));
+    for (name, value) in set.0 {
+        headers.set(&name, value);
+    }
+    if let Some(body) = &edit.body {
+        content.body = body.clone().into_bytes();
+    }
+    Ok(())
+}

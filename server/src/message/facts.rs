@@ -1,0 +1,63 @@
+//! What can be read from a message's bytes. All of it can be derived again.
+
+use nixie_api::{Failure, Timestamp};
+
+use super::digest::{Digest, digest};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Facts {
+    pub framework: &'static str,
+    pub origin: Option<String>,
+    /// The key that the consumer saw, if the headers tell it.
+    pub routing_key: Option<String>,
+    pub reason: Option<String>,
+    pub message_type: Option<String>,
+    pub failure: Failure,
+    pub published_at: Option<Timestamp>,
+    pub failed_at: Option<Timestamp>,
+}
+
+impl Facts {
+    /// The same for messages with the same origin and the same kind of failure.
+    pub fn group_key(&self, broker: &str, vhost: &str) -> Digest {
+        let text = |text: &Option<String>| text.clone().unwrap_or_default();
+        let Failure { kind, message, .. } = &self.failure;
+        let (what, detail) = match (kind, message) {
+            (None, None) => (text(&self.reason), text(&self.message_type)),
+            _ => (text(kind), without_variable_words(message.as_deref().unwrap_or_default())),
+        };
+        digest(&[broker, vhost, &text(&self.origin), &what, &detail].map(str::as_bytes))
+    }
+}
+
+/// Drops the words with a digit in them: ids, amounts and times.
+fn without_variable_words(text: &str) -> String {
+    let is_separator = |c: char| !(c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    let first_line = text.lines().next().unwrap_or_default();
+    first_line
+        .split_inclusive(is_separator)
+        .map(|piece| match piece.contains(|c: char| c.is_ascii_digit()) {
+            true => piece.trim_start_matches(|c| !is_separator(c)),
+            false => piece,
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(origin: &str, message: &str) -> Digest {
+        let failure = Failure { message: Some(message.into()), ..Failure::default() };
+        Facts { origin: Some(origin.into()), failure, ..Facts::default() }.group_key("b", "/")
+    }
+
+    #[test]
+    fn ids_and_amounts_do_not_split_a_group() {
+        assert_eq!(key("q", "No order ORD-12 for 4.50"), key("q", "No order ORD-9f3 for 120.00"));
+        assert_eq!(key("q", "订单123不存在"), key("q", "订单4不存在"));
+        assert_ne!(key("q", "订单1不存在"), key("q", "订单1已取消"));
+        assert_ne!(key("q", "No order 1"), key("q", "No customer 1"));
+        assert_ne!(key("q", "No order 1"), key("other", "No order 1"));
+    }
+}

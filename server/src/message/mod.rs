@@ -1,0 +1,14 @@
+//! What a message is, and the rules about it. Nothing here does I/O or reads the clock.
+
+pub mod dedup;
+pub mod digest;
+pub mod edit;
+pub mod envelope;
+pub mod facts;
+pub mod outgoing;
+pub mod state;
+pub mod value;
+pub mod verdict;
+
+pub use envelope::{Content, Envelope};
+pub use value::{Table, Value};

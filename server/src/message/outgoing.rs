@@ -1,0 +1,207 @@
+//! Turns a dead letter back into the message that its consumer first saw.
+
+use std::fmt;
+
+use uuid::Uuid;
+
+use super::{
+    Envelope, Value,
+    digest::{BodyHash, Digest, digest},
+};
+
+pub const ATTEMPT_HEADER: &str = "x-nixie-attempt";
+pub const KEY_HEADER: &str = "x-nixie-key";
+/// Extra routing keys. They make no copies through a fanout exchange, but do through the default.
+const CC_HEADER: &str = "CC";
+const EXCHANGE_PREFIX: &str = "nixie.replay.";
+const PERSISTENT: u8 = 2;
+
+/// Left on, these would spend the retry budget or make the broker drop the message as a cycle.
+const STRIPPED_HEADERS: [&str; 18] = [
+    "x-death",
+    "x-first-death-exchange",
+    "x-first-death-queue",
+    "x-first-death-reason",
+    "x-last-death-exchange",
+    "x-last-death-queue",
+    "x-last-death-reason",
+    "x-delivery-count",
+    "x-acquired-count",
+    "BCC",
+    "x-exception-message",
+    "x-exception-stacktrace",
+    "x-exception-time",
+    "x-exception-type",
+    "x-original-exchange",
+    "x-original-queue",
+    "x-original-routingKey",
+    "retry-count",
+];
+
+/// Whether the replay, not an editor, decides what becomes of the header.
+pub fn is_fixed_header(name: &str) -> bool {
+    STRIPPED_HEADERS.contains(&name) || [ATTEMPT_HEADER, KEY_HEADER, CC_HEADER].contains(&name)
+}
+
+/// The name of our fanout exchange for a queue.
+pub fn exchange_for(queue: &str) -> String {
+    let name = format!("{EXCHANGE_PREFIX}{queue}");
+    if name.len() <= 255 {
+        return name;
+    }
+    let hash = hex::encode(digest(&[queue.as_bytes()]));
+    format!("{}{hash}", &name[..name.floor_char_boundary(255 - hash.len())])
+}
+
+/// The queue behind one of our exchanges, unless its name was too long to keep.
+pub fn queue_behind(exchange: &str) -> Option<&str> {
+    exchange.strip_prefix(EXCHANGE_PREFIX).filter(|_| exchange.len() < 252)
+}
+
+/// How a replay reaches its queue, and no other.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    OwnExchange,
+    DefaultExchange,
+}
+
+pub struct Sending<'a> {
+    pub queue: &'a str,
+    pub route: Route,
+    pub routing_key: &'a str,
+    /// Who the broker knows us as. It closes the channel on anyone else's `user_id`.
+    pub user: Option<&'a str>,
+    pub attempt: Uuid,
+    pub dedup_key: &'a Digest,
+    pub new_id: bool,
+}
+
+/// A way in which the message sent differs from the one captured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    RemovesHeader(&'static str),
+    RemovesUserId,
+    MakesPersistent,
+    AddsOurHeaders,
+    ThroughOwnExchange,
+    ThroughDefaultExchange,
+    ChangesRoutingKey,
+    GuessesRoutingKey,
+    NewId,
+    Edited,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::RemovesHeader(name) => write!(f, "Removes the header {name}"),
+            Self::RemovesUserId => f.write_str("Removes user_id, which names another user"),
+            Self::MakesPersistent => f.write_str("Makes the message persistent"),
+            Self::AddsOurHeaders => write!(f, "Sets the headers {ATTEMPT_HEADER} and {KEY_HEADER}"),
+            Self::ThroughOwnExchange => {
+                write!(f, "Arrives from the exchange {EXCHANGE_PREFIX}<queue>")
+            }
+            Self::ThroughDefaultExchange => f.write_str("Arrives from the default exchange"),
+            Self::ChangesRoutingKey => f.write_str("Changes the routing key to the queue's name"),
+            Self::GuessesRoutingKey => {
+                f.write_str("Uses the dead letter's routing key, as no header names the original")
+            }
+            Self::NewId => f.write_str("Gives it a new message id"),
+            Self::Edited => f.write_str("Sends the edited revision"),
+        }
+    }
+}
+
+/// Makes the envelope ready to publish, and lists what that changed.
+pub fn prepare(envelope: &mut Envelope, sending: &Sending<'_>) -> Vec<Change> {
+    let mut changes = vec![Change::AddsOurHeaders];
+    let default_route = sending.route == Route::DefaultExchange;
+
+    let stripped = STRIPPED_HEADERS.iter().chain(default_route.then_some(&CC_HEADER));
+    envelope.headers.0.retain(|(name, _)| {
+        let found = stripped.clone().find(|stripped| *stripped == name);
+        changes.extend(found.map(|name| Change::RemovesHeader(name)));
+        found.is_none()
+    });
+    envelope.headers.set(ATTEMPT_HEADER, sending.attempt.to_string().as_str().into());
+    envelope.headers.set(KEY_HEADER, Value::String(hex::encode(sending.dedup_key).into()));
+
+    let properties = &mut envelope.properties;
+    if properties.user_id.take_if(|user| Some(user.as_str()) != sending.user).is_some() {
+        changes.push(Change::RemovesUserId);
+    }
+    if properties.delivery_mode.replace(PERSISTENT) != Some(PERSISTENT) {
+        changes.push(Change::MakesPersistent);
+    }
+    if sending.new_id {
+        properties.message_id = Some(sending.attempt.to_string());
+        changes.push(Change::NewId);
+    }
+
+    if default_route {
+        changes.push(Change::ThroughDefaultExchange);
+        changes.extend((sending.routing_key != sending.queue).then_some(Change::ChangesRoutingKey));
+        envelope.exchange = String::new();
+        envelope.routing_key = sending.queue.to_owned();
+    } else {
+        changes.push(Change::ThroughOwnExchange);
+        envelope.exchange = exchange_for(sending.queue);
+        envelope.routing_key = sending.routing_key.to_owned();
+    }
+    changes
+}
+
+/// Equal for twins. Headers count only once edited, since tracing gives each copy its own.
+pub fn fingerprint(
+    envelope: &Envelope,
+    body_hash: &BodyHash,
+    routing_key: &str,
+    message_type: Option<&str>,
+    edited: bool,
+) -> Digest {
+    let edited_headers = edited.then(|| {
+        let mut kept: Vec<_> =
+            envelope.headers.0.iter().filter(|(name, _)| !is_fixed_header(name)).collect();
+        kept.sort_by_key(|(name, _)| name);
+        postcard::to_stdvec(&kept).expect("every length in a header is known")
+    });
+    digest(&[
+        body_hash,
+        routing_key.as_bytes(),
+        message_type.unwrap_or_default().as_bytes(),
+        &edited_headers.unwrap_or_default(),
+    ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_queue_names_get_distinct_exchanges_that_fit() {
+        let [a, b] = ["a", "b"].map(|end| exchange_for(&format!("{}{end}", "队".repeat(84))));
+        assert!(a != b && a.len() <= 255);
+        assert_eq!(queue_behind(&a), None);
+        assert_eq!(queue_behind(&exchange_for("orders")), Some("orders"));
+    }
+
+    #[test]
+    fn cc_is_kept_only_where_it_makes_no_copies() {
+        for (route, kept) in [(Route::OwnExchange, true), (Route::DefaultExchange, false)] {
+            let mut envelope = Envelope::default();
+            envelope.headers.set("CC", Value::Array(vec!["audit".into()]));
+            let sending = Sending {
+                queue: "q",
+                route,
+                routing_key: "q",
+                user: None,
+                attempt: Uuid::nil(),
+                dedup_key: &[0; 16],
+                new_id: false,
+            };
+            let changes = prepare(&mut envelope, &sending);
+            assert_eq!(envelope.headers.get("CC").is_some(), kept);
+            assert_eq!(changes.contains(&Change::RemovesHeader("CC")), !kept);
+        }
+    }
+}

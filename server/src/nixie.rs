@@ -1,0 +1,67 @@
+//! What every piece of work shares.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use nixie_api::Timestamp;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use crate::{Error, Result, broker::Vhost, store::Store};
+
+pub struct Nixie {
+    pub store: Store,
+    pub vhosts: Vec<Vhost>,
+    /// Tells this process from the other replicas, and from its own earlier runs.
+    pub replica: Uuid,
+    /// Wakes the supervisor of operations, which also polls.
+    pub work_to_do: Notify,
+    pub shutdown: CancellationToken,
+}
+
+impl Nixie {
+    pub fn new(store: Store, vhosts: Vec<Vhost>) -> Self {
+        let (work_to_do, shutdown) = Default::default();
+        Self { store, vhosts, replica: Uuid::now_v7(), work_to_do, shutdown }
+    }
+
+    pub fn vhost(&self, broker: &str, name: &str) -> Option<&Vhost> {
+        self.vhosts.iter().find(|vhost| vhost.broker == broker && vhost.name() == name)
+    }
+
+    /// Sleeps, and says whether to carry on: a shutdown cuts it short.
+    pub async fn rest(&self, duration: Duration) -> bool {
+        self.shutdown.run_until_cancelled(tokio::time::sleep(duration)).await.is_some()
+    }
+}
+
+pub fn now() -> Timestamp {
+    jiff::Timestamp::now().into()
+}
+
+pub fn backoff() -> ExponentialBuilder {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(200))
+        .with_max_delay(Duration::from_secs(5))
+        .with_jitter()
+        .without_max_times()
+}
+
+/// Repeats a write through a database outage, where giving up would forget something.
+pub async fn insist<T, F: Future<Output = Result<T>>>(write: impl FnMut() -> F) -> Result<T> {
+    (write.retry(backoff()).sleep(tokio::time::sleep))
+        .when(|error| matches!(error, Error::Store(_)))
+        .notify(|error, _| {
+            tracing::error!(error = error.to_string(), "Cannot write to the database; trying again")
+        })
+        .await
+}
+
+/// Runs a long computation where it cannot hold up capture or other requests.
+pub async fn off_the_runtime<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(value) => value,
+        Err(error) => std::panic::resume_unwind(error.into_panic()),
+    }
+}

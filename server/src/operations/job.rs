@@ -1,0 +1,124 @@
+//! One worker's turn at one operation, under its lease.
+
+use std::time::Duration;
+
+use nixie_api::{
+    Action, AuditAction, MessageId, OperationId, OperationItem, OperationRequest,
+    OperationState::{self, *},
+    Outcome, Timestamp, Verdict,
+};
+
+use super::{audit, find, plan, replay, transition, words};
+use crate::{
+    Error, Nixie, Result,
+    access::SYSTEM_ACTOR,
+    now,
+    store::{ItemFilter, Lease, NewAuditEntry, OperationRow, Writer},
+};
+
+/// An operation that has been silent for longer may be one that a backup brought back.
+const LONG_SILENCE: Duration = Duration::from_mins(5);
+
+pub struct Job<'a> {
+    pub nixie: &'a Nixie,
+    pub lease: &'a Lease,
+    pub id: OperationId,
+    pub request: OperationRequest,
+    pub created_at: Timestamp,
+    pub last_message_id: MessageId,
+    /// The job goes on for as long as the operation stays in this state.
+    state: OperationState,
+}
+
+impl<'a> Job<'a> {
+    pub async fn run(nixie: &'a Nixie, lease: &'a Lease, id: OperationId) -> Result<()> {
+        let row = nixie.store.read().await?.operation(id).await?;
+        let OperationRow { operation, last_message_id, active_at } =
+            row.ok_or(Error::NotFound("operation", id))?;
+        let (request, created_at, state) =
+            (operation.request, operation.created_at, operation.state);
+        let job = Self { nixie, lease, id, request, created_at, last_message_id, state };
+
+        replay::recover(&job).await?;
+        match (state, transition::event(job.request.action)) {
+            (Planning, _) => return plan::make(&job).await,
+            (Running, _) if active_at + LONG_SILENCE < now() => {
+                let note = "It was interrupted a while ago. If the database has been restored from a \
+                            backup since, it may have sent more than it shows. Check, then resume it.";
+                return job.pause(note).await;
+            }
+            (Running, Some(event)) => transition::run(&job, event).await?,
+            (Running, None) => replay::run(&job).await?,
+            _ => return Ok(()),
+        }
+        job.finish().await
+    }
+
+    /// A transaction for the next step, unless someone has paused, cancelled or taken over the job.
+    pub async fn step(&self) -> Result<Writer> {
+        self.step_noting(None).await
+    }
+
+    async fn step_noting(&self, note: Option<&str>) -> Result<Writer> {
+        let mut writer = self.nixie.write_under(self.lease).await?;
+        if self.nixie.shutdown.is_cancelled()
+            || writer.operation_state(self.id).await? != self.state
+        {
+            return Err(Error::Interrupted);
+        }
+        writer.set_operation_state(self.id, self.state, note, now()).await?;
+        Ok(writer)
+    }
+
+    /// Waits a moment, and shows why.
+    pub async fn wait(&self, note: &str, duration: Duration) -> Result<()> {
+        self.step_noting(Some(note)).await?.commit().await?;
+        self.nixie.rest(duration).await;
+        Ok(())
+    }
+
+    /// Hands the decision to a person. It always ends the job.
+    pub async fn pause<T>(&self, why: &str) -> Result<T> {
+        self.end(Paused, Some(why)).await?;
+        Err(Error::Interrupted)
+    }
+
+    async fn finish(&self) -> Result<()> {
+        self.end(Done, None).await
+    }
+
+    async fn end(&self, state: OperationState, why: Option<&str>) -> Result<()> {
+        let mut writer = self.step().await?;
+        writer.set_operation_state(self.id, state, why, now()).await?;
+        let operation = find(&mut writer, self.id).await?;
+        let (action, participle) = if state == Done {
+            (AuditAction::Finish, "finished")
+        } else {
+            (AuditAction::Pause, "paused")
+        };
+        // The entry for its start already tells all of a plain action that went as planned.
+        let as_planned =
+            operation.outcome.done == operation.plan.get(&Verdict::Apply).copied().unwrap_or(0);
+        if operation.action == Action::Replay || !as_planned {
+            let entry =
+                NewAuditEntry::new(SYSTEM_ACTOR, action, words::progress(&operation, participle));
+            audit(&mut writer, &operation, NewAuditEntry { reason: why, ..entry }).await?;
+        }
+        Ok(writer.commit().await?)
+    }
+
+    /// The next items with this verdict that have no outcome yet, in capture order.
+    pub async fn pending(
+        &self,
+        verdict: Verdict,
+        after: MessageId,
+        limit: usize,
+    ) -> Result<Vec<OperationItem>> {
+        let filter = ItemFilter { verdict: Some(verdict), outcome: Some(Outcome::Pending) };
+        Ok(self.nixie.store.read().await?.items(self.id, filter, after, limit).await?)
+    }
+}
+
+pub fn ids(items: &[OperationItem]) -> Vec<MessageId> {
+    items.iter().map(|item| item.id).collect()
+}

@@ -1,0 +1,221 @@
+//! One mechanism for every action, on one message or a million: plan, start, cancel.
+//!
+//! The functions here only record what a person asked for. The [`supervisor`] does the work.
+
+mod job;
+mod plan;
+mod replay;
+pub mod supervisor;
+mod transition;
+mod words;
+
+use std::time::{Duration, Instant};
+
+use nixie_api::{
+    Action, AuditAction, MessageId, Operation, OperationId, OperationItem, OperationRequest,
+    OperationState::{self, *},
+    Page,
+};
+
+use crate::{
+    Error, Nixie, Result, edits,
+    message::value::is_short_string,
+    now, query,
+    store::{BATCH, ItemFilter, NewAuditEntry, Reader, Writer},
+};
+
+const MAX_IDS: usize = 50_000;
+/// How long a request waits for its plan, before it answers that it is still planning.
+const PLANNING_PATIENCE: Duration = Duration::from_secs(3);
+/// A plan shows the world as it was. After this long, it must be made again.
+const PLAN_TERM: Duration = Duration::from_hours(1);
+
+pub async fn create(
+    nixie: &Nixie,
+    actor: &str,
+    mut request: OperationRequest,
+) -> Result<Operation> {
+    check(nixie, &mut request).await?;
+    let mut writer = nixie.store.write().await?;
+    let id = writer.insert_operation(actor, &request, now()).await?;
+    writer.commit().await?;
+    nixie.work_to_do.notify_one();
+
+    let asked = Instant::now();
+    while asked.elapsed() < PLANNING_PATIENCE
+        && nixie.store.read().await?.operation_state(id).await? == Planning
+    {
+        tokio::time::sleep(Duration::from_millis(2) + asked.elapsed() / 10).await;
+    }
+    get(nixie, id).await
+}
+
+async fn check(nixie: &Nixie, request: &mut OperationRequest) -> Result<()> {
+    let invalid = |problem: &str| Err(Error::Invalid(problem.to_owned()));
+    request.reason = edits::reason(request.reason.as_deref())?.map(String::from);
+    let OperationRequest { action, ids, query, reason, .. } = request.clone();
+    let without_options = OperationRequest { ids, query, reason, ..OperationRequest::new(action) };
+    if action != Action::Replay && *request != without_options {
+        return invalid(
+            "Only a replay takes `target`, `force`, `new_ids`, `allow_default_exchange`, `rate` or `ramp`.",
+        );
+    }
+    if request.target.as_deref().is_some_and(|queue| queue.is_empty() || !is_short_string(queue)) {
+        return invalid("`target` is the name of a queue, which takes 1 to 255 bytes.");
+    }
+    match (&mut request.ids, &request.query) {
+        (None, Some(query)) => Ok(query::parse(query, now()).map(drop)?),
+        (Some(ids), None) if (1..=MAX_IDS).contains(&ids.len()) => {
+            ids.sort_unstable();
+            ids.dedup();
+            check_exist(&mut nixie.store.read().await?, ids).await
+        }
+        (Some(_), None) => {
+            invalid(&format!("`ids` takes 1 to {MAX_IDS} ids. Select more with `query`."))
+        }
+        _ => invalid("Select the messages with either `ids` or `query`."),
+    }
+}
+
+async fn check_exist(reader: &mut Reader, ids: &[MessageId]) -> Result<()> {
+    for wanted in ids.chunks(BATCH) {
+        let found = reader.standings(wanted).await?;
+        let is_missing =
+            |id: &&MessageId| found.binary_search_by_key(*id, |message| message.id).is_err();
+        if let Some(missing) = wanted.iter().find(is_missing) {
+            return Err(Error::Invalid(format!("There is no message {missing}.")));
+        }
+    }
+    Ok(())
+}
+
+/// Starting it again does nothing more.
+pub async fn start(
+    nixie: &Nixie,
+    actor: &str,
+    id: OperationId,
+    reason: Option<&str>,
+) -> Result<Operation> {
+    let mut writer = nixie.store.write().await?;
+    writer.expire_plans(now() - PLAN_TERM, now()).await?;
+    let mut operation = find(&mut writer, id).await?;
+    match operation.state {
+        Planned => {}
+        Running | Paused | Done => return Ok(operation),
+        Planning | Cancelled | Expired => return Err(cannot("started", operation.state)),
+    }
+    let request = &mut operation.request;
+    request.reason = edits::reason(reason)?.map(String::from).or(request.reason.take());
+    if request.needs_reason() && request.reason.is_none() {
+        return Err(Error::Invalid(
+            "This overrides a safeguard, so the audit needs a `reason`.".into(),
+        ));
+    }
+    writer.mark_started(id, request, now()).await?;
+    writer.set_operation_state(id, Running, None, now()).await?;
+    let (summary, reason) = (words::started(&operation), operation.request.reason.as_deref());
+    audit(
+        &mut writer,
+        &operation,
+        NewAuditEntry { reason, ..NewAuditEntry::new(actor, operation.action.into(), summary) },
+    )
+    .await?;
+    commit(nixie, writer, id).await
+}
+
+/// What was done stays done, and the rest stays as it was.
+pub async fn cancel(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Operation> {
+    steer(nixie, actor, id, AuditAction::Cancel, &[Planning, Planned, Running, Paused], Cancelled)
+        .await
+}
+
+pub async fn pause(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Operation> {
+    steer(nixie, actor, id, AuditAction::Pause, &[Running], Paused).await
+}
+
+pub async fn resume(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Operation> {
+    steer(nixie, actor, id, AuditAction::Resume, &[Paused], Running).await
+}
+
+async fn steer(
+    nixie: &Nixie,
+    actor: &str,
+    id: OperationId,
+    action: AuditAction,
+    from: &[OperationState],
+    to: OperationState,
+) -> Result<Operation> {
+    let verb = match to {
+        Cancelled => "cancelled",
+        Paused => "paused",
+        _ => "resumed",
+    };
+    let mut writer = nixie.store.write().await?;
+    let operation = find(&mut writer, id).await?;
+    if operation.state == to {
+        return Ok(operation);
+    }
+    if !from.contains(&operation.state) {
+        return Err(cannot(verb, operation.state));
+    }
+    let note = (to == Paused).then(|| format!("Paused by {actor}."));
+    writer.set_operation_state(id, to, note.as_deref(), now()).await?;
+    // Dropping a plan of one's own does nothing to anything.
+    if operation.started_at.is_some() || operation.actor != actor {
+        let entry = NewAuditEntry::new(actor, action, words::progress(&operation, verb));
+        audit(&mut writer, &operation, entry).await?;
+    }
+    commit(nixie, writer, id).await
+}
+
+async fn commit(nixie: &Nixie, mut writer: Writer, id: OperationId) -> Result<Operation> {
+    let operation = find(&mut writer, id).await?;
+    writer.commit().await?;
+    nixie.work_to_do.notify_one();
+    Ok(operation)
+}
+
+fn cannot(verb: &str, state: OperationState) -> Error {
+    let advice = match state {
+        Planning => " Wait until it is planned.",
+        Cancelled | Expired => " Make a new plan.",
+        _ => "",
+    };
+    Error::Conflict(format!("The operation cannot be {verb}, as it is {state}.{advice}"))
+}
+
+async fn audit(writer: &mut Writer, operation: &Operation, entry: NewAuditEntry<'_>) -> Result<()> {
+    let only_message = match operation.outcome.total() {
+        1 => writer.items(operation.id, ItemFilter::default(), 0, 1).await?.pop(),
+        _ => None,
+    };
+    let (operation_id, message_id) = (Some(operation.id), only_message.map(|item| item.id));
+    Ok(writer.record(NewAuditEntry { operation_id, message_id, ..entry }, now()).await?)
+}
+
+pub async fn get(nixie: &Nixie, id: OperationId) -> Result<Operation> {
+    find(&mut nixie.store.read().await?, id).await
+}
+
+async fn find(reader: &mut Reader, id: OperationId) -> Result<Operation> {
+    Ok(reader.operation(id).await?.ok_or(Error::NotFound("operation", id))?.operation)
+}
+
+pub async fn list(nixie: &Nixie, before: OperationId, limit: usize) -> Result<Page<Operation>> {
+    let rows = nixie.store.read().await?.operations(before, limit + 1).await?;
+    Ok(Page::cut(rows.into_iter().map(|row| row.operation).collect(), limit, |operation| {
+        operation.id
+    }))
+}
+
+pub async fn items(
+    nixie: &Nixie,
+    id: OperationId,
+    filter: ItemFilter,
+    after: MessageId,
+    limit: usize,
+) -> Result<Page<OperationItem>> {
+    let mut reader = nixie.store.read().await?;
+    find(&mut reader, id).await?;
+    Ok(Page::cut(reader.items(id, filter, after, limit + 1).await?, limit, |item| item.id))
+}

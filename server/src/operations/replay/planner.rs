@@ -1,0 +1,104 @@
+//! The verdicts of a replay's plan.
+
+use std::collections::HashMap;
+
+use nixie_api::MessageId;
+
+use super::targets::{Prepared, Targets};
+use crate::{
+    Result,
+    message::{
+        dedup::{self, Ahead, Claims, Work},
+        verdict::Ruling,
+    },
+    operations::{job::Job, plan::Planned},
+    store::Standing,
+};
+
+pub struct Planner<'a> {
+    job: &'a Job<'a>,
+    targets: Targets<'a>,
+    ahead: Ahead,
+    /// By broker and virtual host, so that a million messages do not each wait for a timeout.
+    unreachable: HashMap<(String, String), String>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(job: &'a Job<'a>) -> Self {
+        Self {
+            job,
+            targets: Targets::new(job),
+            ahead: Ahead::default(),
+            unreachable: HashMap::new(),
+        }
+    }
+
+    pub async fn plan(&mut self, ids: &[MessageId]) -> Result<Vec<Planned>> {
+        let store = &self.job.nixie.store;
+        let candidates = store.read().await?.candidates(ids).await?;
+        let mut batch = Vec::new();
+        for candidate in candidates {
+            let (id, revision) = (candidate.id, candidate.revision);
+            let home = (candidate.broker.clone(), candidate.vhost.clone());
+            let prepared = match self.unreachable.get(&home) {
+                Some(reason) => Prepared::Blocked(reason.clone()),
+                None => self.targets.prepare(candidate).await.unwrap_or_else(|error| {
+                    self.unreachable.insert(home, error.to_string());
+                    Prepared::Blocked(error.to_string())
+                }),
+            };
+            batch.push((id, revision, prepared));
+        }
+
+        let mut reader = store.read().await?;
+        let standings = reader.standings(ids).await?;
+        let work: Vec<_> = batch.iter().filter_map(|(_, _, prepared)| prepared.work()).collect();
+        let claims = reader.claims(&work).await?;
+        let plan = |(id, revision, prepared)| {
+            let left = |ruling| Planned { id, revision, ruling, target: None, changes: Vec::new() };
+            let mut ready = match prepared {
+                Prepared::Ready(ready) => ready,
+                Prepared::Blocked(reason) => return left(Ruling::Blocked(reason)),
+            };
+            match rule(
+                &mut ready.work,
+                &standings,
+                &claims,
+                &mut self.ahead,
+                self.job.request.force,
+            ) {
+                ruling @ (Ruling::Send | Ruling::Forced { .. }) => Planned {
+                    id,
+                    revision,
+                    ruling,
+                    target: Some(ready.target),
+                    changes: ready.changes,
+                },
+                ruling => left(ruling),
+            }
+        };
+        Ok(batch.into_iter().map(plan).collect())
+    }
+}
+
+/// Judges the work, and puts it ahead of those that follow if it is to be sent.
+pub fn rule(
+    work: &mut Work,
+    standings: &[Standing],
+    claims: &Claims,
+    ahead: &mut Ahead,
+    force: bool,
+) -> Ruling {
+    if let Ok(index) = standings.binary_search_by_key(&work.id, |standing| standing.id) {
+        (work.discarded_twin, work.edited_twin) =
+            (standings[index].discarded_twin, standings[index].edited_twin);
+    }
+    let ruling = match dedup::judge(work, claims, ahead) {
+        Ruling::Held { hold, twin } if force => Ruling::Forced { hold, twin },
+        ruling => ruling,
+    };
+    if matches!(ruling, Ruling::Send | Ruling::Forced { .. }) {
+        ahead.add(work);
+    }
+    ruling
+}

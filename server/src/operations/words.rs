@@ -1,0 +1,49 @@
+//! What the audit says of an operation.
+
+use nixie_api::{Action, Operation, Outcomes, Verdict};
+
+pub fn started(operation: &Operation) -> String {
+    let request = &operation.request;
+    let verb = match request.action {
+        Action::Replay if request.force => "Forced the replay of",
+        Action::Replay => "Started the replay of",
+        Action::Discard => "Discarded",
+        Action::Restore => "Restored",
+        Action::SettleSent => "Settled as sent",
+        Action::SettleNotSent => "Settled as not sent",
+    };
+    let (acted_on, left): (Vec<_>, Vec<_>) = operation
+        .plan
+        .iter()
+        .partition(|(verdict, _)| matches!(verdict, Verdict::Send | Verdict::Apply));
+    let mut words = format!("{verb} ");
+    if !left.is_empty() {
+        words += &format!("{} of ", acted_on.iter().map(|(_, count)| **count).sum::<i64>());
+    }
+    words += &messages(operation.outcome.total());
+    words.extend(request.query.as_ref().map(|query| format!(" matching {query:?}")));
+    words.extend(request.target.as_ref().map(|target| format!(" to {target}")));
+    if !left.is_empty() {
+        let verdicts: Vec<_> =
+            left.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
+        words += &format!(" ({})", verdicts.join(", "));
+    }
+    words
+}
+
+/// Such as "The replay was paused: 3 done, 7 pending".
+pub fn progress(operation: &Operation, participle: &str) -> String {
+    let Outcomes { done, skipped, failed, in_doubt, pending } = operation.outcome;
+    let others =
+        [(skipped, "skipped"), (failed, "failed"), (in_doubt, "in doubt"), (pending, "pending")];
+    let others = others
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, word)| format!(", {count} {word}"));
+    let noun = if operation.action == Action::Replay { "replay" } else { "operation" };
+    format!("The {noun} was {participle}: {done} done{}", others.collect::<String>())
+}
+
+pub fn messages(count: i64) -> String {
+    format!("{count} message{}", if count == 1 { "" } else { "s" })
+}

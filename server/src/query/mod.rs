@@ -1,0 +1,113 @@
+//! The search language: one syntax tree, whose meaning is [`Query::matches`].
+
+mod evaluate;
+mod parse;
+mod pattern;
+
+use std::cmp::Ordering;
+
+use bigdecimal::BigDecimal;
+use nixie_api::MessageState;
+
+pub use evaluate::Document;
+pub use parse::{QueryError, parse};
+pub use pattern::Pattern;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Query {
+    All(Vec<Query>),
+    Any(Vec<Query>),
+    Not(Box<Query>),
+    Term(Term),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Term {
+    State(MessageState),
+    Name(NameField, Pattern),
+    Number(NumberField, Comparison, i64),
+    /// Words in the failure's type or text. The pattern is lower case.
+    Error(Pattern),
+    /// Words anywhere. The pattern is lower case.
+    Text(Pattern),
+    Body(Vec<String>, ValueTest),
+    Header(String, ValueTest),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum NameField {
+    Broker,
+    Vhost,
+    Queue,
+    Origin,
+    Key,
+    Reason,
+    MessageId,
+    Type,
+    Framework,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum NumberField {
+    Id,
+    Group,
+    Revision,
+    /// In microseconds. Where no header tells the time of failure, the time of capture.
+    Failed,
+    Captured,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Comparison {
+    Less,
+    AtMost,
+    Equal,
+    AtLeast,
+    Greater,
+}
+
+impl Comparison {
+    /// Longer symbols first, so that they can be tried as prefixes.
+    const SYMBOLS: [(&str, Self); 4] =
+        [("<=", Self::AtMost), (">=", Self::AtLeast), ("<", Self::Less), (">", Self::Greater)];
+
+    pub fn symbol(self) -> &'static str {
+        Self::SYMBOLS.iter().find(|(_, known)| *known == self).map_or("=", |(symbol, _)| symbol)
+    }
+
+    fn holds(self, ordering: Ordering) -> bool {
+        match self {
+            Self::Less => ordering.is_lt(),
+            Self::AtMost => ordering.is_le(),
+            Self::Equal => ordering.is_eq(),
+            Self::AtLeast => ordering.is_ge(),
+            Self::Greater => ordering.is_gt(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ValueTest {
+    Matches(Pattern),
+    /// Exact at any size: never through a float.
+    Compares(Comparison, BigDecimal),
+}
+
+impl Query {
+    /// Whether evaluating it needs the body and the headers.
+    pub fn reads_content(&self) -> bool {
+        match self {
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(Self::reads_content),
+            Self::Not(inner) => inner.reads_content(),
+            Self::Term(term) => matches!(term, Term::Text(_) | Term::Body(..) | Term::Header(..)),
+        }
+    }
+}
+
+/// Reads a number of ordinary length. A longer one would cost time for no real use.
+fn number(text: &str) -> Option<BigDecimal> {
+    let number: BigDecimal = Some(text).filter(|text| text.len() <= 100)?.parse().ok()?;
+    (number.fractional_digit_count().unsigned_abs() <= 400 && !text.contains('_')).then_some(number)
+}

@@ -1,0 +1,271 @@
+//! Text to syntax tree. A mistake is an error that points at its place, never a wider match.
+
+use std::time::Duration;
+
+use jiff::{civil::Date, tz::TimeZone};
+use nixie_api::{MessageState, Timestamp};
+use strum::VariantArray;
+
+use super::{Comparison, NumberField, Pattern, Query, Term, ValueTest, number};
+
+const MAX_BYTES: usize = 4096;
+const MAX_DEPTH: usize = 32;
+const FIELDS: &str = "state, origin, queue, error, reason, type, key, message_id, id, group, \
+                      revision, failed, captured, broker, vhost, framework, body.PATH and header.NAME";
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{problem}")]
+pub struct QueryError {
+    pub problem: String,
+    /// How many characters precede the mistake.
+    pub position: usize,
+}
+
+/// Relative times, such as `-2h`, count from `now`.
+pub fn parse(text: &str, now: Timestamp) -> Result<Query, QueryError> {
+    let mut parser = Parser { text, rest: text, now };
+    if text.len() > MAX_BYTES {
+        return Err(parser.error(text, format!("A search takes at most {MAX_BYTES} bytes.")));
+    }
+    if text.trim().is_empty() {
+        return Ok(Query::All(Vec::new()));
+    }
+    let query = parser.alternatives(0)?;
+    match parser.rest {
+        "" => Ok(query),
+        rest => Err(parser.error(rest, "This bracket closes nothing.")),
+    }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    rest: &'a str,
+    now: Timestamp,
+}
+
+/// A value as it was typed.
+struct Typed {
+    text: String,
+    quoted: bool,
+}
+
+impl Typed {
+    fn pattern(&self) -> Pattern {
+        if self.quoted { Pattern::literal(&self.text) } else { Pattern::with_stars(&self.text) }
+    }
+
+    fn comparison(&self) -> (Comparison, &str) {
+        (Comparison::SYMBOLS.iter().filter(|_| !self.quoted))
+            .find_map(|(symbol, comparison)| Some((*comparison, self.text.strip_prefix(symbol)?)))
+            .unwrap_or((Comparison::Equal, &self.text))
+    }
+
+    fn test(&self) -> Result<ValueTest, String> {
+        let (comparison, operand) = self.comparison();
+        match number(operand).filter(|_| !self.quoted) {
+            Some(number) => Ok(ValueTest::Compares(comparison, number)),
+            None if comparison == Comparison::Equal => Ok(ValueTest::Matches(self.pattern())),
+            None => Err(format!("{} needs a number after it.", comparison.symbol())),
+        }
+    }
+}
+
+impl<'a> Parser<'a> {
+    fn alternatives(&mut self, depth: usize) -> Result<Query, QueryError> {
+        let mut alternatives = vec![self.conjunction(depth)?];
+        while self.take_word("OR") {
+            alternatives.push(self.conjunction(depth)?);
+        }
+        Ok(Query::Any(alternatives))
+    }
+
+    fn conjunction(&mut self, depth: usize) -> Result<Query, QueryError> {
+        let mut parts = vec![self.part(depth)?];
+        while !self.at_end_of_terms() {
+            self.take_word("AND");
+            parts.push(self.part(depth)?);
+        }
+        Ok(Query::All(parts))
+    }
+
+    fn part(&mut self, depth: usize) -> Result<Query, QueryError> {
+        if self.at_end_of_terms() {
+            return Err(self.error(self.rest, "A term is missing here."));
+        }
+        let start = self.rest;
+        if depth > MAX_DEPTH {
+            return Err(self.error(start, format!("A search nests at most {MAX_DEPTH} deep.")));
+        }
+        if self.take('-') {
+            return Ok(Query::Not(Box::new(self.part(depth + 1)?)));
+        }
+        if self.take('(') {
+            let inner = self.alternatives(depth + 1)?;
+            return match self.take(')') {
+                true => Ok(inner),
+                false => Err(self.error(start, "This bracket is never closed.")),
+            };
+        }
+        self.term().map(Query::Term)
+    }
+
+    fn term(&mut self) -> Result<Term, QueryError> {
+        let start = self.rest;
+        let field = self.word().split_once(':').map(|(field, _)| field);
+        let Some(field) =
+            field.filter(|field| field.starts_with(|c: char| c.is_ascii_alphabetic()))
+        else {
+            return match self.value()? {
+                words if words.text.is_empty() => {
+                    Err(self.error(start, "A value is missing here."))
+                }
+                words => Ok(Term::Text(words.pattern().to_lowercase())),
+            };
+        };
+        self.rest = &start[field.len() + 1..];
+        let value_start = self.rest;
+        let value = self.value()?;
+        match self.field_term(field, &value) {
+            Some(term) => term.map_err(|problem| self.error(value_start, problem)),
+            None => Err(self.error(
+                start,
+                format!("There is no field {field:?}. Put text with a colon in quotes, or use one of {FIELDS}."),
+            )),
+        }
+    }
+
+    fn field_term(&self, field: &str, value: &Typed) -> Option<Result<Term, String>> {
+        let (name, path) = field.split_once('.').unwrap_or((field, ""));
+        Some(match (name.to_ascii_lowercase().as_str(), path) {
+            ("state", "") => value.text.parse().map(Term::State).map_err(|_| {
+                let states: Vec<&str> = MessageState::VARIANTS.iter().map(Into::into).collect();
+                format!("There is no state {:?}. Use one of {}.", value.text, states.join(", "))
+            }),
+            ("error", "") => Ok(Term::Error(value.pattern().to_lowercase())),
+            (name, "") => match name.parse() {
+                Ok(field) => Ok(Term::Name(field, value.pattern())),
+                Err(_) => self.number_term(name.parse().ok()?, value),
+            },
+            ("body", path) => {
+                value.test().map(|test| Term::Body(path.split('.').map(Into::into).collect(), test))
+            }
+            ("header", name) => value.test().map(|test| Term::Header(name.to_owned(), test)),
+            _ => return None,
+        })
+    }
+
+    fn number_term(&self, field: NumberField, value: &Typed) -> Result<Term, String> {
+        let (comparison, operand) = value.comparison();
+        let number = match field {
+            NumberField::Failed | NumberField::Captured => (self.instant(operand))
+                .filter(|_| comparison != Comparison::Equal)
+                .ok_or(
+                    "Give < or > and a time, such as >-2h, <2027-01-31 or >2027-01-31T09:00:00Z.",
+                )?
+                .micros(),
+            _ => operand.trim_start_matches('#').parse().map_err(|_| "Give a whole number.")?,
+        };
+        Ok(Term::Number(field, comparison, number))
+    }
+
+    fn instant(&self, text: &str) -> Option<Timestamp> {
+        if let Some(ago) = text.strip_prefix('-') {
+            let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
+            let (count, seconds) = units
+                .iter()
+                .find_map(|(unit, seconds)| Some((ago.strip_suffix(*unit)?, seconds)))?;
+            return Some(
+                self.now - Duration::from_secs(count.parse::<u64>().ok()?.checked_mul(*seconds)?),
+            );
+        }
+        // A time of day without a zone is ambiguous, so only a plain date is taken as UTC.
+        let midnight = || {
+            let date: Date = Some(text).filter(|text| !text.contains(['T', 't']))?.parse().ok()?;
+            TimeZone::UTC.to_timestamp(date.into()).ok()
+        };
+        text.parse::<jiff::Timestamp>().ok().or_else(midnight).map(Into::into)
+    }
+
+    fn value(&mut self) -> Result<Typed, QueryError> {
+        let start = self.rest;
+        if !self.take('"') {
+            let word = self.word();
+            self.rest = &start[word.len()..];
+            return match word {
+                "" => Err(self.error(start, "A value is missing here.")),
+                word => Ok(Typed { text: word.to_owned(), quoted: false }),
+            };
+        }
+        let (mut text, mut characters) = (String::new(), self.rest.chars());
+        loop {
+            match characters.next() {
+                Some('"') => break,
+                Some('\\') if characters.as_str().starts_with(['"', '\\']) => {
+                    text.extend(characters.next());
+                }
+                Some(character) => text.push(character),
+                None => return Err(self.error(start, "This quote is never closed.")),
+            }
+        }
+        self.rest = characters.as_str();
+        Ok(Typed { text, quoted: true })
+    }
+
+    fn word(&self) -> &'a str {
+        let ends = |c: char| c.is_whitespace() || "()\"".contains(c);
+        self.rest.split(ends).next().unwrap_or_default()
+    }
+
+    fn at_end_of_terms(&mut self) -> bool {
+        self.rest = self.rest.trim_start();
+        self.rest.is_empty() || self.rest.starts_with(')') || self.word() == "OR"
+    }
+
+    fn take(&mut self, character: char) -> bool {
+        self.rest.strip_prefix(character).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn take_word(&mut self, word: &str) -> bool {
+        let found = self.word() == word;
+        if found {
+            self.rest = &self.rest[word.len()..];
+        }
+        found
+    }
+
+    fn error(&self, from: &str, problem: impl Into<String>) -> QueryError {
+        let position = self.text[..self.text.len() - from.len()].chars().count();
+        QueryError { problem: problem.into(), position }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistake_is_pointed_at() {
+        let deep = "(".repeat(40);
+        for (text, position, words) in [
+            ("state:opne", 6, "There is no state \"opne\""),
+            ("订单 orgin:x", 3, "There is no field \"orgin\""),
+            ("a (b OR c", 2, "never closed"),
+            ("a b)", 3, "closes nothing"),
+            ("a OR", 4, "term is missing"),
+            ("a -", 3, "term is missing"),
+            ("()", 1, "term is missing"),
+            ("origin: x", 7, "value is missing"),
+            ("a \"\"", 2, "value is missing"),
+            ("error:\"oops", 6, "never closed"),
+            ("failed:-2h", 7, "Give < or >"),
+            ("failed:>2027-01-02T09:00", 7, "Give < or >"),
+            ("body.amount:>ten", 12, "needs a number"),
+            ("id:x", 3, "whole number"),
+            (&deep, 33, "nests at most"),
+        ] {
+            let error = parse(text, Timestamp::from_micros(0).unwrap()).unwrap_err();
+            assert!(error.problem.contains(words), "{text}: {}", error.problem);
+            assert_eq!(error.position, position, "{text}");
+        }
+    }
+}

@@ -1,0 +1,72 @@
+use nixie_api::{AuditAction, AuditEntry, MessageId, OperationId, Timestamp};
+
+use super::{Reader, Result, Writer, sql::sql};
+
+pub struct NewAuditEntry<'a> {
+    pub actor: &'a str,
+    pub action: AuditAction,
+    pub summary: String,
+    pub reason: Option<&'a str>,
+    pub message_id: Option<MessageId>,
+    pub operation_id: Option<OperationId>,
+}
+
+impl<'a> NewAuditEntry<'a> {
+    pub fn new(actor: &'a str, action: AuditAction, summary: impl Into<String>) -> Self {
+        let summary = summary.into();
+        Self { actor, action, summary, reason: None, message_id: None, operation_id: None }
+    }
+}
+
+#[derive(Default)]
+pub struct AuditFilter {
+    pub actor: Option<String>,
+    pub action: Option<AuditAction>,
+    /// Also finds the operations that the message was part of.
+    pub message_id: Option<MessageId>,
+    pub operation_id: Option<OperationId>,
+}
+
+impl Reader {
+    /// Newest first.
+    pub async fn audit(
+        &mut self,
+        filter: &AuditFilter,
+        before: i64,
+        limit: usize,
+    ) -> Result<Vec<AuditEntry>> {
+        let about = |message| {
+            sql!(
+                "AND (message_id = ? OR operation_id IN
+                    (SELECT operation_id FROM operation_items WHERE message_id = ?))",
+                message,
+                message
+            )
+        };
+        let sql = sql!("SELECT * FROM audit WHERE id < ?", before)
+            .then(filter.actor.as_ref().map(|actor| sql!("AND actor = ?", actor)))
+            .then(filter.action.map(|action| sql!("AND action = ?", action)))
+            .then(filter.message_id.map(about))
+            .then(filter.operation_id.map(|operation| sql!("AND operation_id = ?", operation)))
+            .then(sql!("ORDER BY id DESC LIMIT ?", limit));
+        self.all(sql).await
+    }
+}
+
+impl Writer {
+    /// Call it in the transaction that does what it records.
+    pub async fn record(&mut self, entry: NewAuditEntry<'_>, now: Timestamp) -> Result<()> {
+        self.run(sql!(
+            "INSERT INTO audit (at, actor, action, summary, reason, message_id, operation_id)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
+            now,
+            entry.actor,
+            entry.action,
+            &entry.summary,
+            entry.reason,
+            entry.message_id,
+            entry.operation_id,
+        ))
+        .await
+    }
+}

@@ -1,0 +1,196 @@
+//! The frozen selection of each operation, and the counts that follow it.
+
+use nixie_api::{
+    MessageId, OperationId, OperationItem, OperationRequest, Outcome, Timestamp, Verdict,
+};
+
+use super::{
+    BATCH, Reader, Result, Writer,
+    operations::from_json,
+    sql::{Rows, sql},
+};
+
+#[derive(Clone, Copy, Default)]
+pub struct ItemFilter {
+    pub verdict: Option<Verdict>,
+    pub outcome: Option<Outcome>,
+}
+
+/// What became of a pending item.
+#[derive(Clone, Debug)]
+pub struct ItemResult {
+    pub id: MessageId,
+    pub outcome: Outcome,
+    /// `None` keeps the plan's.
+    pub reason: Option<String>,
+    pub related_id: Option<MessageId>,
+}
+
+impl ItemResult {
+    pub fn new(id: MessageId, outcome: Outcome, reason: impl Into<Option<String>>) -> Self {
+        Self { id, outcome, reason: reason.into(), related_id: None }
+    }
+}
+
+/// What one operation did with a given message.
+#[derive(sqlx::FromRow)]
+pub struct MessageItem {
+    #[sqlx(flatten)]
+    pub item: OperationItem,
+    pub operation_id: OperationId,
+    pub actor: String,
+    pub at: Timestamp,
+    /// Where it was published, if it was.
+    pub target: Option<String>,
+    request: String,
+}
+
+impl MessageItem {
+    pub fn request(&self) -> Result<OperationRequest> {
+        from_json(&self.request)
+    }
+}
+
+impl Reader {
+    /// In capture order.
+    pub async fn items(
+        &mut self,
+        operation: OperationId,
+        filter: ItemFilter,
+        after: MessageId,
+        limit: usize,
+    ) -> Result<Vec<OperationItem>> {
+        let sql = sql!(
+            "SELECT message_id AS id, revision, verdict, outcome, reason, related_id
+             FROM operation_items WHERE operation_id = ? AND message_id > ?",
+            operation,
+            after
+        )
+        .then(filter.verdict.map(|verdict| sql!("AND verdict = ?", verdict)))
+        .then(filter.outcome.map(|outcome| sql!("AND outcome = ?", outcome)))
+        .then(sql!("ORDER BY message_id LIMIT ?", limit));
+        self.all(sql).await
+    }
+
+    /// The actor is whoever started the operation, which its first audit entry records.
+    pub async fn finished_items_of(&mut self, message: MessageId) -> Result<Vec<MessageItem>> {
+        self.all(sql!(
+            "SELECT i.message_id AS id, i.revision, i.verdict, i.outcome, i.reason, i.related_id,
+                    i.operation_id, o.request, coalesce(i.finished_at, o.started_at) AS at, a.target,
+                    (SELECT actor FROM audit WHERE operation_id = o.id ORDER BY id LIMIT 1) AS actor
+             FROM operation_items i JOIN operations o ON o.id = i.operation_id
+             LEFT JOIN attempts a ON a.message_id = i.message_id AND a.operation_id = o.id
+             WHERE i.message_id = ? AND i.outcome <> 'pending' AND o.started_at IS NOT NULL",
+            message
+        ))
+        .await
+    }
+
+    /// A plan that was never started, and still has its selection.
+    pub async fn abandoned_plan(&mut self) -> Result<Option<OperationId>> {
+        let plans = self.integers(sql!(
+            "SELECT id FROM operations o
+             WHERE state IN ('cancelled', 'expired') AND started_at IS NULL
+               AND EXISTS (SELECT 1 FROM operation_items WHERE operation_id = o.id)
+             LIMIT 1"
+        ));
+        Ok(plans.await?.pop())
+    }
+}
+
+impl Writer {
+    pub async fn insert_items(
+        &mut self,
+        operation: OperationId,
+        items: &[OperationItem],
+    ) -> Result<()> {
+        let rows = Rows::of(items)
+            .column(|_| operation)
+            .column(|item| item.id)
+            .column(|item| item.revision)
+            .column(|item| item.verdict)
+            .column(|item| item.outcome)
+            .column(|item| item.reason.as_ref())
+            .column(|item| item.related_id);
+        self.run(sql!(
+            "INSERT INTO operation_items
+                (operation_id, message_id, revision, verdict, outcome, reason, related_id) ?",
+            rows
+        ))
+        .await?;
+        let outcomes: Vec<_> = items.iter().map(|item| item.outcome).collect();
+        self.count_outcomes(operation, &outcomes, 0).await
+    }
+
+    /// An item that is no longer pending keeps its outcome, so recording twice is harmless.
+    pub async fn finish_items(
+        &mut self,
+        operation: OperationId,
+        results: &[ItemResult],
+        now: Timestamp,
+    ) -> Result<()> {
+        if results.is_empty() {
+            return Ok(());
+        }
+        let rows = Rows::of(results)
+            .column(|result| result.id)
+            .column(|result| result.outcome)
+            .column(|result| result.reason.as_ref())
+            .column(|result| result.related_id);
+        let finished = self.all::<(Outcome,)>(sql!(
+            "WITH result (id, new_outcome, new_reason, new_related_id) AS (?)
+             UPDATE operation_items
+             SET outcome = new_outcome, reason = coalesce(new_reason, reason), finished_at = ?,
+                 related_id = CASE WHEN new_reason IS NULL THEN related_id ELSE new_related_id END
+             FROM result
+             WHERE operation_id = ? AND message_id = result.id AND outcome = 'pending'
+             RETURNING outcome",
+            rows,
+            now,
+            operation,
+        ));
+        let outcomes: Vec<_> = finished.await?.into_iter().map(|(outcome,)| outcome).collect();
+        self.count_outcomes(operation, &outcomes, outcomes.len()).await
+    }
+
+    async fn count_outcomes(
+        &mut self,
+        operation: OperationId,
+        outcomes: &[Outcome],
+        no_longer_pending: usize,
+    ) -> Result<()> {
+        let count = |wanted| outcomes.iter().filter(|outcome| **outcome == wanted).count();
+        self.run(sql!(
+            "UPDATE operations SET done = done + ?, skipped = skipped + ?, failed = failed + ?,
+                in_doubt = in_doubt + ?, pending = pending + ? - ?
+             WHERE id = ?",
+            count(Outcome::Done),
+            count(Outcome::Skipped),
+            count(Outcome::Failed),
+            count(Outcome::InDoubt),
+            count(Outcome::Pending),
+            no_longer_pending,
+            operation,
+        ))
+        .await
+    }
+
+    /// Deletes a batch of the items of a plan that never started, and says whether it found any.
+    pub async fn forget_items(&mut self, operation: OperationId) -> Result<bool> {
+        self.exists(sql!(
+            "DELETE FROM operation_items WHERE operation_id = ? AND message_id IN (
+                 SELECT message_id FROM operation_items WHERE operation_id = ?
+                 ORDER BY message_id LIMIT ?)
+             RETURNING message_id",
+            operation,
+            operation,
+            10 * BATCH,
+        ))
+        .await
+    }
+
+    pub async fn reset_counts(&mut self, operation: OperationId) -> Result<()> {
+        self.run(sql!("UPDATE operations SET skipped = 0, pending = 0 WHERE id = ?", operation))
+            .await
+    }
+}

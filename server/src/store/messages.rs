@@ -1,0 +1,255 @@
+use std::collections::HashMap;
+
+use nixie_api::{GroupId, Message, MessageId, MessageState, QueueId, Timestamp};
+
+use super::{
+    Filter, Reader, Result, Span, Writer,
+    sql::{Rows, Sql, list, sql},
+};
+use crate::message::{
+    Content, Envelope,
+    digest::{BodyHash, Digest},
+    facts::Facts,
+    state::Event,
+};
+
+/// Lists show this much of a derived text. All of it stays in the headers.
+const SUMMARY_BYTES: usize = 1000;
+
+const SUMMARY_COLUMNS: &str = "SELECT m.id, m.state, q.broker, q.vhost, q.name AS queue, m.origin,
+    m.routing_key, m.reason, m.message_id, m.message_type, m.framework, m.group_id, m.failure_type,
+    m.failure_message, m.revision, m.previous_id, m.published_at, m.failed_at, m.captured_at";
+const FROM_MESSAGES: &str = "FROM messages m JOIN queues q ON q.id = m.queue_id";
+const JOIN_REVISION: &str = "JOIN revisions r ON r.message_id = m.id AND r.number = m.revision";
+
+/// A delivery, ready to store.
+pub struct NewMessage<'a> {
+    pub content: &'a Content,
+    pub body_hash: BodyHash,
+    pub facts: Facts,
+    pub group_key: Digest,
+    pub dedup_key: Digest,
+    pub previous_id: Option<MessageId>,
+}
+
+/// What a replay needs to know of a message, short of its body.
+#[derive(sqlx::FromRow)]
+pub struct Candidate {
+    pub id: MessageId,
+    pub state: MessageState,
+    pub revision: i64,
+    pub broker: String,
+    pub vhost: String,
+    pub queue: String,
+    pub origin: Option<String>,
+    pub dedup_key: Digest,
+    pub body_hash: BodyHash,
+    pub body_size: i64,
+    #[sqlx(try_from = "Vec<u8>")]
+    pub envelope: Envelope,
+}
+
+/// The part of a message that can change between a plan and its run.
+#[derive(sqlx::FromRow)]
+pub struct Standing {
+    pub id: MessageId,
+    pub state: MessageState,
+    pub revision: i64,
+    pub discarded_twin: Option<MessageId>,
+    pub edited_twin: Option<MessageId>,
+}
+
+#[derive(Clone, Copy, sqlx::FromRow)]
+pub struct GroupRow {
+    pub id: GroupId,
+    pub count: i64,
+    pub first_seen: Timestamp,
+    pub last_seen: Timestamp,
+    pub latest_id: MessageId,
+}
+
+impl Reader {
+    pub async fn last_message_id(&mut self) -> Result<MessageId> {
+        self.integer(sql!("SELECT last_id FROM message_sequence")).await
+    }
+
+    /// Those of the messages that exist, by id.
+    pub async fn messages(&mut self, ids: &[MessageId]) -> Result<Vec<Message>> {
+        self.all(sql!(SUMMARY_COLUMNS).then(sql!(FROM_MESSAGES)).then(by_id(ids))).await
+    }
+
+    pub async fn message(&mut self, id: MessageId) -> Result<Option<Message>> {
+        Ok(self.messages(&[id]).await?.pop())
+    }
+
+    /// The messages that the replays of this one died as.
+    pub async fn next_messages(&mut self, id: MessageId) -> Result<Vec<(MessageId, Timestamp)>> {
+        self.all(sql!("SELECT id, captured_at FROM messages WHERE previous_id = ?", id)).await
+    }
+
+    pub async fn filtered(&mut self, filter: &Filter<'_>, span: Span) -> Result<Vec<Message>> {
+        self.all(sql!(SUMMARY_COLUMNS).then(filtered_by(filter)).then(span.sql())).await
+    }
+
+    pub async fn filtered_ids(
+        &mut self,
+        filter: &Filter<'_>,
+        span: Span,
+    ) -> Result<Vec<MessageId>> {
+        self.integers(sql!("SELECT m.id").then(filtered_by(filter)).then(span.sql())).await
+    }
+
+    pub async fn count(&mut self, filter: &Filter<'_>) -> Result<i64> {
+        self.integer(sql!("SELECT count(*) FROM messages m WHERE").then(filter.sql())).await
+    }
+
+    pub async fn groups(&mut self, filter: &Filter<'_>) -> Result<Vec<GroupRow>> {
+        let columns = sql!(
+            "SELECT m.group_id AS id, count(*) AS count, min(m.captured_at) AS first_seen,
+                    max(m.captured_at) AS last_seen, max(m.id) AS latest_id
+             FROM messages m WHERE"
+        );
+        self.all(columns.then(filter.sql()).then(sql!("GROUP BY m.group_id"))).await
+    }
+
+    /// The size of each message's current revision, by id, so that a caller can bound its memory.
+    pub async fn content_sizes(&mut self, ids: &[MessageId]) -> Result<Vec<(MessageId, i64)>> {
+        let sizes = sql!(
+            "SELECT m.id, CAST(length(r.body) + length(r.envelope) AS BIGINT) FROM messages m"
+        );
+        self.all(sizes.then(sql!(JOIN_REVISION)).then(by_id(ids))).await
+    }
+
+    /// By id.
+    pub async fn candidates(&mut self, ids: &[MessageId]) -> Result<Vec<Candidate>> {
+        let columns = sql!(
+            "SELECT m.id, m.state, m.revision, q.broker, q.vhost, q.name AS queue, m.origin, m.dedup_key,
+                    r.body_hash, CAST(length(r.body) AS BIGINT) AS body_size, r.envelope"
+        );
+        self.all(columns.then(sql!(FROM_MESSAGES)).then(sql!(JOIN_REVISION)).then(by_id(ids))).await
+    }
+
+    /// By id.
+    pub async fn standings(&mut self, ids: &[MessageId]) -> Result<Vec<Standing>> {
+        let twin = |condition| {
+            sql!(
+                "(SELECT t.id FROM messages t JOIN queues tq ON tq.id = t.queue_id
+                  WHERE t.dedup_key = m.dedup_key AND t.origin IS NOT DISTINCT FROM m.origin
+                    AND tq.broker = q.broker AND tq.vhost = q.vhost AND"
+            )
+            .then(sql!(condition))
+            .then(sql!("ORDER BY t.id LIMIT 1)"))
+        };
+        let sql = sql!("SELECT m.id, m.state, m.revision,")
+            .then(twin("t.state = 'discarded'"))
+            .then(sql!("AS discarded_twin,"))
+            .then(twin("t.state = 'open' AND t.revision > 0 AND m.revision = 0"))
+            .then(sql!("AS edited_twin"))
+            .then(sql!(FROM_MESSAGES));
+        self.all(sql.then(by_id(ids))).await
+    }
+}
+
+fn by_id(ids: &[MessageId]) -> Sql<'_> {
+    sql!("WHERE m.id IN (?) ORDER BY m.id", list(ids))
+}
+
+fn filtered_by<'a>(filter: &Filter<'a>) -> Sql<'a> {
+    sql!(FROM_MESSAGES).then(sql!("WHERE")).then(filter.sql())
+}
+
+impl Writer {
+    /// Returns the first of `count` new ids.
+    pub async fn reserve_message_ids(&mut self, count: usize) -> Result<MessageId> {
+        let reserve =
+            sql!("UPDATE message_sequence SET last_id = last_id + ? RETURNING last_id", count);
+        Ok(self.integer(reserve).await? - count as i64 + 1)
+    }
+
+    pub async fn insert_messages(
+        &mut self,
+        queue: QueueId,
+        messages: &[NewMessage<'_>],
+        now: Timestamp,
+    ) -> Result<()> {
+        fn summary(text: &Option<String>) -> Option<&str> {
+            text.as_deref().map(|text| &text[..text.floor_char_boundary(SUMMARY_BYTES)])
+        }
+        let groups = self.group_ids(messages).await?;
+        let ids = self.reserve_message_ids(messages.len()).await?..;
+        let rows = Rows::of(messages)
+            .values(ids.clone())
+            .column(|_| queue)
+            .column(|_| MessageState::Open)
+            .column(|new| new.previous_id)
+            .column(|_| now)
+            .column(|new| new.facts.origin.as_ref())
+            .column(|new| {
+                new.facts.routing_key.as_ref().unwrap_or(&new.content.envelope.routing_key)
+            })
+            .column(|new| summary(&new.facts.reason))
+            .column(|new| new.content.envelope.message_id())
+            .column(|new| summary(&new.facts.message_type))
+            .column(|new| new.facts.framework)
+            .column(|new| summary(&new.facts.failure.kind))
+            .column(|new| summary(&new.facts.failure.message))
+            .column(|new| new.facts.published_at)
+            .column(|new| new.facts.failed_at)
+            .column(|new| groups.get(&new.group_key).copied())
+            .column(|new| &new.dedup_key);
+        self.run(sql!(
+            "INSERT INTO messages (id, queue_id, state, previous_id, captured_at, origin, routing_key,
+                reason, message_id, message_type, framework, failure_type, failure_message,
+                published_at, failed_at, group_id, dedup_key) ?",
+            rows
+        ))
+        .await?;
+
+        let originals: Vec<_> =
+            messages.iter().map(|new| (new, new.content.envelope.encode())).collect();
+        let rows = Rows::of(&originals)
+            .values(ids)
+            .column(|_| 0_i64)
+            .column(|(new, _)| &new.body_hash)
+            .column(|(_, envelope)| envelope)
+            .column(|(new, _)| &new.content.body);
+        self.run(sql!(
+            "INSERT INTO revisions (message_id, number, body_hash, envelope, body) ?",
+            rows
+        ))
+        .await?;
+        self.count_captured(queue, messages.len(), now).await
+    }
+
+    async fn group_ids(&mut self, messages: &[NewMessage<'_>]) -> Result<HashMap<Digest, GroupId>> {
+        let mut keys: Vec<_> = messages.iter().map(|new| &new.group_key).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        let known = sql!("SELECT key, id FROM failure_groups WHERE key IN (?)", list(&keys));
+        let mut groups: HashMap<_, _> =
+            self.all::<(Digest, GroupId)>(known).await?.into_iter().collect();
+        // `ON CONFLICT` would spend an id on each known group, and people type these ids.
+        keys.retain(|key| !groups.contains_key(*key));
+        if !keys.is_empty() {
+            let insert = sql!("INSERT INTO failure_groups (key) ? RETURNING key, id", list(&keys));
+            groups.extend(self.all::<(Digest, GroupId)>(insert).await?);
+        }
+        Ok(groups)
+    }
+
+    /// The only way that a message's state changes. It moves the messages that the event applies
+    /// to, with the attempts behind them, and leaves the others as they are.
+    pub async fn apply(&mut self, event: Event, ids: &[MessageId]) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let (from, to) = event.transition();
+        // `|| ''` keeps either planner off the index of states, which would read them all.
+        let guard = "UPDATE messages SET state = ? WHERE id IN (?) AND state || '' IN (?)";
+        self.run(sql!(guard, to, list(ids), list(from))).await?;
+        match event.attempt_transition() {
+            Some((from, to)) => self.move_attempts(ids, from, to).await,
+            None => Ok(()),
+        }
+    }
+}

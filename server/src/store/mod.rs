@@ -1,0 +1,123 @@
+//! The only place that knows our tables. Each file adds its statements to [`Reader`] and [`Writer`].
+
+mod attempts;
+mod audit;
+mod dialect;
+mod filter;
+mod items;
+mod leases;
+mod location;
+mod messages;
+mod operations;
+mod queues;
+mod revisions;
+mod sql;
+#[cfg(test)]
+mod tests;
+mod users;
+
+use std::{
+    fs::File,
+    ops::{Deref, DerefMut},
+    sync::Arc,
+};
+
+pub use attempts::{Attempt, NewAttempt, NewClaim};
+pub use audit::{AuditFilter, NewAuditEntry};
+pub use filter::{Filter, Span};
+pub use items::{ItemFilter, ItemResult, MessageItem};
+pub use leases::Lease;
+pub use location::Location;
+pub use messages::{Candidate, GroupRow, NewMessage, Standing};
+pub use operations::OperationRow;
+pub use revisions::NewRevision;
+pub use users::TicketKind;
+
+use dialect::{Pools, Record, Transaction};
+use sql::Sql;
+
+pub type Error = sqlx::Error;
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The most rows that one statement takes. It keeps SQLite under its limit of 32,766 values, and
+/// each turn at the writer short.
+pub const BATCH: usize = 1000;
+
+#[derive(Clone)]
+pub struct Store {
+    pools: Pools,
+    /// Held by the one server that an SQLite file may have.
+    lock: Option<Arc<File>>,
+}
+
+impl Store {
+    /// Whether no other server can be using the database.
+    pub fn is_exclusive(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    /// A consistent snapshot. Drop it before waiting on anything else.
+    pub async fn read(&self) -> Result<Reader> {
+        self.pools.begin_read().await.map(Reader)
+    }
+
+    /// The database's only write transaction. Never hold it across a call to the broker, and never
+    /// ask for a second. Dropping it rolls it back.
+    pub async fn write(&self) -> Result<Writer> {
+        self.pools.begin_write().await.map(Reader).map(Writer)
+    }
+
+    pub async fn close(&self) {
+        self.pools.close().await;
+    }
+}
+
+pub struct Reader(Transaction);
+
+impl Reader {
+    async fn all<T: Record>(&mut self, sql: Sql<'_>) -> Result<Vec<T>> {
+        self.0.all(sql).await
+    }
+
+    async fn first<T: Record>(&mut self, sql: Sql<'_>) -> Result<Option<T>> {
+        Ok(self.all(sql).await?.into_iter().next())
+    }
+
+    async fn integers(&mut self, sql: Sql<'_>) -> Result<Vec<i64>> {
+        Ok(self.all::<(i64,)>(sql).await?.into_iter().map(|(integer,)| integer).collect())
+    }
+
+    async fn integer(&mut self, sql: Sql<'_>) -> Result<i64> {
+        self.integers(sql).await?.pop().ok_or(Error::RowNotFound)
+    }
+
+    async fn exists(&mut self, sql: Sql<'_>) -> Result<bool> {
+        Ok(self.first::<()>(sql).await?.is_some())
+    }
+}
+
+pub struct Writer(Reader);
+
+impl Writer {
+    pub async fn commit(self) -> Result<()> {
+        self.0.0.commit().await
+    }
+
+    async fn run(&mut self, sql: Sql<'_>) -> Result<()> {
+        self.all::<()>(sql).await.map(drop)
+    }
+}
+
+impl Deref for Writer {
+    type Target = Reader;
+
+    fn deref(&self) -> &Reader {
+        &self.0
+    }
+}
+
+impl DerefMut for Writer {
+    fn deref_mut(&mut self) -> &mut Reader {
+        &mut self.0
+    }
+}

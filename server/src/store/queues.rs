@@ -1,0 +1,86 @@
+use nixie_api::{Health, Queue, QueueId, Target, Timestamp};
+
+use super::{Reader, Result, Writer, sql::sql};
+
+impl Reader {
+    /// A queue whose lease nobody holds is idle, whatever was last written about it.
+    pub async fn queues(&mut self, now: Timestamp) -> Result<Vec<Queue>> {
+        self.all(sql!(
+            "SELECT q.id, broker, vhost, q.name, captured, last_captured_at,
+                    CASE WHEN l.name IS NULL THEN 'idle' ELSE health END AS health,
+                    CASE WHEN l.name IS NULL THEN NULL ELSE problem END AS problem
+             FROM queues q LEFT JOIN leases l ON l.name = 'queue/' || q.id AND l.expires_at > ?
+             ORDER BY broker, vhost, q.name",
+            now
+        ))
+        .await
+    }
+
+    pub async fn queue_id(&mut self, queue: &Target) -> Result<Option<QueueId>> {
+        let find = "SELECT id FROM queues WHERE broker = ? AND vhost = ? AND name = ?";
+        Ok(self.integers(sql!(find, &queue.broker, &queue.vhost, &queue.queue)).await?.pop())
+    }
+
+    pub async fn strikes(&mut self, queue: QueueId) -> Result<i64> {
+        self.integer(sql!("SELECT strikes FROM queues WHERE id = ?", queue)).await
+    }
+
+    /// Whether the target has pushed a message out for lack of room, since the given message.
+    pub async fn has_overflowed(
+        &mut self,
+        target: &Target,
+        reason: &str,
+        since: i64,
+    ) -> Result<bool> {
+        self.exists(sql!(
+            "SELECT 1 FROM messages m WHERE m.id > ? AND m.reason = ? AND m.origin = ?
+               AND m.queue_id IN (SELECT id FROM queues WHERE broker = ? AND vhost = ?)
+             LIMIT 1",
+            since,
+            reason,
+            &target.queue,
+            &target.broker,
+            &target.vhost,
+        ))
+        .await
+    }
+}
+
+impl Writer {
+    pub async fn register_queue(&mut self, queue: &Target) -> Result<QueueId> {
+        if let Some(id) = self.queue_id(queue).await? {
+            return Ok(id);
+        }
+        let insert = "INSERT INTO queues (broker, vhost, name) VALUES (?, ?, ?) RETURNING id";
+        self.integer(sql!(insert, &queue.broker, &queue.vhost, &queue.queue)).await
+    }
+
+    pub async fn set_health(
+        &mut self,
+        queue: QueueId,
+        health: Health,
+        problem: Option<&str>,
+    ) -> Result<()> {
+        self.run(sql!(
+            "UPDATE queues SET health = ?, problem = ? WHERE id = ?",
+            health,
+            problem,
+            queue
+        ))
+        .await
+    }
+
+    pub async fn set_strikes(&mut self, queue: QueueId, strikes: i64) -> Result<()> {
+        self.run(sql!("UPDATE queues SET strikes = ? WHERE id = ?", strikes, queue)).await
+    }
+
+    pub(super) async fn count_captured(
+        &mut self,
+        queue: QueueId,
+        count: usize,
+        now: Timestamp,
+    ) -> Result<()> {
+        let update = "UPDATE queues SET captured = captured + ?, last_captured_at = ? WHERE id = ?";
+        self.run(sql!(update, count, now, queue)).await
+    }
+}

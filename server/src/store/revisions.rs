@@ -1,0 +1,93 @@
+use nixie_api::{MessageId, Timestamp};
+
+use super::{
+    Error, Reader, Result, Writer,
+    sql::{Rows, Sql, sql},
+};
+use crate::message::{Content, Envelope, digest::sha256};
+
+pub struct NewRevision<'a> {
+    pub message_id: MessageId,
+    pub number: i64,
+    pub content: &'a Content,
+    pub actor: &'a str,
+    pub note: Option<&'a str>,
+    pub at: Timestamp,
+}
+
+#[derive(sqlx::FromRow)]
+pub struct RevisionNote {
+    pub number: i64,
+    pub actor: String,
+    pub note: Option<String>,
+    pub created_at: Timestamp,
+}
+
+#[derive(sqlx::FromRow)]
+struct ContentRow {
+    #[sqlx(try_from = "Vec<u8>")]
+    envelope: Envelope,
+    body: Vec<u8>,
+}
+
+impl Reader {
+    /// The content of each (message, revision) that exists, by message id.
+    pub async fn contents(&mut self, wanted: &[(MessageId, i64)]) -> Result<Vec<Content>> {
+        let rows = self.all(revisions("SELECT envelope, body", wanted)).await?;
+        Ok(rows
+            .into_iter()
+            .map(|ContentRow { envelope, body }| Content { envelope, body })
+            .collect())
+    }
+
+    /// One for each (message, revision), by message id.
+    pub async fn bodies(&mut self, wanted: &[(MessageId, i64)]) -> Result<Vec<Vec<u8>>> {
+        let rows = self.all::<(Vec<u8>,)>(revisions("SELECT body", wanted)).await?;
+        if rows.len() != wanted.len() {
+            return Err(Error::RowNotFound);
+        }
+        Ok(rows.into_iter().map(|(body,)| body).collect())
+    }
+
+    pub async fn content(&mut self, id: MessageId, revision: i64) -> Result<Option<Content>> {
+        Ok(self.contents(&[(id, revision)]).await?.pop())
+    }
+
+    pub async fn edits(&mut self, id: MessageId) -> Result<Vec<RevisionNote>> {
+        self.all(sql!(
+            "SELECT number, actor, note, created_at FROM revisions
+             WHERE message_id = ? AND number > 0 ORDER BY number",
+            id
+        ))
+        .await
+    }
+}
+
+fn revisions<'a>(select: &'static str, wanted: &'a [(MessageId, i64)]) -> Sql<'a> {
+    let wanted = Rows::of(wanted).column(|(id, _)| *id).column(|(_, number)| *number);
+    sql!("WITH wanted (message_id, number) AS (?)", wanted)
+        .then(sql!(select))
+        .then(sql!("FROM wanted JOIN revisions USING (message_id, number) ORDER BY message_id"))
+}
+
+impl Writer {
+    /// Stores the revision and makes it the current one.
+    pub async fn insert_revision(&mut self, new: &NewRevision<'_>) -> Result<()> {
+        let Content { envelope, body } = new.content;
+        self.run(sql!(
+            "INSERT INTO revisions (message_id, number, actor, note, created_at, body_hash, envelope, body)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            new.message_id,
+            new.number,
+            new.actor,
+            new.note,
+            new.at,
+            &sha256(body),
+            &envelope.encode(),
+            body,
+        ))
+        .await?;
+        self.run(sql!("UPDATE messages SET revision = ? WHERE id = ?", new.number, new.message_id))
+            .await
+    }
+}

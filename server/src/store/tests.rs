@@ -1,0 +1,217 @@
+//! One suite for both databases. `scripts/test` starts the PostgreSQL server.
+
+use std::time::Duration;
+
+use nixie_api::{Action, MessageState, OperationRequest, Target, Timestamp};
+use proptest::{
+    collection::vec, prelude::*, sample::select, strategy::ValueTree, test_runner::TestRunner,
+};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use strum::VariantArray;
+use uuid::Uuid;
+
+use super::{sql::sql, *};
+use crate::{
+    message::{Content, dedup::Work, facts::Facts, state::Event},
+    query::{self, Document},
+};
+
+macro_rules! on_both_databases {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn sqlite() {
+                let folder = tempfile::tempdir().unwrap();
+                let location = super::Location::Sqlite(folder.path().join("nixie.db"));
+                super::$test(location.open().await.unwrap()).await;
+            }
+
+            #[tokio::test]
+            async fn postgres() {
+                super::$test(super::new_postgres().await.open().await.unwrap()).await;
+            }
+        }
+    )+};
+}
+
+on_both_databases!(
+    a_full_batch_is_stored_whole_or_not_at_all,
+    each_event_moves_exactly_the_states_in_its_row,
+    a_key_is_claimed_once_until_its_attempt_certainly_fails,
+    a_lease_that_changed_hands_is_never_held_again,
+    sql_agrees_with_the_evaluator,
+);
+
+async fn new_postgres() -> Location {
+    let server = std::env::var("NIXIE_TEST_POSTGRES").expect("run `scripts/test cargo test`");
+    let name = format!("store_{}", Uuid::now_v7().simple());
+    let mut connection = PgConnection::connect(&server).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")))
+        .execute(&mut connection)
+        .await
+        .unwrap();
+    format!("{}/{name}", server.rsplit_once('/').unwrap().0).parse().unwrap()
+}
+
+fn at(seconds: u64) -> Timestamp {
+    Timestamp::from_micros(0).unwrap() + Duration::from_secs(seconds)
+}
+
+/// Stores a message for each of the facts, with every byte in its body.
+async fn capture(writer: &mut Writer, facts: impl Iterator<Item = Facts>) -> Content {
+    let content = Content { body: (0..=255).collect(), ..Content::default() };
+    let new = |facts| NewMessage {
+        content: &content,
+        body_hash: [0; 32],
+        facts,
+        group_key: [0; 16],
+        dedup_key: [0; 16],
+        previous_id: None,
+    };
+    let queue = Target { broker: "b".into(), vhost: "/".into(), queue: "dlq".into() };
+    let queue = writer.register_queue(&queue).await.unwrap();
+    writer.insert_messages(queue, &facts.map(new).collect::<Vec<_>>(), at(100)).await.unwrap();
+    content
+}
+
+fn plain(count: usize) -> impl Iterator<Item = Facts> {
+    std::iter::repeat_n(Facts::default(), count)
+}
+
+async fn a_full_batch_is_stored_whole_or_not_at_all(store: Store) {
+    capture(&mut store.write().await.unwrap(), plain(BATCH)).await;
+    assert_eq!(store.read().await.unwrap().message(1).await.unwrap(), None);
+
+    let mut writer = store.write().await.unwrap();
+    let content = capture(&mut writer, plain(BATCH)).await;
+    writer.commit().await.unwrap();
+    let wanted: Vec<_> = (1..=BATCH as i64).map(|id| (id, 0)).collect();
+    assert_eq!(store.read().await.unwrap().contents(&wanted).await.unwrap(), vec![content; BATCH]);
+}
+
+async fn each_event_moves_exactly_the_states_in_its_row(store: Store) {
+    use MessageState::*;
+    let mut writer = store.write().await.unwrap();
+    capture(&mut writer, plain(1)).await;
+    for (event, from, to) in [
+        (Event::AttemptWritten, &[Open][..], Replaying),
+        (Event::Confirmed, &[Replaying], Replayed),
+        (Event::Refused, &[Replaying], Open),
+        (Event::OutcomeUnknown, &[Replaying], InDoubt),
+        (Event::SettledSent, &[InDoubt], Replayed),
+        (Event::SettledNotSent, &[InDoubt], Open),
+        (Event::DiedAgain, &[Replaying, InDoubt, Replayed], FailedAgain),
+        (Event::Discard, &[Open], Discarded),
+        (Event::ClosedAsDuplicate, &[Open], Duplicate),
+        (Event::Restore, &[Discarded, Duplicate, Processed], Open),
+    ] {
+        for &before in MessageState::VARIANTS {
+            writer.run(sql!("UPDATE messages SET state = ?", before)).await.unwrap();
+            writer.apply(event, &[1]).await.unwrap();
+            let after = writer.message(1).await.unwrap().unwrap().state;
+            assert_eq!(
+                after,
+                if from.contains(&before) { to } else { before },
+                "{event:?} on {before}"
+            );
+        }
+    }
+}
+
+async fn a_key_is_claimed_once_until_its_attempt_certainly_fails(store: Store) {
+    let attempt = async |message_id, events: &[Event]| {
+        let (id, fingerprint) = (Uuid::now_v7(), [0; 16]);
+        let attempt = NewAttempt {
+            id,
+            message_id,
+            revision: 0,
+            target: "q",
+            sent_message_id: None,
+            fingerprint,
+        };
+        let claim = NewClaim { key: [7; 16], turn: 0, attempt_id: id, fingerprint };
+        let mut writer = store.write().await?;
+        writer.insert_attempts(1, &[attempt], &[claim], at(0)).await?;
+        for event in [Event::AttemptWritten].iter().chain(events) {
+            writer.apply(*event, &[message_id]).await?;
+        }
+        writer.commit().await
+    };
+    let mut writer = store.write().await.unwrap();
+    capture(&mut writer, plain(3)).await;
+    writer.insert_operation("test", &OperationRequest::new(Action::Replay), at(0)).await.unwrap();
+    writer.commit().await.unwrap();
+
+    attempt(1, &[Event::Refused]).await.unwrap();
+    attempt(1, &[Event::OutcomeUnknown, Event::SettledNotSent]).await.unwrap();
+    // A second death often beats the confirm, which then changes nothing.
+    attempt(1, &[Event::DiedAgain, Event::Confirmed]).await.unwrap();
+    attempt(2, &[Event::OutcomeUnknown]).await.unwrap();
+    let refused = attempt(3, &[]).await.unwrap_err();
+    assert!(refused.as_database_error().unwrap().is_unique_violation(), "{refused}");
+
+    let work = Work { keys: vec![[7; 16]], ..Work::default() };
+    let mut reader = store.read().await.unwrap();
+    assert_eq!(reader.claims(&[&work]).await.unwrap().next_turn(&[7; 16]), 1);
+    let states: Vec<_> =
+        reader.messages(&[1, 2, 3]).await.unwrap().iter().map(|message| message.state).collect();
+    assert_eq!(states, [MessageState::FailedAgain, MessageState::InDoubt, MessageState::Open]);
+}
+
+async fn a_lease_that_changed_hands_is_never_held_again(store: Store) {
+    let (first, second) = (Uuid::from_u128(1), Uuid::from_u128(2));
+    let mut writer = store.write().await.unwrap();
+    let old = writer.acquire_lease("job", &first, at(1), at(10)).await.unwrap().unwrap();
+    writer.renew_leases(&first, at(20)).await.unwrap();
+    assert!(writer.acquire_lease("job", &second, at(19), at(29)).await.unwrap().is_none());
+    let new = writer.acquire_lease("job", &second, at(20), at(30)).await.unwrap().unwrap();
+
+    writer.release_lease(&old).await.unwrap();
+    assert!(writer.is_held_by_another("job", &first, at(21)).await.unwrap());
+    writer.release_lease(&new).await.unwrap();
+    let again = writer.acquire_lease("job", &first, at(21), at(31)).await.unwrap().unwrap();
+    for (lease, held) in [(old, false), (new, false), (again, true)] {
+        assert_eq!(writer.holds(&lease).await.unwrap(), held);
+    }
+}
+
+async fn sql_agrees_with_the_evaluator(store: Store) {
+    let origins = [None, Some("pay"), Some("Pay"), Some("p%y")];
+    let facts = (0..24).map(|number| Facts {
+        origin: origins[number % 4].map(String::from),
+        reason: (number % 3 == 0).then(|| "expired".into()),
+        failed_at: (number % 2 == 0).then(|| at(number as u64 * 10)),
+        ..Facts::default()
+    });
+    let mut writer = store.write().await.unwrap();
+    let content = capture(&mut writer, facts).await;
+    writer.apply(Event::Discard, &[2, 3, 5, 7, 11]).await.unwrap();
+    let all = writer.messages(&Vec::from_iter(1..=24)).await.unwrap();
+
+    let terms = "origin:pay origin:p%y origin:p* reason:expired state:open id:>9 id:<=4 group:1 queue:dlq \
+                 vhost:x failed:>-100s captured:<-1s error:x abc";
+    let term = select(Vec::from_iter(terms.split_whitespace().map(String::from)));
+    let queries = term.prop_recursive(3, 12, 3, |inner| {
+        let joined = |operator| {
+            vec(inner.clone(), 2..4).prop_map(move |parts| format!("({})", parts.join(operator)))
+        };
+        prop_oneof![
+            joined(" "),
+            joined(" OR "),
+            inner.clone().prop_map(|query| format!("-{query}"))
+        ]
+    });
+    let mut runner = TestRunner::deterministic();
+    for _ in 0..300 {
+        let text = queries.new_tree(&mut runner).unwrap().current();
+        let query = query::parse(&text, at(250)).unwrap();
+        let matches = all.iter().filter(|message| query.matches(&Document::new(message, &content)));
+        let expected: Vec<_> = matches.map(|message| message.id).collect();
+
+        let (filter, span) =
+            (Filter::new(&query), Span::OldestFirst { after: 0, through: 24, limit: 24 });
+        let mut found = writer.filtered_ids(&filter, span).await.unwrap();
+        found.retain(|id| filter.is_exact() || expected.contains(id));
+        assert_eq!(found, expected, "{text}");
+    }
+}

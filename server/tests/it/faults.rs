@@ -1,0 +1,227 @@
+//! The bad day: kill it, cut it off, then count the messages.
+
+use std::collections::HashSet;
+
+use nixie_api::{AuditAction, Health, OperationState};
+use reqwest::Method;
+use serde_json::json;
+
+use crate::support::*;
+
+on_both_databases!(
+    kill_9_during_capture_loses_nothing,
+    sigterm_during_capture_leaves_no_redeliveries,
+    kill_9_between_publish_and_confirm_leaves_doubt_and_sends_nothing_twice,
+    a_cut_connection_shows_and_heals,
+);
+
+async fn backlog(count: usize) -> Broker {
+    let broker = Broker::new().await;
+    broker.publish("work", &numbered(count)).await;
+    broker.reject("work", count).await;
+    until("all are dead letters", async || broker.depth("dlq").await == count).await;
+    broker
+}
+
+/// Waits until the queue is empty, and returns the message ids that are stored.
+async fn drain(broker: &Broker, server: Server, count: i64) -> Vec<String> {
+    until("all are captured", async || {
+        server.count("").await >= count && broker.depth("dlq").await == 0
+    })
+    .await;
+    let stored = eventually("the last is stored", async || {
+        let ids: Vec<_> = server
+            .messages("")
+            .await
+            .into_iter()
+            .filter_map(|message| message.message_id)
+            .collect();
+        (ids.iter().collect::<HashSet<_>>().len() as i64 == count).then_some(ids)
+    })
+    .await;
+    assert!(server.terminate().await.success());
+    assert_eq!(broker.depth("dlq").await, 0);
+    stored
+}
+
+async fn kill_9_during_capture_loses_nothing(database: Database) {
+    let broker = backlog(20_000).await;
+    for progress in [1, 8000] {
+        let server = Server::start(&broker.url(), &database, &[]).await;
+        until("capture is under way", async || server.queue().await.captured >= progress).await;
+        server.kill();
+        until("the broker notices", async || broker.consumers("dlq").await == 0).await;
+        assert!(broker.depth("dlq").await > 0, "the kill came too late to prove anything");
+    }
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    let stored: HashSet<_> = drain(&broker, server, 20_000).await.into_iter().collect();
+    assert!((0..20_000).all(|number| stored.contains(&number.to_string())));
+}
+
+async fn sigterm_during_capture_leaves_no_redeliveries(database: Database) {
+    let broker = backlog(15_000).await;
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    until("capture is under way", async || server.queue().await.captured > 0).await;
+    assert!(server.terminate().await.success());
+    assert!(broker.depth("dlq").await > 0, "the signal came too late to prove anything");
+
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    let in_order: Vec<_> = (0..15_000).map(|number| number.to_string()).collect();
+    assert!(drain(&broker, server, 15_000).await == in_order);
+}
+
+async fn kill_9_between_publish_and_confirm_leaves_doubt_and_sends_nothing_twice(
+    database: Database,
+) {
+    let (broker, proxy) = (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await);
+    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), &database, &[]).await;
+    let ids = dead_letters(&broker, &server, &numbered(700)).await;
+    let twin = dead_letters(&broker, &server, &numbered(1)).await;
+    let plan = server.plan_replay(&ids).await;
+    proxy.lose_replies_after("x-nixie-attempt");
+    server.steer(plan.id, "start").await;
+    until("a window is published", async || broker.depth("work").await == 500).await;
+    server.kill();
+
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    let outcome = server.reaches(plan.id, OperationState::Done).await.outcome;
+    assert_eq!((outcome.in_doubt, outcome.done), (500, 200));
+    assert_eq!(broker.depth("work").await, 700);
+    assert_eq!(server.audit("action=recover").await[0].actor, "system:nixie");
+    assert_eq!(
+        server.report(&server.plan_replay(&twin).await).await,
+        ["held skipped: Its twin is in doubt."]
+    );
+
+    server
+        .perform(
+            json!({"action": "settle_not_sent", "ids": [ids[1]], "reason": "Not in the ledger"}),
+        )
+        .await;
+    server
+        .perform(
+            json!({"action": "settle_sent", "query": "state:in_doubt", "reason": "In the ledger"}),
+        )
+        .await;
+    let rest = server.perform(json!({"action": "replay", "query": "state:open"})).await;
+    assert_eq!(json!(rest.plan), json!({"send": 1, "duplicate": 1}));
+    assert_eq!(server.count("state:replayed").await, 700);
+}
+
+async fn a_cut_connection_shows_and_heals(database: Database) {
+    let (broker, proxy) = (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await);
+    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), &database, &[]).await;
+    let ids = dead_letters(&broker, &server, &numbered(2)).await;
+    let (first, second) =
+        (server.plan_replay(&ids[..1]).await, server.plan_replay(&ids[1..]).await);
+    proxy.lose_replies_after("x-nixie-attempt");
+    server.steer(first.id, "start").await;
+    until("it is published", async || broker.depth("work").await == 1).await;
+
+    proxy.cut();
+    assert_eq!(server.reaches(first.id, OperationState::Done).await.outcome.in_doubt, 1);
+    until("the outage shows", async || server.queue().await.problem.is_some()).await;
+    assert_eq!(server.queue().await.health, Health::Retrying);
+    server.steer(second.id, "start").await;
+    server.operation_once(second.id, |waiting| waiting.note.is_some()).await;
+    broker.publish("dlq", &[letter("late", "")]).await;
+
+    proxy.restore();
+    assert_eq!(server.reaches(second.id, OperationState::Done).await.outcome.done, 1);
+    server.await_count("message_id:late", 1).await;
+    assert_eq!(server.queue().await.health, Health::Capturing);
+    assert_eq!(broker.take_bodies("work").await, ["0", "1"]);
+}
+
+#[tokio::test]
+async fn deliveries_are_held_through_a_database_outage() {
+    let (broker, mut database) = (Broker::new().await, Database::postgres().await);
+    let port = url::Url::parse(&database.url).unwrap().port().unwrap().to_string();
+    let proxy = Proxy::to(&port).await;
+    database.url = database.url.replace(&format!(":{port}/"), &format!(":{}/", proxy.port));
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    until("it captures", async || broker.consumers("dlq").await == 1).await;
+
+    proxy.cut();
+    broker.publish("dlq", &numbered(10)).await;
+    until("a commit has failed", async || server.output().contains("trying again")).await;
+    assert_eq!(Api::problem(server.anonymous(Method::GET, "/readyz")).await.status, 503);
+    proxy.restore();
+    server.await_count("", 10).await;
+    assert_eq!(
+        server.output().matches("Capturing").count(),
+        1,
+        "it never let go of the subscription"
+    );
+}
+
+#[tokio::test]
+async fn a_frozen_replica_cannot_store_what_another_has_taken_over() {
+    let (broker, database) = (Broker::new().await, Database::postgres().await);
+    let frozen = Server::start(&broker.url(), &database, &[]).await;
+    until("it captures", async || broker.consumers("dlq").await == 1).await;
+    frozen.signal("STOP");
+    broker.publish("dlq", &numbered(10)).await;
+    let other = Server::start(&broker.url(), &database, &[]).await;
+    until("the other takes over", async || broker.consumers("dlq").await == 2).await;
+
+    frozen.signal("CONT");
+    other.await_count("", 10).await;
+    assert_eq!(broker.consumers("dlq").await, 1);
+    assert!(other.terminate().await.success());
+    broker.publish("dlq", &[letter("late", "")]).await;
+    frozen.await_count("", 11).await;
+}
+
+#[tokio::test]
+async fn a_message_that_ends_every_connection_stops_capture_before_the_broker_deletes_it() {
+    let (broker, database) = (Broker::empty().await, Database::sqlite());
+    broker
+        .declare(
+            "dlq",
+            &[
+                ("x-queue-type", text("quorum")),
+                ("x-delivery-limit", lapin::types::AMQPValue::LongInt(20)),
+            ],
+        )
+        .await;
+    let proxy = Proxy::to(&setting("AMQP_PORT")).await;
+    proxy.spoil("not-utf-8");
+    let publisher =
+        Broker::connect(&broker.url_at("guest:guest", &proxy.port), broker.vhost.clone()).await;
+    publisher.publish("dlq", &[letter("not-utf-8", "")]).await;
+
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    until("capture stops", async || server.queue().await.health == Health::Stopped).await;
+    assert!(server.queue().await.problem.unwrap().contains("not UTF-8"));
+    server.kill();
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    until("it is still stopped", async || server.output().contains("Capture stopped")).await;
+    assert!(!server.output().contains("Capturing"));
+    until("it is back in the queue", async || broker.depth("dlq").await == 1).await;
+
+    broker.channel.queue_purge("dlq".into(), Default::default()).await.unwrap();
+    Api::ok(server.request(Method::POST, "/queues/1/resume")).await;
+    broker.publish("dlq", &numbered(3)).await;
+    server.await_count("", 3).await;
+    assert_eq!(server.audit("").await[0].action, AuditAction::ResumeCapture);
+}
+
+#[tokio::test]
+async fn a_deleted_dead_letter_queue_is_picked_up_again_when_it_returns() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    until("it captures", async || broker.consumers("dlq").await == 1).await;
+    broker.delete("dlq").await;
+    server.terminate().await;
+
+    // It was mirrored before, so the console comes up without it.
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    until("it says why", async || {
+        server.queue().await.problem.is_some_and(|why| why.contains("no queue \"dlq\""))
+    })
+    .await;
+    broker.declare("dlq", &[]).await;
+    dead_letters(&broker, &server, &numbered(1)).await;
+    assert_eq!(server.queue().await.problem, None);
+}

@@ -1,0 +1,31 @@
+//! Drives the real binary against a real broker and real databases. `scripts/test` starts them.
+
+/// Runs each of the tests, which take a [`support::Database`], on SQLite and on PostgreSQL.
+macro_rules! on_both_databases {
+    ($($test:ident),+ $(,)?) => {
+        mod sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(crate::support::Database::sqlite()).await;
+            })+
+        }
+        mod postgres {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(crate::support::Database::postgres().await).await;
+            })+
+        }
+    };
+}
+
+mod access;
+mod api;
+mod capture;
+mod duplicates;
+mod faults;
+mod fidelity;
+mod operations;
+mod replay;
+mod startup;
+mod support;
+mod targets;

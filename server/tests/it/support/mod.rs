@@ -1,0 +1,70 @@
+mod broker;
+mod database;
+mod proxy;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use broker::{Broker, Letter, letter, text};
+pub use database::Database;
+pub use proxy::Proxy;
+pub use server::{Api, Server, TOKEN, nixie};
+
+pub fn setting(name: &str) -> String {
+    let name = format!("NIXIE_TEST_{name}");
+    std::env::var(&name)
+        .unwrap_or_else(|_| panic!("{name} is not set: run `scripts/test cargo test`"))
+}
+
+pub fn unique(prefix: &str) -> String {
+    format!("{prefix}_{}", uuid::Uuid::now_v7().simple())
+}
+
+/// Polls until the check gives a value.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = check().await {
+            return value;
+        }
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        tokio::time::sleep(
+            Duration::from_millis(5) + started.elapsed().min(Duration::from_secs(2)) / 20,
+        )
+        .await;
+    }
+}
+
+pub async fn until(what: &str, mut check: impl AsyncFnMut() -> bool) {
+    eventually(what, async || check().await.then_some(())).await;
+}
+
+/// A virtual host with the queue `work`, which dead-letters to `dlq`, and a server that mirrors it.
+pub async fn start(database: &Database) -> (Broker, Server) {
+    let broker = Broker::new().await;
+    let server = Server::start(&broker.url(), database, &[]).await;
+    (broker, server)
+}
+
+/// Has a consumer of `work` reject the letters, and returns their ids in Nixie, oldest first.
+pub async fn dead_letters(broker: &Broker, server: &Server, letters: &[Letter]) -> Vec<i64> {
+    dead_letters_from("work", broker, server, letters).await
+}
+
+pub async fn dead_letters_from(
+    queue: &str,
+    broker: &Broker,
+    server: &Server,
+    letters: &[Letter],
+) -> Vec<i64> {
+    let before = server.count("").await;
+    broker.publish(queue, letters).await;
+    broker.reject(queue, letters.len()).await;
+    server.await_count("", before + letters.len() as i64).await;
+    server.ids("").await.split_off(before as usize)
+}
+
+/// Letters with the ids and the bodies 0, 1, 2 and so on.
+pub fn numbered(count: usize) -> Vec<Letter> {
+    (0..count).map(|number| letter(&number.to_string(), &number.to_string())).collect()
+}

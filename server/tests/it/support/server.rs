@@ -1,0 +1,270 @@
+//! The `nixie` binary as a child process, and a client of its API.
+
+use std::{
+    fs::{self, File},
+    ops::Deref,
+    process::{Child, Command, ExitStatus},
+    sync::LazyLock,
+};
+
+use nixie_api::{
+    AuditEntry, Message, MessageDetail, MessageState, Operation, OperationItem, OperationState,
+    Page, Problem, Queue,
+};
+use reqwest::{Client, Method, RequestBuilder, Response};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+use super::{Database, eventually, until};
+
+pub const TOKEN: &str = "a-token-for-the-tests";
+
+/// With no idle connections, since each belongs to the runtime of the test that opened it.
+pub fn client() -> &'static Client {
+    static CLIENT: LazyLock<Client> =
+        LazyLock::new(|| Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap());
+    &CLIENT
+}
+
+pub fn nixie(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_nixie"));
+    command
+        .args(arguments)
+        .env_clear()
+        .env("NIXIE_ADMIN_TOKEN", TOKEN)
+        .env("NIXIE_LISTEN", "127.0.0.1:0");
+    command
+}
+
+pub struct Server {
+    api: Api,
+    child: Child,
+    output: NamedTempFile,
+}
+
+impl Server {
+    pub async fn start(broker: &str, database: &Database, more: &[&str]) -> Self {
+        let arguments =
+            ["serve", "--broker", broker, "--queue", "dlq", "--database", &database.url];
+        Self::run(nixie(&[&arguments, more].concat())).await
+    }
+
+    pub async fn run(mut command: Command) -> Self {
+        let output = NamedTempFile::new().unwrap();
+        let append = || File::options().append(true).open(output.path()).unwrap();
+        let child = command.stdout(append()).stderr(append()).spawn().unwrap();
+        let mut server = Self { api: Api { url: String::new() }, child, output };
+        server.api.url = eventually("the server is up", async || {
+            assert!(server.child.try_wait().unwrap().is_none(), "the server ended");
+            server
+                .output()
+                .lines()
+                .find_map(|line| line.strip_prefix("Nixie is at "))
+                .map(String::from)
+        })
+        .await;
+        server
+    }
+
+    /// All that it printed and logged.
+    pub fn output(&self) -> String {
+        fs::read_to_string(self.output.path()).unwrap()
+    }
+
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    pub async fn terminate(mut self) -> ExitStatus {
+        self.signal("TERM");
+        eventually("the server ends", async || self.child.try_wait().unwrap()).await
+    }
+
+    pub fn kill(self) {
+        drop(self);
+    }
+
+    pub fn peak_memory_mib(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("The server's output:\n{}", self.output());
+        }
+    }
+}
+
+impl Deref for Server {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+pub struct Api {
+    pub url: String,
+}
+
+impl Api {
+    pub fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
+        client().request(method, format!("{}{path}", self.url))
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.anonymous(method, &format!("/api/v1{path}")).bearer_auth(TOKEN)
+    }
+
+    pub async fn ok(request: RequestBuilder) -> Response {
+        let response = request.send().await.unwrap();
+        assert!(response.status().is_success(), "{}", response.text().await.unwrap());
+        response
+    }
+
+    pub async fn problem(request: RequestBuilder) -> Problem {
+        let response = request.send().await.unwrap();
+        assert_eq!(response.headers()["content-type"], "application/problem+json", "{response:?}");
+        let status = response.status();
+        let problem: Problem = response.json().await.unwrap();
+        assert_eq!(problem.status, status.as_u16());
+        problem
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> T {
+        Self::ok(self.request(Method::GET, path)).await.json().await.unwrap()
+    }
+
+    pub async fn search(&self, query: &[(&str, &str)]) -> Page<Message> {
+        Self::ok(self.request(Method::GET, "/messages").query(query)).await.json().await.unwrap()
+    }
+
+    pub async fn count(&self, query: &str) -> i64 {
+        self.search(&[("q", query), ("limit", "1")]).await.total.unwrap()
+    }
+
+    pub async fn await_count(&self, query: &str, count: i64) {
+        until(&format!("{count} messages match {query:?}"), async || {
+            self.count(query).await >= count
+        })
+        .await;
+        assert_eq!(self.count(query).await, count);
+    }
+
+    /// Every match, oldest first.
+    pub async fn messages(&self, query: &str) -> Vec<Message> {
+        let (mut all, mut cursor) = (Vec::new(), Some(String::new()));
+        while let Some(from) = cursor {
+            let page = self.search(&[("q", query), ("limit", "1000"), ("cursor", &from)]).await;
+            all.extend(page.items);
+            cursor = page.next;
+        }
+        all.reverse();
+        all
+    }
+
+    pub async fn ids(&self, query: &str) -> Vec<i64> {
+        self.messages(query).await.iter().map(|message| message.id).collect()
+    }
+
+    pub async fn states(&self) -> Vec<MessageState> {
+        self.messages("").await.iter().map(|message| message.state).collect()
+    }
+
+    pub async fn message(&self, id: i64) -> MessageDetail {
+        self.get(&format!("/messages/{id}")).await
+    }
+
+    pub async fn queue(&self) -> Queue {
+        self.get::<Page<Queue>>("/queues").await.items.remove(0)
+    }
+
+    /// Oldest first.
+    pub async fn audit(&self, parameters: &str) -> Vec<AuditEntry> {
+        self.get::<Page<AuditEntry>>(&format!("/audit?{parameters}"))
+            .await
+            .items
+            .into_iter()
+            .rev()
+            .collect()
+    }
+
+    pub fn editing(&self, id: i64, based_on: i64) -> RequestBuilder {
+        self.request(Method::POST, &format!("/messages/{id}/revisions"))
+            .header("if-match", format!("\"{based_on}\""))
+    }
+
+    pub async fn edit(&self, id: i64, based_on: i64, edit: Value) {
+        Self::ok(self.editing(id, based_on).json(&edit)).await;
+    }
+
+    pub async fn plan(&self, request: Value) -> Operation {
+        let created = Self::ok(self.request(Method::POST, "/operations").json(&request)).await;
+        self.reaches(created.json::<Operation>().await.unwrap().id, OperationState::Planned).await
+    }
+
+    pub async fn plan_replay(&self, ids: &[i64]) -> Operation {
+        self.plan(json!({"action": "replay", "ids": ids, "ramp": false})).await
+    }
+
+    /// `start`, `cancel`, `pause` or `resume`.
+    pub async fn steer(&self, id: i64, verb: &str) -> Operation {
+        Self::ok(self.request(Method::POST, &format!("/operations/{id}/{verb}")))
+            .await
+            .json()
+            .await
+            .unwrap()
+    }
+
+    pub async fn finish(&self, plan: &Operation) -> Operation {
+        self.steer(plan.id, "start").await;
+        self.reaches(plan.id, OperationState::Done).await
+    }
+
+    pub async fn perform(&self, request: Value) -> Operation {
+        self.finish(&self.plan(request).await).await
+    }
+
+    pub async fn replay(&self, ids: &[i64]) -> Operation {
+        self.finish(&self.plan_replay(ids).await).await
+    }
+
+    pub async fn reaches(&self, id: i64, state: OperationState) -> Operation {
+        self.operation_once(id, |operation| operation.state == state).await
+    }
+
+    pub async fn operation_once(&self, id: i64, wanted: impl Fn(&Operation) -> bool) -> Operation {
+        eventually("the operation gets there", async || {
+            let operation: Operation = self.get(&format!("/operations/{id}")).await;
+            assert!(
+                wanted(&operation) || operation.state != OperationState::Done,
+                "it ended as {operation:#?}"
+            );
+            Some(operation).filter(&wanted)
+        })
+        .await
+    }
+
+    pub async fn items(&self, operation: &Operation) -> Vec<OperationItem> {
+        self.get::<Page<OperationItem>>(&format!("/operations/{}/items?limit=1000", operation.id))
+            .await
+            .items
+    }
+
+    /// Each item as "verdict outcome: reason".
+    pub async fn report(&self, operation: &Operation) -> Vec<String> {
+        let line = |item: OperationItem| match item.reason {
+            Some(reason) => format!("{} {}: {reason}", item.verdict, item.outcome),
+            None => format!("{} {}", item.verdict, item.outcome),
+        };
+        self.items(operation).await.into_iter().map(line).collect()
+    }
+}
