@@ -1,0 +1,21 @@
+mod badge;
+mod icon;
+mod loaded;
+mod message;
+mod pager;
+mod search_box;
+mod shell;
+mod table;
+mod time;
+mod toast;
+
+pub use badge::Badge;
+pub use icon::{Glyph, Icon};
+pub use loaded::{Empty, Loaded, ProblemNote};
+pub use message::{FailureLink, MessageLink};
+pub use pager::Pager;
+pub use search_box::SearchBox;
+pub use shell::{PageTitle, Shell, use_queues};
+pub use table::Table;
+pub use time::Time;
+pub use toast::use_toast;

@@ -1,0 +1,83 @@
+//! What surrounds every page: the navigation, the health of capture, and the plan's dialog.
+
+use std::time::Duration;
+
+use leptos::prelude::*;
+use leptos_router::components::A;
+use nixie_api::{Health, Page, Queue};
+
+use super::{Glyph, Icon, time::provide_clock, toast::Toast};
+use crate::{
+    plan::{PlanDialog, Plans},
+    remote::Remote,
+    session::{Actor, sign_out},
+    words,
+};
+
+const PAGES: [(&str, &str, Glyph); 5] = [
+    ("/messages", "Messages", Glyph::Messages),
+    ("/groups", "Groups", Glyph::Groups),
+    ("/operations", "Operations", Glyph::Operations),
+    ("/queues", "Queues", Glyph::Queues),
+    ("/audit", "Audit", Glyph::Audit),
+];
+
+pub fn use_queues() -> Remote<Page<Queue>> {
+    expect_context()
+}
+
+#[component]
+pub fn Shell(children: Children) -> impl IntoView {
+    let queues = Remote::<Page<Queue>>::new(|| "/queues".into());
+    provide_context(queues.polled(Duration::from_secs(3), |_| true));
+    provide_clock();
+    let (toast, plans) = (Toast::provide(), Plans::provide());
+    let Actor(actor) = expect_context();
+    let link = |(href, name, glyph)| view! { <A href=href><Icon glyph /><span>{name}</span></A> };
+    view! {
+        <div class="shell">
+            <header class="sidebar">
+                <a class="brand" href="/messages"><img src="/icon.svg" alt="" />"Nixie"</a>
+                <nav aria-label="Main">{PAGES.map(link)}</nav>
+                <CaptureHealth />
+                <div class="account">
+                    <span>{actor}</span>
+                    <button class="quiet" aria-label="Sign out" title="Sign out" on:click=|_| sign_out()>
+                        <Icon glyph=Glyph::SignOut />
+                    </button>
+                </div>
+            </header>
+            <main>{children()}</main>
+        </div>
+        <PlanDialog plans />
+        {toast.view()}
+    }
+}
+
+#[component]
+fn CaptureHealth() -> impl IntoView {
+    let queues = use_queues();
+    let summary = Memo::new(move |_| {
+        let all = queues.value.get().map(|page| page.items).unwrap_or_default();
+        let count = |wanted: &[Health]| {
+            all.iter().filter(|queue| wanted.contains(&queue.health)).count() as i64
+        };
+        match (count(&[Health::Retrying, Health::Stopped]), count(&[Health::Capturing])) {
+            _ if queues.problem.read().is_some() => ("danger", "Nixie is not answering".into()),
+            _ if queues.value.read().is_none() => ("neutral", "Connecting".into()),
+            (0, 0) => ("warning", "Capturing nothing".into()),
+            (0, healthy) => ("success", format!("Capturing {}", words::count(healthy, "queue"))),
+            (failing, _) => ("danger", format!("{} not captured", words::count(failing, "queue"))),
+        }
+    });
+    view! {
+        <a class="health" href="/queues" data-tone=move || summary.get().0>{move || summary.get().1}</a>
+    }
+}
+
+/// The page's heading, which also names the browser's tab.
+#[component]
+pub fn PageTitle(#[prop(into)] text: Signal<String>) -> impl IntoView {
+    Effect::new(move || document().set_title(&format!("{} · Nixie", text.read())));
+    view! { <h1>{text}</h1> }
+}

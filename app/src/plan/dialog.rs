@@ -1,0 +1,121 @@
+use leptos::{html::Dialog, prelude::*, task::spawn_local};
+use nixie_api::{Operation, OperationRequest, OperationState};
+
+use super::{Plans, Progress, StartForm, Summary, options::Options, watch};
+use crate::{
+    client,
+    components::{Glyph, Icon, ProblemNote, use_toast},
+    links,
+    remote::{Task, reload_all},
+    session, words,
+};
+
+#[component]
+pub fn PlanDialog(plans: Plans) -> impl IntoView {
+    let (dialog, request) = (NodeRef::<Dialog>::new(), plans.request);
+    // It outlives a change of options, which makes a new plan.
+    let reason = RwSignal::new(String::new());
+    let is_open = Memo::new(move |_| request.read().is_some());
+    Effect::new(move || match (dialog.get(), is_open.get()) {
+        (Some(dialog), true) => drop(dialog.show_modal()),
+        (Some(dialog), false) => {
+            dialog.close();
+            reason.set(String::new());
+        }
+        (None, _) => {}
+    });
+    // The sign-in form could not be used behind a modal dialog.
+    Effect::new(move || {
+        if session::has_expired() {
+            request.set(None);
+        }
+    });
+    view! {
+        <dialog node_ref=dialog class="plan" aria-labelledby="plan-title" on:close=move |_| request.set(None)>
+            {move || request.get().map(|request| view! { <Plan request plans reason /> })}
+        </dialog>
+    }
+}
+
+#[component]
+fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> impl IntoView {
+    let (id, planning, toast) = (RwSignal::new(None), Task::default(), use_toast());
+    let operation = watch(move || id.get());
+    let (verb, done) = words::verb(request.action);
+    let close = move || plans.request.set(None);
+
+    // It outlives the dialog, which needs it to drop a plan that was never started.
+    let unstarted = ArcRwSignal::new(None);
+    let planned = unstarted.clone();
+    planning.run(
+        async move { client::post::<Operation>("/operations", &request).await },
+        move |plan| {
+            planned.set(Some(plan.id));
+            id.set(Some(plan.id));
+            operation.value.set(Some(plan));
+        },
+    );
+    let starting = unstarted.clone();
+    let on_start = Callback::new(move |()| {
+        starting.set(None);
+        plans.started.notify();
+    });
+    on_cleanup(move || {
+        if let Some(id) = unstarted.get_untracked() {
+            spawn_local(
+                async move { drop(client::tell(&format!("/operations/{id}/cancel")).await) },
+            );
+        }
+        reload_all();
+    });
+
+    // Where all went as planned, there is nothing more to read.
+    Effect::new(move || {
+        let Some(Operation { state: OperationState::Done, outcome, .. }) = operation.value.get()
+        else {
+            return;
+        };
+        if outcome.done == outcome.total() {
+            toast.show(format!("{done} {}", words::count(outcome.done, "message")));
+            close();
+        }
+    });
+
+    let state =
+        Memo::new(move |_| operation.value.read().as_ref().map(|operation| operation.state));
+    let total =
+        move || operation.value.read().as_ref().map_or(0, |operation| operation.outcome.total());
+    let content = move || {
+        match (state.get(), operation.value.get_untracked()) {
+        (Some(OperationState::Planned), Some(plan)) => view! {
+            <Summary operation=plan.clone() />
+            <Options plan=plan.clone() plans />
+            <StartForm plan reason on_start on_dismiss=close operation />
+        }
+        .into_any(),
+        (Some(OperationState::Planning) | None, _) | (_, None) => view! {
+            <p class="loading" hidden=move || planning.problem.read().is_some()>
+                {move || format!("Planning… {} checked", words::count(total(), "message"))}
+            </p>
+        }
+        .into_any(),
+        (Some(_), Some(started)) => view! {
+            <Progress operation />
+            <footer>
+                <a href=links::operation(started.id) on:click=move |_| close()>"See each message's outcome"</a>
+                <button on:click=move |_| close()>"Close"</button>
+            </footer>
+        }
+        .into_any(),
+    }
+    };
+    view! {
+        <header>
+            <h2 id="plan-title">{verb}</h2>
+            <button class="quiet" aria-label="Close the plan" on:click=move |_| close()><Icon glyph=Glyph::Close /></button>
+        </header>
+        <ProblemNote problem=planning.problem />
+        <ProblemNote problem=operation.problem />
+        {content}
+    }
+}

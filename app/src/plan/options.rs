@@ -1,0 +1,52 @@
+use leptos::{ev::SubmitEvent, html::Input, prelude::*};
+use nixie_api::{Action, Operation, OperationRequest, Verdict};
+
+use super::Plans;
+
+/// The choices that this plan gives cause for. Each makes a new plan.
+#[component]
+pub fn Options(plan: Operation, plans: Plans) -> impl IntoView {
+    let Operation { request, plan, summary, .. } = plan;
+    let change = move |change: &dyn Fn(&mut OperationRequest)| {
+        plans.request.update(|request| request.iter_mut().for_each(change))
+    };
+    let choice = move |offered: bool,
+                       chosen: bool,
+                       option: fn(&mut OperationRequest) -> &mut bool,
+                       text: &'static str| {
+        (offered || chosen).then(|| {
+            view! {
+                <label class="choice">
+                    <input type="checkbox" checked=chosen on:change=move |_| change(&|request| *option(request) = !chosen) />
+                    {text}
+                </label>
+            }
+        })
+    };
+    let blocked_over = |words| {
+        summary.lines.iter().flat_map(|line| &line.reason).any(|reason| reason.contains(words))
+    };
+    let target = NodeRef::<Input>::new();
+    let retarget = move |event: SubmitEvent| {
+        event.prevent_default();
+        let typed = target.get_untracked().map(|input| input.value().trim().to_owned());
+        change(&|request| request.target = typed.clone().filter(|queue| !queue.is_empty()));
+    };
+    (request.action == Action::Replay).then(|| {
+        view! {
+            {choice(plan.contains_key(&Verdict::Held), request.force, |request| &mut request.force,
+                "Force the held messages. The work may be done twice.")}
+            {choice(summary.edited > 0, request.new_ids, |request| &mut request.new_ids,
+                "Give edited messages a new id, in case the consumer skips ids that it has seen.")}
+            {choice(blocked_over("default exchange"), request.allow_default_exchange, |request| &mut request.allow_default_exchange,
+                "Allow the default exchange. It changes the routing key, and a second failure may then be lost.")}
+            <details open=request.target.is_some() || blocked_over("target")>
+                <summary>"Send to another queue"</summary>
+                <form class="inline" on:submit=retarget>
+                    <input node_ref=target aria-label="Target queue" placeholder="Each message's own origin" value=request.target.clone() />
+                    <button>"Plan again"</button>
+                </form>
+            </details>
+        }
+    })
+}

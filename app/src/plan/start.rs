@@ -1,0 +1,67 @@
+use leptos::{ev::SubmitEvent, html, prelude::*};
+use nixie_api::{Action, Operation, StartRequest, Verdict};
+
+use crate::{
+    client,
+    components::ProblemNote,
+    remote::{Remote, Task},
+    words,
+};
+
+/// The reason, and the one button that makes a plan happen.
+#[component]
+pub fn StartForm(
+    plan: Operation,
+    operation: Remote<Operation>,
+    #[prop(optional)] reason: RwSignal<String>,
+    #[prop(optional)] on_start: Option<Callback<()>>,
+    #[prop(into)] on_dismiss: Callback<()>,
+) -> impl IntoView {
+    let Operation { id, action, request, plan, outcome, .. } = plan;
+    let starting = Task::default();
+    let submit = move |event: SubmitEvent| {
+        event.prevent_default();
+        on_start.inspect(|on_start| on_start.run(()));
+        let request = StartRequest { reason: Some(reason.get_untracked()) };
+        starting.run(
+            async move { client::post(&format!("/operations/{id}/start"), &request).await },
+            move |started| {
+                operation.value.set(Some(started));
+                operation.reload();
+            },
+        );
+    };
+    let count = |verdict| plan.get(&verdict).copied().unwrap_or(0);
+    let (verb, acted_on) = (words::verb(action).0, count(Verdict::Send) + count(Verdict::Apply));
+    let text = match (acted_on, count(Verdict::Duplicate)) {
+        (0, 0) => "Nothing to do".into(),
+        (0, duplicates) => format!("Close {}", words::count(duplicates, "duplicate")),
+        _ if verb.contains(' ') => format!("{verb}: {}", words::count(acted_on, "message")),
+        _ => format!("{verb} {}", words::count(acted_on, "message")),
+    };
+    let required = request.needs_reason() || action == Action::Discard;
+    let input = NodeRef::<html::Input>::new();
+    Effect::new(move || {
+        if let Some(input) = input.get().filter(|_| required) {
+            let _ = input.focus();
+        }
+    });
+    view! {
+        <form class="start" on:submit=submit>
+            <label class="field" hidden=outcome.pending == 0>
+                {if required { "Reason, for the audit" } else { "Reason, for the audit (optional)" }}
+                <input node_ref=input required=required pattern=".*\\S.*" maxlength="600" bind:value=reason />
+            </label>
+            <ProblemNote problem=starting.problem />
+            <footer>
+                <button type="button" on:click=move |_| on_dismiss.run(())>"Cancel"</button>
+                <button
+                    class=if action == Action::Discard || request.force { "danger" } else { "primary" }
+                    disabled=move || outcome.pending == 0 || starting.busy.get()
+                >
+                    {text}
+                </button>
+            </footer>
+        </form>
+    }
+}

@@ -1,0 +1,62 @@
+//! Numbers and names, as the console spells them.
+
+use nixie_api::{Action, Message, Outcome, Outcomes};
+
+pub fn number(number: i64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+pub fn count(count: i64, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+pub fn size(bytes: usize) -> String {
+    match bytes {
+        0..10_000 => count(bytes as i64, "byte"),
+        10_000..10_000_000 => format!("{} kB", number(bytes as i64 / 1000)),
+        _ => format!("{} MB", bytes / 1_000_000),
+    }
+}
+
+/// Turns `in_doubt` into "In doubt".
+pub fn label(word: impl Into<&'static str>) -> String {
+    let (first, rest) = word.into().split_at(1);
+    format!("{}{}", first.to_uppercase(), rest.replace('_', " "))
+}
+
+/// As a button says it, and as it is told afterwards.
+pub fn verb(action: Action) -> (&'static str, &'static str) {
+    match action {
+        Action::Replay => ("Replay", "Replayed"),
+        Action::Discard => ("Discard", "Discarded"),
+        Action::Restore => ("Restore", "Restored"),
+        Action::SettleSent => ("Settle as sent", "Settled"),
+        Action::SettleNotSent => ("Settle as not sent", "Settled"),
+    }
+}
+
+pub fn outcomes(
+    Outcomes { done, skipped, failed, in_doubt, pending }: Outcomes,
+) -> [(Outcome, i64); 5] {
+    use Outcome::*;
+    [(Done, done), (Skipped, skipped), (Failed, failed), (InDoubt, in_doubt), (Pending, pending)]
+}
+
+/// What went wrong in a word or two, and then at length.
+pub fn failure(message: &Message) -> (String, String) {
+    let kind = message.failure.kind.as_deref().and_then(|kind| kind.rsplit(['.', '\\']).next());
+    let (by_broker, explained) = match message.reason.as_deref() {
+        Some("rejected") => ("Rejected", "The consumer gave no reason"),
+        Some("expired") => ("Expired", "Its time ran out in the queue"),
+        Some("maxlen") => ("Queue full", "Newer messages pushed it out"),
+        Some("delivery_limit") => ("Delivery limit", "It was requeued too many times"),
+        Some(other) => (other, ""),
+        None => ("Unknown failure", "Its headers do not say what went wrong"),
+    };
+    match (kind, &message.failure.message) {
+        (None, None) => (by_broker.to_owned(), explained.to_owned()),
+        (kind, text) => (kind.unwrap_or("Error").to_owned(), text.clone().unwrap_or_default()),
+    }
+}

@@ -1,0 +1,149 @@
+// Each test gets a virtual host, a Nixie that mirrors its queue `dlq`, and a watched browser.
+
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test as base, expect, type Page } from "@playwright/test";
+import { type ConfirmChannel, connect, type GetMessage, type Options } from "amqplib";
+
+export const PASSWORD = "correct horse battery";
+const TOKEN = "a-token-for-the-tests";
+
+function setting(name: string): string {
+  const value = process.env[name];
+  if (!value) throw new Error(`${name} is not set: run scripts/test`);
+  return value;
+}
+
+async function manage(path: string, body: object) {
+  const url = `http://127.0.0.1:${setting("NIXIE_TEST_MANAGEMENT_PORT")}/api/${path}`;
+  const headers = {
+    authorization: `Basic ${btoa("guest:guest")}`,
+    "content-type": "application/json",
+  };
+  expect((await fetch(url, { method: "PUT", headers, body: JSON.stringify(body) })).ok).toBe(true);
+}
+
+/** The topic exchange `shop` feeds `payments`, which dead-letters, and `shipping`. */
+class Broker {
+  constructor(
+    readonly url: string,
+    readonly channel: ConfirmChannel,
+  ) {}
+
+  async declare() {
+    await this.channel.assertExchange("shop", "topic");
+    await this.channel.assertQueue("dlq");
+    await this.channel.assertQueue("shipping");
+    await this.channel.assertQueue("payments", {
+      deadLetterExchange: "",
+      deadLetterRoutingKey: "dlq",
+    });
+    for (const queue of ["payments", "shipping"])
+      await this.channel.bindQueue(queue, "shop", "order.*");
+  }
+
+  /** Shipping handles the order, and payments rejects it. */
+  async deadLetter(body: string | Buffer, options: Options.Publish = {}) {
+    this.channel.publish("shop", "order.placed", Buffer.from(body), {
+      persistent: true,
+      ...options,
+    });
+    await this.channel.waitForConfirms();
+    await this.takeAll("shipping");
+    await this.reject();
+  }
+
+  async reject() {
+    this.channel.reject((await this.channel.get("payments")) as GetMessage, false);
+  }
+
+  async takeAll(queue: string): Promise<GetMessage[]> {
+    const message = await this.channel.get(queue, { noAck: true });
+    return message ? [message, ...(await this.takeAll(queue))] : [];
+  }
+}
+
+class Nixie {
+  constructor(
+    readonly url: string,
+    readonly setupLink: string,
+  ) {}
+
+  api(path: string, init: RequestInit = {}) {
+    const headers = { authorization: `Bearer ${TOKEN}`, ...init.headers };
+    return fetch(`${this.url}/api/v1${path}`, { ...init, headers });
+  }
+
+  async captured(count: number) {
+    await expect.poll(async () => (await (await this.api("/messages")).json()).total).toBe(count);
+  }
+}
+
+export async function signIn(page: Page, password = PASSWORD) {
+  await page.getByLabel("Name", { exact: true }).fill("ada");
+  await page.getByLabel("Password").fill(password);
+  await page.getByRole("button", { name: /sign in/i }).click();
+}
+
+export const test = base.extend<{ broker: Broker; nixie: Nixie }>({
+  // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from it.
+  broker: async ({}, use) => {
+    const vhost = randomUUID();
+    await manage(`vhosts/${vhost}`, {});
+    await manage(`permissions/${vhost}/guest`, { configure: ".*", write: ".*", read: ".*" });
+    const url = `amqp://guest:guest@127.0.0.1:${setting("NIXIE_TEST_AMQP_PORT")}/${vhost}`;
+    const connection = await connect(url, { noDelay: true });
+    const broker = new Broker(url, await connection.createConfirmChannel());
+    await broker.declare();
+    await use(broker);
+    await connection.close();
+  },
+
+  nixie: async ({ broker }, use) => {
+    const folder = await mkdtemp(join(tmpdir(), "nixie-"));
+    const server = spawn(
+      setting("NIXIE_BINARY"),
+      ["serve", "--broker", broker.url, "--queue", "dlq", "--listen", "127.0.0.1:0"],
+      {
+        cwd: folder,
+        env: { NIXIE_ADMIN_TOKEN: TOKEN, NIXIE_LOG: "warn" },
+        stdio: ["ignore", "pipe", "inherit"],
+      },
+    );
+    let output = "";
+    server.stdout.on("data", (text) => {
+      output += text;
+    });
+    await expect.poll(() => output).toMatch(/setup#\w+\n/);
+    const [link, url] = output.match(/(http:\S+)\/setup#\w+/) as RegExpMatchArray;
+    await use(new Nixie(url, link));
+    server.kill("SIGTERM");
+    expect(await once(server, "exit")).toEqual([0, null]);
+    await rm(folder, { recursive: true });
+  },
+
+  // Signed in, by the first start's link. A script error or a request to another host fails the test.
+  page: async ({ page, nixie }, use) => {
+    const faults: string[] = [];
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("console", (message) => {
+      const isErrorReply = message.text().includes("responded with a status of 4");
+      if (message.type() === "error" && !isErrorReply) faults.push(message.text());
+    });
+    page.on("request", (request) => {
+      if (!request.url().startsWith(nixie.url)) faults.push(`requested ${request.url()}`);
+    });
+    await page.goto(nixie.setupLink);
+    await signIn(page);
+    await expect(page.getByRole("heading", { name: "No open messages" })).toBeVisible();
+    await use(page);
+    await page.close();
+    expect(faults).toEqual([]);
+  },
+});
+
+export { expect };
