@@ -1,0 +1,130 @@
+//! Nixie's speed beside the broker's own, in one run. `scripts/bench` starts the services.
+
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../tests/it/support/mod.rs"]
+mod support;
+
+use std::time::Instant;
+
+use futures_util::{StreamExt, future::try_join_all};
+use lapin::options::BasicAckOptions;
+use serde_json::json;
+use support::*;
+
+const WINDOW: usize = 500;
+const SMALL: usize = 10_000;
+const REQUESTS: [&str; 5] = [
+    "/messages?q=state:open&limit=50",
+    "/groups?q=state:open",
+    "/messages?q=ORD-4242",
+    "/messages?q=body.customer.id:4242",
+    "/messages/4242",
+];
+
+#[tokio::main]
+async fn main() {
+    let count = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(100_000);
+    let broker = Broker::new().await;
+    let publishing = rate(count, publish(&broker, "work", count)).await;
+    let draining = rate(count, drain(&broker, "work", count)).await;
+    println!(
+        "{count} messages of 1 KB\nbare publish {publishing:.0}/s, bare drain {draining:.0}/s"
+    );
+
+    for (name, small, large) in [
+        ("SQLite", Database::sqlite(), Database::sqlite()),
+        ("PostgreSQL", Database::postgres().await, Database::postgres().await),
+    ] {
+        println!("\n{name}");
+        let (server, _) = capture(&broker, &small, SMALL).await;
+        let when_small = latencies(&server).await;
+        server.terminate().await;
+
+        let (server, capturing) = capture(&broker, &large, count).await;
+        println!("  capture {capturing:.0}/s, {:.2} of the bare drain", capturing / draining);
+        for ((path, small), large) in REQUESTS.iter().zip(when_small).zip(latencies(&server).await)
+        {
+            println!("  {path}: {large:.1} ms, {:.1} times its time at {SMALL}", large / small);
+        }
+
+        let asked = Instant::now();
+        let plan =
+            server.plan(json!({"action": "replay", "query": "state:open", "ramp": false})).await;
+        println!("  plan {:.1} s", asked.elapsed().as_secs_f64());
+        let done = server.finish(&plan).await;
+        assert_eq!((done.outcome.done as usize, broker.depth("work").await), (count, count));
+        let micros = done.finished_at.unwrap().micros() - done.started_at.unwrap().micros();
+        let replaying = count as f64 * 1e6 / micros as f64;
+        println!("  replay {replaying:.0}/s, {:.2} of the bare publish", replaying / publishing);
+        println!("  peak memory {} MiB", server.peak_memory_mib());
+        server.terminate().await;
+        broker.channel.queue_purge("work".into(), Default::default()).await.unwrap();
+    }
+}
+
+async fn rate(count: usize, work: impl Future<Output = ()>) -> f64 {
+    let started = Instant::now();
+    work.await;
+    count as f64 / started.elapsed().as_secs_f64()
+}
+
+fn order(number: usize) -> Letter {
+    let body = json!({"order": format!("ORD-{number}"), "customer": {"id": number}, "note": "lorem ipsum ".repeat(79)});
+    letter(&format!("{:x}", (number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)), &body.to_string())
+        .with_header("x-exception-message", text(&format!("No answer for order {number}")))
+        .with_header("x-original-queue", text("work"))
+}
+
+/// With confirms, a window at a time, as a replay does.
+async fn publish(broker: &Broker, queue: &str, count: usize) {
+    for first in (0..count).step_by(WINDOW) {
+        let letters: Vec<_> = (first..count.min(first + WINDOW)).map(order).collect();
+        let sends = letters.iter().map(|Letter { properties, body }| {
+            broker.channel.basic_publish(
+                "".into(),
+                queue.into(),
+                Default::default(),
+                body,
+                properties.clone(),
+            )
+        });
+        try_join_all(try_join_all(sends).await.unwrap()).await.unwrap();
+    }
+}
+
+/// Acknowledges and stores nothing.
+async fn drain(broker: &Broker, queue: &str, count: usize) {
+    broker.channel.basic_qos(2000, Default::default()).await.unwrap();
+    let (options, arguments) = Default::default();
+    let consumer = broker.channel.basic_consume(queue.into(), "bare".into(), options, arguments);
+    let mut batches = consumer.await.unwrap().take(count).chunks(WINDOW);
+    while let Some(mut batch) = batches.next().await {
+        batch.pop().unwrap().unwrap().ack(BasicAckOptions { multiple: true }).await.unwrap();
+    }
+    broker.channel.basic_cancel("bare".into(), Default::default()).await.unwrap();
+}
+
+async fn capture(broker: &Broker, database: &Database, count: usize) -> (Server, f64) {
+    publish(broker, "dlq", count).await;
+    let server = Server::start(&broker.url(), database, &[]).await;
+    let captured =
+        until("all are captured", async || server.queue().await.captured as usize == count);
+    let capturing = rate(count, captured).await;
+    (server, capturing)
+}
+
+/// The median of five, in milliseconds.
+async fn latencies(server: &Server) -> Vec<f64> {
+    let mut medians = Vec::new();
+    for path in REQUESTS {
+        let mut times = Vec::new();
+        for _ in 0..5 {
+            let asked = Instant::now();
+            server.get::<serde_json::Value>(path).await;
+            times.push(asked.elapsed());
+        }
+        times.sort();
+        medians.push(times[2].as_secs_f64() * 1000.0);
+    }
+    medians
+}
