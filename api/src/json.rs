@@ -39,10 +39,11 @@ fn string_length(text: &str) -> Option<usize> {
     text.bytes().skip(1).position(closes).map(|inner| inner + 2)
 }
 
-/// Indents JSON, changing nothing but the white space between tokens.
-pub fn pretty(text: &str) -> Option<String> {
+/// Indents JSON, changing nothing but the white space between tokens. It can grow many times over,
+/// so the result stops at the first token past `most_bytes`.
+pub fn pretty(text: &str, most_bytes: usize) -> Option<String> {
     check(text).ok()?;
-    let mut pretty = String::with_capacity(text.len() * 2);
+    let mut pretty = String::new();
     let (mut depth, mut previous) = (0, "");
     for token in tokens(text).filter(|token| !token.trim().is_empty()) {
         let (opened, closes) = (matches!(previous, "{" | "["), matches!(token, "}" | "]"));
@@ -58,6 +59,9 @@ pub fn pretty(text: &str) -> Option<String> {
         }
         pretty.push_str(token);
         previous = token;
+        if pretty.len() > most_bytes {
+            break;
+        }
     }
     Some(pretty)
 }
@@ -89,15 +93,16 @@ mod tests {
   ],
   "z": "x\\\", {y"
 }"#;
-        assert_eq!(pretty(compact).unwrap(), expected);
-        assert_eq!(pretty(expected).unwrap(), expected);
+        assert_eq!(pretty(compact, 999).unwrap(), expected);
+        assert_eq!(pretty(expected, 999).unwrap(), expected);
+        assert_eq!(pretty(compact, 3).unwrap(), "{\n  \"z\"");
         assert_eq!(one_line(expected, "").unwrap(), compact);
     }
 
     #[test]
     fn pretty_leaves_broken_and_bottomless_json_alone() {
-        assert_eq!(pretty("{\"a\":}"), None);
-        assert_eq!(pretty(&format!("{}{}", "[".repeat(9000), "]".repeat(9000))), None);
+        assert_eq!(pretty("{\"a\":}", 999), None);
+        assert_eq!(pretty(&format!("{}{}", "[".repeat(9000), "]".repeat(9000)), 99_999), None);
     }
 
     #[test]

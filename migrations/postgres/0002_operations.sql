@@ -40,7 +40,7 @@ CREATE TABLE attempts (
     revision BIGINT NOT NULL,
     state TEXT NOT NULL,
     target TEXT NOT NULL,
-    sent_message_id TEXT,
+    sent_key BYTEA NOT NULL,
     -- The newest of each when it was written: they order it against captures and plans, clock-free.
     last_message_id BIGINT NOT NULL,
     last_operation_id BIGINT NOT NULL,
@@ -67,4 +67,3 @@ CREATE TABLE leases (
     epoch BIGINT NOT NULL,
     expires_at BIGINT NOT NULL
 );
-CREATE INDEX leases_by_expiry ON leases (expires_at);

@@ -31,6 +31,7 @@ CREATE TABLE messages (
     revision INTEGER NOT NULL DEFAULT 0,
     previous_id INTEGER,
     captured_at INTEGER NOT NULL,
+    broker_host TEXT NOT NULL,
     origin TEXT,
     routing_key TEXT NOT NULL,
     reason TEXT,
@@ -42,13 +43,16 @@ CREATE TABLE messages (
     published_at INTEGER,
     failed_at INTEGER,
     group_id INTEGER NOT NULL,
-    dedup_key BLOB NOT NULL
+    dedup_key BLOB NOT NULL,
+    -- The dedup key, scoped to the origin.
+    twin_key BLOB NOT NULL
 ) STRICT;
 CREATE INDEX messages_by_state ON messages (state, id);
 CREATE INDEX messages_by_previous ON messages (previous_id) WHERE previous_id IS NOT NULL;
 -- Partial, so that capture never pays for an index on random keys.
-CREATE INDEX discarded_twins ON messages (dedup_key, id) WHERE state = 'discarded';
-CREATE INDEX edited_twins ON messages (dedup_key, id) WHERE state = 'open' AND revision > 0;
+CREATE INDEX discarded_twins ON messages (twin_key, id) WHERE state = 'discarded';
+CREATE INDEX edited_twins ON messages (twin_key, id) WHERE revision > 0 AND state = 'open';
+CREATE INDEX edited_dead_twins ON messages (twin_key, id) WHERE revision > 0 AND state = 'failed_again';
 
 -- Revision 0 is the message as it was received. No row is ever changed.
 CREATE TABLE revisions (

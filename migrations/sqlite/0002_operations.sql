@@ -40,7 +40,7 @@ CREATE TABLE attempts (
     revision INTEGER NOT NULL,
     state TEXT NOT NULL,
     target TEXT NOT NULL,
-    sent_message_id TEXT,
+    sent_key BLOB NOT NULL,
     -- The newest of each when it was written: they order it against captures and plans, clock-free.
     last_message_id INTEGER NOT NULL,
     last_operation_id INTEGER NOT NULL,
@@ -67,4 +67,3 @@ CREATE TABLE leases (
     epoch INTEGER NOT NULL,
     expires_at INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX leases_by_expiry ON leases (expires_at);

@@ -108,13 +108,10 @@ pub async fn sign_in_link(store: &Store, name: &str) -> Result<String> {
 }
 
 pub async fn follow_link(store: &Store, token: &str) -> Result<SignedIn> {
-    let link = sha256(token.as_bytes());
-    let mut writer = store.write().await?;
-    let user = writer.ticket_user(&link, TicketKind::SignInLink, now()).await?;
-    let user = user.ok_or(Error::NotSignedIn(
-        "This link was used, or has expired. `nixie sign-in-link` prints a new one.",
-    ))?;
-    writer.delete_ticket(&link).await?;
+    let (writer, user) =
+        spend(store, token, TicketKind::SignInLink).await?.ok_or(Error::NotSignedIn(
+            "This link was used, or has expired. `nixie sign-in-link` prints a new one.",
+        ))?;
     open_session(writer, user, "Signed in with a link").await
 }
 
@@ -127,13 +124,22 @@ pub async fn session_user(store: &Store, token: &str) -> Result<Option<String>> 
 }
 
 pub async fn sign_out(store: &Store, token: &str) -> Result<()> {
-    let session = sha256(token.as_bytes());
-    let mut writer = store.write().await?;
-    if let Some(user) = writer.ticket_user(&session, TicketKind::Session, now()).await? {
-        writer.delete_ticket(&session).await?;
+    if let Some((mut writer, user)) = spend(store, token, TicketKind::Session).await? {
         writer.record(NewAuditEntry::new(&user, AuditAction::SignOut, "Signed out"), now()).await?;
+        writer.commit().await?;
     }
-    Ok(writer.commit().await?)
+    Ok(())
+}
+
+/// Deletes a live ticket, in a transaction for the caller to finish, and tells whose it was.
+async fn spend(store: &Store, token: &str, kind: TicketKind) -> Result<Option<(Writer, String)>> {
+    let hash = sha256(token.as_bytes());
+    // A stranger's guess must not take a turn at the writer.
+    let Some(user) = store.read().await?.ticket_user(&hash, kind, now()).await? else {
+        return Ok(None);
+    };
+    let mut writer = store.write().await?;
+    Ok(writer.delete_ticket(&hash).await?.then_some((writer, user)))
 }
 
 fn user_name(typed: &str) -> Result<String> {

@@ -1,26 +1,71 @@
 //! Background work runs under a lease, and each of its writes checks the lease's epoch. So a process
 //! that was frozen while another took over cannot act late.
 
-use std::time::Duration;
+use std::{
+    collections::HashSet,
+    ops::Deref,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use crate::{
     Error, Nixie, Result, now,
-    store::{Lease, Writer},
+    store::{BATCH, Lease, Writer},
 };
 
 pub const TERM: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 
+/// The names of the leases that this process's tasks hold or are asking for.
+#[derive(Clone, Default)]
+pub struct LeaseNames(Arc<Mutex<HashSet<String>>>);
+
+impl LeaseNames {
+    fn lock(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Renewed until it is released or dropped. Dropped, it lapses.
+pub struct HeldLease {
+    lease: Lease,
+    names: LeaseNames,
+}
+
+impl Deref for HeldLease {
+    type Target = Lease;
+
+    fn deref(&self) -> &Lease {
+        &self.lease
+    }
+}
+
+impl Drop for HeldLease {
+    fn drop(&mut self) {
+        self.names.lock().remove(&self.lease.name);
+    }
+}
+
 impl Nixie {
-    pub async fn acquire(&self, name: &str) -> Result<Option<Lease>> {
+    /// `None` while another task or another replica has it.
+    pub async fn acquire(&self, name: &str) -> Result<Option<HeldLease>> {
+        if !self.lease_names.lock().insert(name.to_owned()) {
+            return Ok(None);
+        }
+        let asked_for = Lease { name: name.to_owned(), epoch: 0 };
+        let mut held = HeldLease { lease: asked_for, names: self.lease_names.clone() };
         // Looking first keeps waiting replicas away from the writer.
         if self.store.read().await?.is_held_by_another(name, &self.replica, now()).await? {
             return Ok(None);
         }
         let mut writer = self.store.write().await?;
-        let lease = writer.acquire_lease(name, &self.replica, now(), now() + TERM).await?;
+        let Some(lease) = writer.acquire_lease(name, &self.replica, now(), now() + TERM).await?
+        else {
+            return Ok(None);
+        };
         writer.commit().await?;
-        Ok(lease)
+        held.lease = lease;
+        Ok(Some(held))
     }
 
     pub async fn write_under(&self, lease: &Lease) -> Result<Writer> {
@@ -28,9 +73,9 @@ impl Nixie {
         if writer.holds(lease).await? { Ok(writer) } else { Err(Error::Interrupted) }
     }
 
-    pub async fn release(&self, lease: &Lease) -> Result<()> {
+    pub async fn release(&self, lease: HeldLease) -> Result<()> {
         let mut writer = self.store.write().await?;
-        writer.release_lease(lease).await?;
+        writer.release_lease(&lease).await?;
         Ok(writer.commit().await?)
     }
 
@@ -44,11 +89,14 @@ impl Nixie {
         Ok(())
     }
 
-    /// Renews all of this process's leases in one write. It never returns.
+    /// Renews all of this process's leases in one transaction. It never returns.
     pub async fn keep_leases(&self) {
         let renew = async || {
             let mut writer = self.store.write().await?;
-            writer.renew_leases(&self.replica, now() + TERM).await?;
+            let names = Vec::from_iter(self.lease_names.lock().iter().cloned());
+            for names in names.chunks(BATCH) {
+                writer.renew_leases(&self.replica, names, now() + TERM).await?;
+            }
             writer.commit().await
         };
         loop {

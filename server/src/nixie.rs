@@ -8,13 +8,14 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::{Error, Result, broker::Vhost, store::Store};
+use crate::{Error, Result, broker::Vhost, leases::LeaseNames, store::Store};
 
 pub struct Nixie {
     pub store: Store,
     pub vhosts: Vec<Vhost>,
     /// Tells this process from the other replicas, and from its own earlier runs.
     pub replica: Uuid,
+    pub lease_names: LeaseNames,
     /// Wakes the supervisor of operations, which also polls.
     pub work_to_do: Notify,
     pub shutdown: CancellationToken,
@@ -22,8 +23,8 @@ pub struct Nixie {
 
 impl Nixie {
     pub fn new(store: Store, vhosts: Vec<Vhost>) -> Self {
-        let (work_to_do, shutdown) = Default::default();
-        Self { store, vhosts, replica: Uuid::now_v7(), work_to_do, shutdown }
+        let (lease_names, work_to_do, shutdown) = Default::default();
+        Self { store, vhosts, replica: Uuid::now_v7(), lease_names, work_to_do, shutdown }
     }
 
     pub fn vhost(&self, broker: &str, name: &str) -> Option<&Vhost> {

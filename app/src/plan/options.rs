@@ -23,9 +23,7 @@ pub fn Options(plan: Operation, plans: Plans) -> impl IntoView {
             }
         })
     };
-    let blocked_over = |words| {
-        summary.lines.iter().flat_map(|line| &line.reason).any(|reason| reason.contains(words))
-    };
+    let all_blocked = plan.keys().eq([&Verdict::Blocked]);
     let target = NodeRef::<Input>::new();
     let retarget = move |event: SubmitEvent| {
         event.prevent_default();
@@ -38,14 +36,14 @@ pub fn Options(plan: Operation, plans: Plans) -> impl IntoView {
                 "Force the held messages. The work may be done twice.")}
             {choice(summary.edited > 0, request.new_ids, |request| &mut request.new_ids,
                 "Give edited messages a new id, in case the consumer skips ids that it has seen.")}
-            {choice(blocked_over("default exchange"), request.allow_default_exchange, |request| &mut request.allow_default_exchange,
-                "Allow the default exchange. It changes the routing key, and a second failure may then be lost.")}
-            <details open=request.target.is_some() || blocked_over("target")>
-                <summary>"Send to another queue"</summary>
+            <details open=request.target.is_some() || request.allow_default_exchange || all_blocked>
+                <summary>"Send another way"</summary>
                 <form class="inline" on:submit=retarget>
                     <input node_ref=target aria-label="Target queue" placeholder="Each message's own origin" value=request.target.clone() />
                     <button>"Plan again"</button>
                 </form>
+                {choice(plan.contains_key(&Verdict::Blocked), request.allow_default_exchange, |request| &mut request.allow_default_exchange,
+                    "Where a permission is missing, allow the default exchange. It changes the routing key, and a second failure may then be lost.")}
             </details>
         }
     })

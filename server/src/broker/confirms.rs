@@ -2,7 +2,12 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use futures_util::{future::maybe_done, poll};
+use futures_util::{
+    StreamExt, TryFutureExt,
+    future::{self, maybe_done},
+    poll,
+    stream::FuturesUnordered,
+};
 use lapin::{BasicProperties, Confirmation, options::BasicPublishOptions, types::ShortString};
 use tokio_util::sync::CancellationToken;
 
@@ -64,7 +69,8 @@ impl Publisher {
         returned: &mut Vec<Content>,
     ) {
         let mandatory = BasicPublishOptions { mandatory: true, immediate: false };
-        let mut sends = Vec::new();
+        // In any order: one queue that does not confirm must not put the others in doubt.
+        let mut confirms = FuturesUnordered::new();
         for (Content { envelope, body }, fate) in window.iter().zip(fates) {
             match self.frames_for(envelope) {
                 Ok((exchange, key, properties)) => {
@@ -73,18 +79,16 @@ impl Publisher {
                     // The first poll queues its frames, which fixes the order without waiting.
                     let mut send = Box::pin(maybe_done(send));
                     let _ = poll!(&mut send);
-                    sends.push((send, fate));
+                    confirms.push(async move {
+                        send.as_mut().await;
+                        let sent = send.as_mut().take_output().expect("the send was just awaited");
+                        (future::ready(sent).try_flatten().await, fate)
+                    });
                 }
                 Err(reason) => *fate = Fate::NotSent(reason.into()),
             }
         }
-        for (mut send, fate) in sends {
-            send.as_mut().await;
-            let sent = send.as_mut().take_output().expect("the send was just awaited");
-            let confirmation = match sent {
-                Ok(confirm) => confirm.await,
-                Err(error) => Err(error),
-            };
+        while let Some((confirmation, fate)) = confirms.next().await {
             *fate = match &confirmation {
                 Ok(Confirmation::Ack(_)) => Fate::Confirmed,
                 Ok(Confirmation::Nack(_)) => Fate::Nacked,

@@ -124,9 +124,16 @@ impl Publisher {
         // AMQP does not tell the limit. Trying a round size first saves asking for each message.
         for size in [body_size.next_power_of_two(), body_size] {
             if self.largest_accepted < body_size && size < self.smallest_refused {
-                match self.rehearse(&envelope.exchange, size).await? {
-                    true => self.largest_accepted = size,
-                    false => self.smallest_refused = size,
+                if self.rehearse(&envelope.exchange, size).await? {
+                    self.largest_accepted = size;
+                } else if self.rehearse(&envelope.exchange, 0).await? {
+                    self.smallest_refused = size;
+                } else {
+                    // It was not the size. A new connection finds out what it was.
+                    self.broken = true;
+                    return Err(Error::Unavailable(
+                        "An exchange or a permission has just changed.".into(),
+                    ));
                 }
             }
         }

@@ -61,10 +61,9 @@ impl<'a> Source<'a> {
         // A task of its own, so that arrivals count against the budget while a commit is under way.
         let pump = tokio::spawn(async move {
             while let Some(delivery) = consumer.next().await {
-                let arrival = delivery.map_err(Error::from).map(|delivery| Arrival {
-                    acker: delivery.acker.clone(),
-                    held: budget.hold(delivery.data.len()),
-                    content: wire::content(delivery),
+                let arrival = delivery.map_err(Error::from).map(|delivery| {
+                    let (acker, content) = (delivery.acker.clone(), wire::content(delivery));
+                    Arrival { acker, held: budget.hold(content.size()), content }
                 });
                 if sender.send(arrival).is_err() {
                     break;

@@ -1,6 +1,7 @@
 //! One virtual host of one broker, and how to connect to it.
 
 use std::{
+    net::IpAddr,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -42,6 +43,7 @@ pub struct Vhost {
     pub broker: String,
     /// The dead-letter queues to mirror.
     pub queues: Vec<String>,
+    is_named: bool,
     uri: AMQPUri,
     tls: OwnedTLSConfig,
     management: Option<Management>,
@@ -69,6 +71,7 @@ impl Vhost {
         queues.sort();
         queues.dedup();
         Ok(Self {
+            is_named: settings.name.is_some(),
             broker: settings.name.unwrap_or_else(|| "default".into()),
             queues,
             uri,
@@ -83,6 +86,17 @@ impl Vhost {
 
     pub fn address(&self) -> String {
         format!("{}:{}", self.uri.authority.host, self.uri.authority.port)
+    }
+
+    pub fn host(&self) -> &str {
+        let host = &self.uri.authority.host;
+        if host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) { "localhost" } else { host }
+    }
+
+    /// Whether this is the broker that we once reached at that host. A name says that it is;
+    /// without one, the same database may just have been pointed from staging at production.
+    pub fn is_vouched_for(&self, host: &str) -> bool {
+        self.is_named || self.host().eq_ignore_ascii_case(host)
     }
 
     pub fn queue(&self, name: &str) -> Target {

@@ -9,7 +9,13 @@ use uuid::Uuid;
 use super::mirror::Mirror;
 use crate::{
     Result, frameworks,
-    message::{Content, dedup, digest::sha256, outgoing::ATTEMPT_HEADER, state::Event},
+    message::{
+        Content, dedup,
+        digest::{Digest, sha256},
+        facts::Facts,
+        outgoing::ATTEMPT_HEADER,
+        state::Event,
+    },
     now,
     store::{Attempt, NewMessage, Writer},
 };
@@ -19,21 +25,30 @@ pub async fn commit(mirror: &Mirror<'_>, deliveries: &[Content]) -> Result<()> {
         deliveries.iter().map(|content| describe(content, mirror.queue)).collect();
     let mut writer = mirror.nixie.write_under(mirror.lease).await?;
     link_second_deaths(&mut writer, mirror.queue, &mut messages).await?;
-    writer.insert_messages(mirror.id, &messages, now()).await?;
+    writer.insert_messages(mirror.id, mirror.vhost.host(), &messages, now()).await?;
     Ok(writer.commit().await?)
 }
 
 fn describe<'a>(content: &'a Content, queue: &Target) -> NewMessage<'a> {
     let facts = frameworks::read(&content.envelope, &queue.queue);
     let body_hash = sha256(&content.body);
+    let dedup_key = dedup::own_key(content.envelope.message_id(), &body_hash);
     NewMessage {
         content,
-        dedup_key: dedup::own_key(content.envelope.message_id(), &body_hash),
+        dedup_key,
+        twin_key: twin_key(&dedup_key, &facts, queue),
         group_key: facts.group_key(&queue.broker, &queue.vhost),
         body_hash,
         facts,
         previous_id: None,
     }
+}
+
+fn twin_key(dedup_key: &Digest, facts: &Facts, queue: &Target) -> Digest {
+    dedup::scoped(
+        dedup_key,
+        &Target { queue: facts.origin.clone().unwrap_or_default(), ..queue.clone() },
+    )
 }
 
 /// A replay that died again did no work: its message is closed and its claims are released.
@@ -57,6 +72,7 @@ async fn link_second_deaths(
             message.previous_id = Some(attempt.message_id);
             // It is still the same piece of work, even if an edit or a new id gave it another key.
             message.dedup_key = attempt.dedup_key;
+            message.twin_key = twin_key(&attempt.dedup_key, &message.facts, queue);
             // Otherwise its message may be on a later attempt, which this death says nothing about.
             if !attempt.state.releases_claims() {
                 died.push(attempt.message_id);
@@ -74,5 +90,5 @@ fn attempt_id(message: &NewMessage<'_>) -> Option<Uuid> {
 fn is_death_of(attempt: &Attempt, message: &NewMessage<'_>, queue: &Target) -> bool {
     (&attempt.broker, &attempt.vhost) == (&queue.broker, &queue.vhost)
         && message.facts.origin.as_ref() == Some(&attempt.target)
-        && message.content.envelope.message_id() == attempt.sent_message_id.as_deref()
+        && message.dedup_key == attempt.sent_key
 }

@@ -66,7 +66,7 @@ pub async fn start(nixie: &Arc<Nixie>, tasks: &mut JoinSet<()>) -> Result<()> {
                             .run()
                             .await;
                         // If this fails, it lapses.
-                        let _ = nixie.release(&lease).await;
+                        let _ = nixie.release(lease).await;
                     }
                     if !nixie.rest(STANDBY_POLL).await {
                         break;

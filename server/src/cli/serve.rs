@@ -41,6 +41,9 @@ pub struct Flags {
         value_name = "URL"
     )]
     management: Option<String>,
+    /// A name for the broker, which lets its messages be replayed after its host changes.
+    #[arg(long, env = "NIXIE_BROKER_NAME", requires = "broker", value_name = "NAME")]
+    broker_name: Option<String>,
     /// The certificate of a private CA, in PEM.
     #[arg(long, env = "NIXIE_BROKER_CA", requires = "broker", value_name = "FILE")]
     broker_ca: Option<PathBuf>,
@@ -60,7 +63,7 @@ pub struct Flags {
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let (database, mut file) = flags.storage.resolve()?;
     file.brokers.extend(flags.broker.map(|url| Settings {
-        name: None,
+        name: flags.broker_name,
         url,
         management: flags.management,
         queues: flags.queue.iter().map(|name| name.trim().to_owned()).collect(),

@@ -61,12 +61,21 @@ mod tests {
             &[("wait", "expired"), ("work", "rejected")],
             &[("work", "delivery_limit"), ("wait", "expired")],
             &[("dlq", "rejected"), ("work", "rejected")],
-            &[("overflow", "expired"), ("work", "expired")],
+            &[("work", "maxlen"), ("work", "expired")],
         ] {
             let facts = read(&envelope(deaths, &[]), "dlq");
             assert_eq!(facts.origin.as_deref(), Some("work"), "{deaths:?}");
             assert_eq!(facts.routing_key.as_deref(), Some("work.key"));
         }
+    }
+
+    #[test]
+    fn without_a_rejection_two_queues_leave_the_origin_unknown() {
+        let facts = read(&envelope(&[("work", "maxlen"), ("wait", "expired")], &[]), "dlq");
+        assert_eq!(
+            (facts.origin, facts.routing_key, facts.reason),
+            (None, None, Some("maxlen".into()))
+        );
     }
 
     #[test]

@@ -49,12 +49,18 @@ pub fn is_by_consumer(reason: &str) -> bool {
 pub fn read(envelope: &Envelope, dead_letter_queue: &str) -> Facts {
     let mut deaths = deaths(envelope);
     deaths.retain(|death| death.queue != dead_letter_queue);
-    let death = deaths.iter().find(|death| is_by_consumer(&death.reason)).or(deaths.last());
+    let by_consumer = deaths.iter().find(|death| is_by_consumer(&death.reason));
+    let death = by_consumer.or(deaths.first());
+    // Otherwise headers cannot tell a delay queue or an overflow from the queue that was meant.
+    let agreed = |same: fn(&Death<'_>, &Death<'_>) -> bool| {
+        death.filter(|death| by_consumer.is_some() || deaths.iter().all(|other| same(death, other)))
+    };
+    let keyed = agreed(|a, b| a.routing_key == b.routing_key);
     let properties = &envelope.properties;
     Facts {
         framework: NAME,
-        origin: death.map(|death| death.queue.to_string()),
-        routing_key: death.and_then(|death| death.routing_key.as_deref()).map(String::from),
+        origin: agreed(|a, b| a.queue == b.queue).map(|death| death.queue.to_string()),
+        routing_key: keyed.and_then(|death| death.routing_key.as_deref()).map(String::from),
         reason: death.map(|death| death.reason.to_string()),
         failed_at: death.and_then(|death| death.time),
         message_type: properties.kind.clone(),

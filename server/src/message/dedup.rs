@@ -34,7 +34,7 @@ pub struct Work {
     /// Whether its keys come from an id. An equal body alone does not prove a twin.
     pub identified: bool,
     pub discarded_twin: Option<MessageId>,
-    /// An open twin that someone corrected, where this one is unedited.
+    /// A twin that someone corrected and that is still to be done, where this one is unedited.
     pub edited_twin: Option<MessageId>,
 }
 

@@ -1,6 +1,7 @@
 //! A message as the broker delivered it.
 
 use nixie_api::Properties;
+use postcard::ser_flavors::Size;
 use serde::{Deserialize, Serialize};
 
 use super::Table;
@@ -24,6 +25,14 @@ const FORMAT: u8 = 1;
 pub struct Content {
     pub envelope: Envelope,
     pub body: Vec<u8>,
+}
+
+impl Content {
+    /// Roughly the bytes that it takes. A stack trace can outweigh the body.
+    pub fn size(&self) -> usize {
+        let headers = postcard::serialize_with_flavor(&self.envelope.headers, Size::default());
+        self.body.len() + headers.unwrap_or(0)
+    }
 }
 
 impl Envelope {

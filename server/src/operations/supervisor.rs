@@ -54,7 +54,7 @@ async fn work_on(nixie: Arc<Nixie>, id: OperationId) {
             return Ok(false);
         };
         let result = Job::run(&nixie, &lease, id).await;
-        nixie.release(&lease).await?;
+        nixie.release(lease).await?;
         match result {
             Ok(()) | Err(Error::Interrupted) => Ok(true),
             Err(error) => Err(error),

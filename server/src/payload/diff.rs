@@ -2,33 +2,32 @@
 
 use std::time::Duration;
 
-use nixie_api::{Diff, DiffLine, HeaderChange, LineChange};
+use nixie_api::{BodyFormat, Diff, DiffLine, HeaderChange, LineChange};
 use similar::{ChangeTag, TextDiff};
 
-use super::{as_text, lay_out};
+use super::{LaidOut, as_text, lay_out};
 use crate::message::{Content, Table};
 
 const CONTEXT_LINES: usize = 3;
 const MOST_LINES: usize = 2000;
 const MOST_LINE_BYTES: usize = 8 << 10;
-const MOST_BINARY_BYTES: usize = 1 << 20;
+const MOST_COMPARED_BYTES: usize = 16 << 20;
 /// After this the diff is still right, but no longer the shortest.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub fn between((from, old): (i64, &Content), (to, new): (i64, &Content)) -> Diff {
-    let [mut before, mut after] = [old, new].map(|side| lay_out(&side.body, MOST_BINARY_BYTES).1);
+    let mut sides = [old, new].map(|side| lay_out(&side.body, MOST_COMPARED_BYTES));
     // Only white space changed, which the layout hides.
-    if let (true, Some(old), Some(new)) = (before == after, as_text(&old.body), as_text(&new.body))
+    if sides[0].text == sides[1].text
+        && let (Some(old), Some(new)) = (as_text(&old.body), as_text(&new.body))
     {
-        (before, after) = (old.into(), new.into());
+        sides = [old, new].map(|text| LaidOut::cut(BodyFormat::Text, text, MOST_COMPARED_BYTES));
     }
-    let lines = TextDiff::configure().timeout(PATIENCE).diff_lines(&*before, &*after);
+    let lines = TextDiff::configure().timeout(PATIENCE).diff_lines(&sides[0].text, &sides[1].text);
 
     let (mut body, mut room) = (Vec::new(), MOST_LINES);
-    let cut_binary =
-        |side: &Content| side.body.len() > MOST_BINARY_BYTES && as_text(&side.body).is_none();
     let body_changed = old.body != new.body;
-    let mut truncated = body_changed && (cut_binary(old) || cut_binary(new));
+    let mut truncated = body_changed && sides.iter().any(|side| side.truncated);
     for hunk in lines.grouped_ops(CONTEXT_LINES) {
         let mut changes = hunk.iter().flat_map(|op| lines.iter_changes(op));
         let mut shown = Vec::new();

@@ -2,40 +2,48 @@
 
 pub mod diff;
 
-use std::{borrow::Cow, fmt::Write};
+use std::fmt::Write;
 
-use nixie_api::{Body, BodyFormat};
+use nixie_api::{Body, BodyFormat, json};
 
 use crate::message::digest::sha256;
 
 /// A page shows this much of a body. The rest can be downloaded.
-const SHOWN_TEXT_BYTES: usize = 256 << 10;
-const SHOWN_BINARY_BYTES: usize = 32 << 10;
+const SHOWN_BYTES: usize = 256 << 10;
 const BYTES_PER_HEX_LINE: usize = 16;
+/// A hex dump is at most this many times the size of its bytes.
+const HEX_GROWTH: usize = 5;
 
 pub fn view(body: &[u8]) -> Body {
-    let (format, text) = lay_out(body, SHOWN_BINARY_BYTES);
-    let shown = &text[..text.floor_char_boundary(SHOWN_TEXT_BYTES)];
-    let truncated = match format {
-        BodyFormat::Binary => body.len() > SHOWN_BINARY_BYTES,
-        BodyFormat::Json | BodyFormat::Text => shown.len() < text.len(),
-    };
-    Body {
-        format,
-        text: shown.to_owned(),
-        truncated,
-        size: body.len(),
-        sha256: hex::encode(sha256(body)),
+    let LaidOut { format, text, truncated } = lay_out(body, SHOWN_BYTES);
+    Body { format, text, truncated, size: body.len(), sha256: hex::encode(sha256(body)) }
+}
+
+struct LaidOut {
+    format: BodyFormat,
+    text: String,
+    truncated: bool,
+}
+
+impl LaidOut {
+    fn cut(format: BodyFormat, text: &str, most_bytes: usize) -> Self {
+        let kept = &text[..text.floor_char_boundary(most_bytes)];
+        Self { format, text: kept.to_owned(), truncated: kept.len() < text.len() }
     }
 }
 
-fn lay_out(body: &[u8], most_hex_bytes: usize) -> (BodyFormat, Cow<'_, str>) {
-    match as_text(body) {
-        Some(text) => match nixie_api::json::pretty(text) {
-            Some(pretty) => (BodyFormat::Json, pretty.into()),
-            None => (BodyFormat::Text, text.into()),
-        },
-        None => (BodyFormat::Binary, hex_dump(&body[..body.len().min(most_hex_bytes)]).into()),
+fn lay_out(body: &[u8], most_bytes: usize) -> LaidOut {
+    let Some(text) = as_text(body) else {
+        let kept = &body[..body.len().min(most_bytes / HEX_GROWTH)];
+        return LaidOut {
+            format: BodyFormat::Binary,
+            text: hex_dump(kept),
+            truncated: kept.len() < body.len(),
+        };
+    };
+    match json::pretty(text, most_bytes) {
+        Some(pretty) => LaidOut::cut(BodyFormat::Json, &pretty, most_bytes),
+        None => LaidOut::cut(BodyFormat::Text, text, most_bytes),
     }
 }
 
@@ -71,9 +79,9 @@ mod tests {
 
     #[test]
     fn a_long_body_is_cut_between_characters() {
-        for body in ["字".repeat(SHOWN_TEXT_BYTES).into_bytes(), vec![0; SHOWN_TEXT_BYTES]] {
+        for body in ["字".repeat(SHOWN_BYTES).into_bytes(), vec![0; SHOWN_BYTES]] {
             let view = view(&body);
-            assert!(view.truncated && view.text.len() <= SHOWN_TEXT_BYTES);
+            assert!(view.truncated && view.text.len() <= SHOWN_BYTES);
             assert_eq!(view.size, body.len());
         }
     }

@@ -10,6 +10,8 @@ use super::{Comparison, NumberField, Pattern, Query, Term, ValueTest, number};
 
 const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: usize = 32;
+/// SQLite refuses an expression of about a thousand.
+const MAX_TERMS: usize = 500;
 const FIELDS: &str = "state, origin, queue, error, reason, type, key, message_id, id, group, \
                       revision, failed, captured, broker, vhost, framework, body.PATH and header.NAME";
 
@@ -23,7 +25,7 @@ pub struct QueryError {
 
 /// Relative times, such as `-2h`, count from `now`.
 pub fn parse(text: &str, now: Timestamp) -> Result<Query, QueryError> {
-    let mut parser = Parser { text, rest: text, now };
+    let mut parser = Parser { text, rest: text, now, terms: 0 };
     if text.len() > MAX_BYTES {
         return Err(parser.error(text, format!("A search takes at most {MAX_BYTES} bytes.")));
     }
@@ -41,6 +43,7 @@ struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
     now: Timestamp,
+    terms: usize,
 }
 
 /// A value as it was typed.
@@ -105,6 +108,10 @@ impl<'a> Parser<'a> {
                 true => Ok(inner),
                 false => Err(self.error(start, "This bracket is never closed.")),
             };
+        }
+        self.terms += 1;
+        if self.terms > MAX_TERMS {
+            return Err(self.error(start, format!("A search takes at most {MAX_TERMS} terms.")));
         }
         self.term().map(Query::Term)
     }
@@ -262,6 +269,7 @@ mod tests {
             ("body.amount:>ten", 12, "needs a number"),
             ("id:x", 3, "whole number"),
             (&deep, 33, "nests at most"),
+            (&"a ".repeat(501), 1000, "at most 500 terms"),
         ] {
             let error = parse(text, Timestamp::from_micros(0).unwrap()).unwrap_err();
             assert!(error.problem.contains(words), "{text}: {}", error.problem);

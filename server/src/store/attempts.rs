@@ -18,7 +18,7 @@ pub struct NewAttempt<'a> {
     pub message_id: MessageId,
     pub revision: i64,
     pub target: &'a str,
-    pub sent_message_id: Option<&'a str>,
+    pub sent_key: Digest,
     pub fingerprint: Digest,
 }
 
@@ -37,13 +37,14 @@ pub struct Attempt {
     pub broker: String,
     pub vhost: String,
     pub target: String,
-    pub sent_message_id: Option<String>,
+    /// The dedup key of what was published, which its second death has too.
+    pub sent_key: Digest,
     pub fingerprint: Digest,
     pub dedup_key: Digest,
 }
 
 const ATTEMPTS: &str = "SELECT a.id, a.message_id, a.state, q.broker, q.vhost, a.target,
-        a.sent_message_id, a.fingerprint, m.dedup_key
+        a.sent_key, a.fingerprint, m.dedup_key
     FROM attempts a JOIN messages m ON m.id = a.message_id JOIN queues q ON q.id = m.queue_id";
 
 impl Reader {
@@ -56,16 +57,18 @@ impl Reader {
         self.all(sql!(ATTEMPTS).then(sql!("WHERE a.message_id IN (?)", list(messages)))).await
     }
 
-    /// The messages that the operation began to send, and never recorded an outcome for.
+    /// The messages whose attempt is in this state, while the operation has no outcome for them.
     pub async fn unrecorded(
         &mut self,
         operation: OperationId,
-    ) -> Result<Vec<(MessageId, AttemptState)>> {
-        self.all(sql!(
-            "SELECT a.message_id, a.state FROM attempts a
-             JOIN operation_items i USING (operation_id, message_id)
-             WHERE a.state <> 'confirmed' AND a.state IN ('pending', 'died') AND a.operation_id = ?
-               AND i.outcome = 'pending'",
+        state: AttemptState,
+    ) -> Result<Vec<MessageId>> {
+        self.integers(sql!(
+            "SELECT a.message_id FROM attempts a
+             WHERE a.state <> 'confirmed' AND a.state = ? AND a.operation_id = ? AND 'pending' = (
+                 SELECT outcome FROM operation_items
+                 WHERE operation_id = a.operation_id AND message_id = a.message_id)",
+            state,
             operation
         ))
         .await
@@ -138,14 +141,14 @@ impl Writer {
             .column(|attempt| attempt.revision)
             .column(|_| AttemptState::Pending)
             .column(|attempt| attempt.target)
-            .column(|attempt| attempt.sent_message_id)
+            .column(|attempt| &attempt.sent_key)
             .column(|_| last_message)
             .column(|_| last_operation)
             .column(|attempt| &attempt.fingerprint)
             .column(|_| now);
         self.run(sql!(
             "INSERT INTO attempts (id, operation_id, message_id, revision, state, target,
-                sent_message_id, last_message_id, last_operation_id, fingerprint, written_at) ?",
+                sent_key, last_message_id, last_operation_id, fingerprint, written_at) ?",
             rows
         ))
         .await?;

@@ -1,7 +1,10 @@
 use nixie_api::Timestamp;
 use uuid::Uuid;
 
-use super::{Reader, Result, Writer, sql::sql};
+use super::{
+    Reader, Result, Writer,
+    sql::{Rows, sql},
+};
 
 /// The right to do one piece of background work. The epoch grows each time it changes hands.
 #[derive(Clone, Debug)]
@@ -55,9 +58,15 @@ impl Writer {
         Ok(epochs.await?.pop().map(|epoch| Lease { name: name.to_owned(), epoch }))
     }
 
-    pub async fn renew_leases(&mut self, holder: &Uuid, until: Timestamp) -> Result<()> {
-        let renew = "UPDATE leases SET expires_at = ? WHERE expires_at > 0 AND holder = ?";
-        self.run(sql!(renew, until, holder)).await
+    pub async fn renew_leases(
+        &mut self,
+        holder: &Uuid,
+        names: &[String],
+        until: Timestamp,
+    ) -> Result<()> {
+        let renew =
+            "UPDATE leases SET expires_at = ? WHERE name IN (?) AND holder = ? AND expires_at > 0";
+        self.run(sql!(renew, until, Rows::of(names).column(|name| name), holder)).await
     }
 
     /// The row stays, so that its epoch is never used again.

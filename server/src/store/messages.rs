@@ -29,6 +29,7 @@ pub struct NewMessage<'a> {
     pub facts: Facts,
     pub group_key: Digest,
     pub dedup_key: Digest,
+    pub twin_key: Digest,
     pub previous_id: Option<MessageId>,
 }
 
@@ -40,6 +41,7 @@ pub struct Candidate {
     pub revision: i64,
     pub broker: String,
     pub vhost: String,
+    pub broker_host: String,
     pub queue: String,
     pub origin: Option<String>,
     pub dedup_key: Digest,
@@ -124,29 +126,29 @@ impl Reader {
     pub async fn candidates(&mut self, ids: &[MessageId]) -> Result<Vec<Candidate>> {
         let columns = sql!(
             "SELECT m.id, m.state, m.revision, q.broker, q.vhost, q.name AS queue, m.origin, m.dedup_key,
-                    r.body_hash, CAST(length(r.body) AS BIGINT) AS body_size, r.envelope"
+                    m.broker_host, r.body_hash, CAST(length(r.body) AS BIGINT) AS body_size, r.envelope"
         );
         self.all(columns.then(sql!(FROM_MESSAGES)).then(sql!(JOIN_REVISION)).then(by_id(ids))).await
     }
 
     /// By id.
     pub async fn standings(&mut self, ids: &[MessageId]) -> Result<Vec<Standing>> {
-        let twin = |condition| {
-            sql!(
-                "(SELECT t.id FROM messages t JOIN queues tq ON tq.id = t.queue_id
-                  WHERE t.dedup_key = m.dedup_key AND t.origin IS NOT DISTINCT FROM m.origin
-                    AND tq.broker = q.broker AND tq.vhost = q.vhost AND"
-            )
-            .then(sql!(condition))
-            .then(sql!("ORDER BY t.id LIMIT 1)"))
-        };
-        let sql = sql!("SELECT m.id, m.state, m.revision,")
-            .then(twin("t.state = 'discarded'"))
-            .then(sql!("AS discarded_twin,"))
-            .then(twin("t.state = 'open' AND t.revision > 0 AND m.revision = 0"))
-            .then(sql!("AS edited_twin"))
-            .then(sql!(FROM_MESSAGES));
-        self.all(sql.then(by_id(ids))).await
+        // An edit that was replayed and died again lives on in a message that is not itself edited.
+        let standings = sql!(
+            "SELECT m.id, m.state, m.revision,
+                (SELECT min(t.id) FROM messages t
+                 WHERE t.twin_key = m.twin_key AND t.state = 'discarded') AS discarded_twin,
+                CASE WHEN m.revision = 0 THEN coalesce(
+                    (SELECT min(t.id) FROM messages t
+                     WHERE t.twin_key = m.twin_key AND t.revision > 0 AND t.state = 'open'),
+                    CASE WHEN m.previous_id IS NULL THEN
+                        (SELECT min(t.id) FROM messages t
+                         WHERE t.twin_key = m.twin_key AND t.revision > 0 AND t.state = 'failed_again')
+                    END)
+                END AS edited_twin
+             FROM messages m"
+        );
+        self.all(standings.then(by_id(ids))).await
     }
 }
 
@@ -169,6 +171,7 @@ impl Writer {
     pub async fn insert_messages(
         &mut self,
         queue: QueueId,
+        broker_host: &str,
         messages: &[NewMessage<'_>],
         now: Timestamp,
     ) -> Result<()> {
@@ -183,6 +186,7 @@ impl Writer {
             .column(|_| MessageState::Open)
             .column(|new| new.previous_id)
             .column(|_| now)
+            .column(|_| broker_host)
             .column(|new| new.facts.origin.as_ref())
             .column(|new| {
                 new.facts.routing_key.as_ref().unwrap_or(&new.content.envelope.routing_key)
@@ -196,11 +200,12 @@ impl Writer {
             .column(|new| new.facts.published_at)
             .column(|new| new.facts.failed_at)
             .column(|new| groups.get(&new.group_key).copied())
-            .column(|new| &new.dedup_key);
+            .column(|new| &new.dedup_key)
+            .column(|new| &new.twin_key);
         self.run(sql!(
-            "INSERT INTO messages (id, queue_id, state, previous_id, captured_at, origin, routing_key,
-                reason, message_id, message_type, framework, failure_type, failure_message,
-                published_at, failed_at, group_id, dedup_key) ?",
+            "INSERT INTO messages (id, queue_id, state, previous_id, captured_at, broker_host,
+                origin, routing_key, reason, message_id, message_type, framework, failure_type,
+                failure_message, published_at, failed_at, group_id, dedup_key, twin_key) ?",
             rows
         ))
         .await?;

@@ -25,7 +25,7 @@ impl Reader {
         self.integer(sql!("SELECT strikes FROM queues WHERE id = ?", queue)).await
     }
 
-    /// Whether the target has pushed a message out for lack of room, since the given message.
+    /// Whether the target may have pushed a message out for lack of room, since the given message.
     pub async fn has_overflowed(
         &mut self,
         target: &Target,
@@ -33,7 +33,7 @@ impl Reader {
         since: i64,
     ) -> Result<bool> {
         self.exists(sql!(
-            "SELECT 1 FROM messages m WHERE m.id > ? AND m.reason = ? AND m.origin = ?
+            "SELECT 1 FROM messages m WHERE m.id > ? AND m.reason = ? AND (m.origin = ? OR m.origin IS NULL)
                AND m.queue_id IN (SELECT id FROM queues WHERE broker = ? AND vhost = ?)
              LIMIT 1",
             since,

@@ -66,11 +66,15 @@ async fn capture(writer: &mut Writer, facts: impl Iterator<Item = Facts>) -> Con
         facts,
         group_key: [0; 16],
         dedup_key: [0; 16],
+        twin_key: [0; 16],
         previous_id: None,
     };
     let queue = Target { broker: "b".into(), vhost: "/".into(), queue: "dlq".into() };
     let queue = writer.register_queue(&queue).await.unwrap();
-    writer.insert_messages(queue, &facts.map(new).collect::<Vec<_>>(), at(100)).await.unwrap();
+    writer
+        .insert_messages(queue, "host", &facts.map(new).collect::<Vec<_>>(), at(100))
+        .await
+        .unwrap();
     content
 }
 
@@ -121,14 +125,8 @@ async fn each_event_moves_exactly_the_states_in_its_row(store: Store) {
 async fn a_key_is_claimed_once_until_its_attempt_certainly_fails(store: Store) {
     let attempt = async |message_id, events: &[Event]| {
         let (id, fingerprint) = (Uuid::now_v7(), [0; 16]);
-        let attempt = NewAttempt {
-            id,
-            message_id,
-            revision: 0,
-            target: "q",
-            sent_message_id: None,
-            fingerprint,
-        };
+        let attempt =
+            NewAttempt { id, message_id, revision: 0, target: "q", sent_key: [0; 16], fingerprint };
         let claim = NewClaim { key: [7; 16], turn: 0, attempt_id: id, fingerprint };
         let mut writer = store.write().await?;
         writer.insert_attempts(1, &[attempt], &[claim], at(0)).await?;
@@ -162,7 +160,7 @@ async fn a_lease_that_changed_hands_is_never_held_again(store: Store) {
     let (first, second) = (Uuid::from_u128(1), Uuid::from_u128(2));
     let mut writer = store.write().await.unwrap();
     let old = writer.acquire_lease("job", &first, at(1), at(10)).await.unwrap().unwrap();
-    writer.renew_leases(&first, at(20)).await.unwrap();
+    writer.renew_leases(&first, &["job".into()], at(20)).await.unwrap();
     assert!(writer.acquire_lease("job", &second, at(19), at(29)).await.unwrap().is_none());
     let new = writer.acquire_lease("job", &second, at(20), at(30)).await.unwrap().unwrap();
 

@@ -67,7 +67,9 @@ impl Writer {
         self.run(sql!(insert, token_hash, kind, user, until)).await
     }
 
-    pub async fn delete_ticket(&mut self, token_hash: &[u8]) -> Result<()> {
-        self.run(sql!("DELETE FROM tickets WHERE token_hash = ?", token_hash)).await
+    /// Says whether it was still there.
+    pub async fn delete_ticket(&mut self, token_hash: &[u8]) -> Result<bool> {
+        self.exists(sql!("DELETE FROM tickets WHERE token_hash = ? RETURNING kind", token_hash))
+            .await
     }
 }

@@ -147,7 +147,7 @@ async fn a_config_file_names_several_brokers_and_virtual_hosts() {
         json!({"send": 3, "duplicate": 3})
     );
     for broker in &brokers {
-        assert_eq!(broker.take_bodies("work").await, [broker.vhost.clone()]);
+        assert_eq!(broker.take_bodies("work").await, [broker.vhost.as_str()]);
     }
     assert!(database.folder.path().join("beside.db").exists());
 }

@@ -14,9 +14,10 @@ on_both_databases!(
     one_event_that_fails_at_two_subscribers_reaches_both,
     a_double_click_sends_each_once,
     racing_operations_send_each_once,
-    a_force_covers_only_the_claims_that_its_plan_saw,
+    a_force_covers_only_what_its_plan_saw,
     a_discarded_or_edited_twin_holds_a_message,
     a_new_id_does_not_hide_the_work_from_its_twin,
+    a_correction_that_dies_again_still_holds_its_uncorrected_twin,
 );
 
 async fn twins_are_sent_once_and_another_body_is_held_until_forced(database: Database) {
@@ -115,7 +116,7 @@ async fn racing_operations_send_each_once(database: Database) {
     assert_eq!(arrived, Vec::from_iter(0..COUNT));
 }
 
-async fn a_force_covers_only_the_claims_that_its_plan_saw(database: Database) {
+async fn a_force_covers_only_what_its_plan_saw(database: Database) {
     let (broker, server) = start(&database).await;
     let ids = dead_letters(&broker, &server, &["1", "2", "3"].map(|body| letter("a", body))).await;
     server.replay(&ids[..1]).await;
@@ -127,6 +128,13 @@ async fn a_force_covers_only_the_claims_that_its_plan_saw(database: Database) {
     assert_eq!(server.finish(&second).await.outcome.done, 1);
     assert_eq!(server.finish(&third).await.outcome.skipped, 1);
     assert_eq!(broker.take_bodies("work").await, ["1", "2"]);
+
+    let ids = dead_letters(&broker, &server, &["4", "5", "6"].map(|body| letter("b", body))).await;
+    let plan = server
+        .plan(json!({"action": "replay", "ids": ids[..2], "force": true, "reason": "Checked"}))
+        .await;
+    server.perform(json!({"action": "discard", "ids": ids[2..]})).await;
+    assert_eq!(server.finish(&plan).await.outcome.done, 0);
 }
 
 async fn a_discarded_or_edited_twin_holds_a_message(database: Database) {
@@ -164,4 +172,16 @@ async fn a_new_id_does_not_hide_the_work_from_its_twin(database: Database) {
     server.await_count("", 3).await;
     assert_eq!(server.replay(&[3]).await.outcome.done, 1);
     assert_eq!(json!(server.plan_replay(&ids[1..]).await.plan), json!({"held": 1}));
+}
+
+async fn a_correction_that_dies_again_still_holds_its_uncorrected_twin(database: Database) {
+    let (broker, server) = start(&database).await;
+    let ids = dead_letters(&broker, &server, &[letter("a", "1000"), letter("a", "1000")]).await;
+    server.edit(ids[0], 0, json!({"body": "10"})).await;
+    server.replay(&ids).await;
+    broker.reject("work", 1).await;
+    server.await_count("", 3).await;
+
+    server.perform(json!({"action": "replay", "query": "state:open"})).await;
+    assert_eq!(broker.take_bodies("work").await, ["10"]);
 }

@@ -135,10 +135,8 @@ async fn a_cut_connection_shows_and_heals(database: Database) {
 
 #[tokio::test]
 async fn deliveries_are_held_through_a_database_outage() {
-    let (broker, mut database) = (Broker::new().await, Database::postgres().await);
-    let port = url::Url::parse(&database.url).unwrap().port().unwrap().to_string();
-    let proxy = Proxy::to(&port).await;
-    database.url = database.url.replace(&format!(":{port}/"), &format!(":{}/", proxy.port));
+    let broker = Broker::new().await;
+    let (database, proxy) = Database::postgres().await.through_proxy().await;
     let server = Server::start(&broker.url(), &database, &[]).await;
     until("it captures", async || broker.consumers("dlq").await == 1).await;
 
@@ -153,6 +151,42 @@ async fn deliveries_are_held_through_a_database_outage() {
         1,
         "it never let go of the subscription"
     );
+}
+
+#[tokio::test]
+async fn a_database_connection_that_falls_silent_is_replaced() {
+    let broker = Broker::new().await;
+    let (database, proxy) = Database::postgres().await.through_proxy().await;
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    proxy.lose_replies_after("INSERT INTO revisions");
+    broker.publish("dlq", &numbered(1)).await;
+    until("a write has failed", async || server.output().contains("Cannot write")).await;
+    proxy.restore();
+    server.await_count("", 1).await;
+}
+
+#[tokio::test]
+async fn a_replica_that_stalls_after_claiming_publishes_nothing_late() {
+    let (broker, database) = (Broker::new().await, Database::postgres().await);
+    let (proxied, proxy) = database.through_proxy().await;
+    let stalling = Server::start(&broker.url(), &proxied, &[]).await;
+    let ids = dead_letters(&broker, &stalling, &numbered(3)).await;
+    let plan = stalling.plan_replay(&ids).await;
+    proxy.stall_commit_after("INSERT INTO attempts");
+    stalling.steer(plan.id, "start").await;
+    stalling.await_count("state:replaying", 3).await;
+
+    let other = Server::start(&broker.url(), &database, &[]).await;
+    assert_eq!(other.reaches(plan.id, OperationState::Done).await.outcome.in_doubt, 3);
+    other
+        .perform(json!({"action": "settle_not_sent", "ids": ids, "reason": "Not in the ledger"}))
+        .await;
+    other.replay(&ids).await;
+    proxy.restore();
+    // Its next write queues behind the stalled one, and its shutdown waits for the window.
+    stalling.plan_replay(&ids).await;
+    assert!(stalling.terminate().await.success());
+    assert_eq!(broker.take_bodies("work").await, ["0", "1", "2"]);
 }
 
 #[tokio::test]

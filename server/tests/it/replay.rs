@@ -96,6 +96,12 @@ async fn copied_headers_on_another_message_release_no_claim(database: Database) 
     assert_eq!(server.states().await, [Replayed, Open, Open]);
     assert!(server.messages("").await.iter().all(|message| message.previous_id.is_none()));
 
+    let anonymous = dead_letters(&broker, &server, &[letter("", "pay")]).await;
+    server.replay(&anonymous).await;
+    let properties = broker.take_all("work").await.remove(0).properties;
+    dead_letters(&broker, &server, &[Letter { properties, body: "follow-up".into() }]).await;
+    assert_eq!(server.message(anonymous[0]).await.summary.state, Replayed);
+
     let twin = dead_letters(&broker, &server, &[letter("pay-1", "pay")]).await;
     let plan = server.plan_replay(&twin).await;
     assert_eq!(

@@ -1,5 +1,6 @@
 //! Targets that are missing, forbidden or full.
 
+use futures_util::future::join_all;
 use lapin::{ExchangeKind, types::AMQPValue};
 use nixie_api::{MessageState::*, OperationState};
 use reqwest::Method;
@@ -136,22 +137,59 @@ async fn with_the_management_api_a_replay_waits_for_room() {
     broker.work_queue("small", &[("x-max-length", AMQPValue::LongInt(20))]).await;
     broker.publish("small", &[letter("", "live")]).await;
 
-    let plan = server
-        .plan(json!({"action": "replay", "ids": ids, "target": "small", "ramp": false}))
-        .await;
-    server.steer(plan.id, "start").await;
-    server
-        .operation_once(plan.id, |waiting| waiting.outcome.done == 9 && waiting.note.is_some())
-        .await;
+    let replay = |ids| {
+        server.plan(json!({"action": "replay", "ids": ids, "target": "small", "ramp": false}))
+    };
+    let plans = [replay(&ids[..12]).await, replay(&ids[12..]).await];
+    join_all(plans.iter().map(|plan| server.steer(plan.id, "start"))).await;
+    server.await_count("state:replayed", 9).await;
     let mut arrived = Vec::new();
     until("all have arrived", async || {
         arrived.extend(broker.take_bodies("small").await);
         arrived.len() == 26
     })
     .await;
-    server.reaches(plan.id, OperationState::Done).await;
     assert_eq!(arrived[0], "live");
     assert_eq!(server.count("").await, 25, "nothing was pushed out");
+}
+
+#[tokio::test]
+async fn a_limit_in_bytes_is_kept_and_fails_only_what_could_never_fit() {
+    let (broker, database) = (Broker::new().await, Database::sqlite());
+    let server =
+        Server::start(&broker.url(), &database, &["--management", &Broker::management_url()]).await;
+    let letters = [("a", 101), ("b", 60), ("c", 60)].map(|(id, size)| letter(id, &id.repeat(size)));
+    let ids = dead_letters(&broker, &server, &letters).await;
+    broker.work_queue("small", &[("x-max-length-bytes", AMQPValue::LongInt(100))]).await;
+
+    let plan = server
+        .plan(json!({"action": "replay", "ids": ids, "target": "small", "ramp": false}))
+        .await;
+    server.steer(plan.id, "start").await;
+    server
+        .operation_once(plan.id, |waiting| waiting.outcome.done == 1 && waiting.note.is_some())
+        .await;
+    assert_eq!(broker.take_bodies("small").await, ["b".repeat(60)]);
+    let report = server.report(&server.reaches(plan.id, OperationState::Done).await).await;
+    assert!(report[0].starts_with("send failed: The target's length limit"), "{report:?}");
+    assert_eq!(broker.take_bodies("small").await, ["c".repeat(60)]);
+}
+
+#[tokio::test]
+async fn messages_from_another_host_are_not_replayed_until_the_broker_is_named() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    let ids = dead_letters(&broker, &server, &numbered(1)).await;
+    database.execute("UPDATE messages SET broker_host = 'staging.example'").await;
+    let report = server.report(&server.plan_replay(&ids).await).await;
+    assert!(
+        report[0].starts_with("blocked") && report[0].contains("--broker-name default"),
+        "{report:?}"
+    );
+    server.terminate().await;
+
+    let server = Server::start(&broker.url(), &database, &["--broker-name", "default"]).await;
+    assert_eq!(server.replay(&ids).await.outcome.done, 1);
 }
 
 #[tokio::test]

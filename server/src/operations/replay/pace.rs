@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::{Result, operations::job::Job};
 
 /// The most attempts that are ever outstanding, which bounds the doubt after a crash.
-const WINDOW: usize = 500;
+pub const WINDOW: usize = 500;
 /// A ramp stops to watch after 1, then 10, then 100 more messages.
 const RAMP_STOPS: [usize; 3] = [1, 11, 111];
 const WATCH: Duration = Duration::from_secs(1);
@@ -17,6 +17,7 @@ pub struct Pace {
     rate: Option<u32>,
     sent: usize,
     watched_at: usize,
+    counted_deaths_at: Instant,
     /// Those from before a pause were already seen by whoever resumed it.
     earlier_deaths: i64,
     next_due: Instant,
@@ -29,6 +30,7 @@ impl Pace {
             rate: job.request.rate.map(u32::from),
             sent: 0,
             watched_at: 0,
+            counted_deaths_at: Instant::now(),
             earlier_deaths: second_deaths(job).await?,
             next_due: Instant::now(),
         })
@@ -42,11 +44,16 @@ impl Pace {
                 self.watched_at = self.sent;
                 job.wait("Watching whether the first messages fail again.", WATCH).await?;
             }
-            let (died, sent) = (second_deaths(job).await? - self.earlier_deaths, self.sent);
-            if sent > 0 && died * 2 > sent as i64 {
-                let why =
-                    format!("{died} of the {sent} sent failed again. Fix the cause, then resume.");
-                return job.pause(&why).await;
+            let sent = self.sent;
+            if sent > 0 && self.counted_deaths_at.elapsed() >= WATCH {
+                let died = second_deaths(job).await? - self.earlier_deaths;
+                self.counted_deaths_at = Instant::now();
+                if died * 2 > sent as i64 {
+                    let why = format!(
+                        "{died} of the {sent} sent failed again. Fix the cause, then resume."
+                    );
+                    return job.pause(&why).await;
+                }
             }
             size = RAMP_STOPS.iter().find(|stop| **stop > sent).map_or(size, |stop| stop - sent);
         }

@@ -9,7 +9,7 @@ use crate::{
     Result,
     message::{
         dedup::{self, Ahead, Claims, Work},
-        verdict::Ruling,
+        verdict::{Hold, Ruling},
     },
     operations::{job::Job, plan::Planned},
     store::Standing,
@@ -60,13 +60,9 @@ impl<'a> Planner<'a> {
                 Prepared::Ready(ready) => ready,
                 Prepared::Blocked(reason) => return left(Ruling::Blocked(reason)),
             };
-            match rule(
-                &mut ready.work,
-                &standings,
-                &claims,
-                &mut self.ahead,
-                self.job.request.force,
-            ) {
+            match rule(&mut ready.work, &standings, &claims, &mut self.ahead, |_, _| {
+                self.job.request.force
+            }) {
                 ruling @ (Ruling::Send | Ruling::Forced { .. }) => Planned {
                     id,
                     revision,
@@ -87,14 +83,14 @@ pub fn rule(
     standings: &[Standing],
     claims: &Claims,
     ahead: &mut Ahead,
-    force: bool,
+    force: impl FnOnce(Hold, MessageId) -> bool,
 ) -> Ruling {
     if let Ok(index) = standings.binary_search_by_key(&work.id, |standing| standing.id) {
         (work.discarded_twin, work.edited_twin) =
             (standings[index].discarded_twin, standings[index].edited_twin);
     }
     let ruling = match dedup::judge(work, claims, ahead) {
-        Ruling::Held { hold, twin } if force => Ruling::Forced { hold, twin },
+        Ruling::Held { hold, twin } if force(hold, twin) => Ruling::Forced { hold, twin },
         ruling => ruling,
     };
     if matches!(ruling, Ruling::Send | Ruling::Forced { .. }) {

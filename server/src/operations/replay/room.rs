@@ -4,7 +4,7 @@
 //! The management API tells the limit, and we wait for room. Without it we can only watch for signs.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     time::{Duration, Instant},
 };
 
@@ -17,31 +17,33 @@ use super::{
 use crate::{
     broker::{Depth, Fate, Limit},
     frameworks::rabbitmq::MAXLEN,
+    leases::HeldLease,
     operations::job::Job,
 };
 
 const LIMIT_TERM: Duration = Duration::from_secs(5);
-/// The management API learns a new queue's policy some seconds late, or never without statistics.
-const POLICY_PATIENCE: Duration = Duration::from_secs(12);
+/// How late the management API can be with a queue's counts, or with a new queue's policy.
+const MANAGEMENT_LAG: Duration = Duration::from_secs(12);
 
-#[derive(Debug, thiserror::Error)]
-pub enum Full {
-    /// There will be room once its consumers catch up.
-    #[error("{0}")]
-    ForNow(String),
-    /// A person must look.
-    #[error("{0}")]
-    Perhaps(String),
+pub enum Admission {
+    Now,
+    Later,
+    Never,
 }
 
 #[derive(Default)]
 pub struct Rooms(HashMap<Target, Room>);
 
+#[derive(Default)]
 struct Room {
     /// What is left for the window being filled. `None` until it is measured.
     space: Option<Space>,
+    /// Keeps other replays from counting on the same space, from measuring it to filling it.
+    turn: Option<HeldLease>,
     limit: Option<(Limit, Instant)>,
-    first_asked: Instant,
+    first_asked: Option<Instant>,
+    /// The bytes that we sent, and that the management API may not have counted yet.
+    uncounted: VecDeque<(Instant, u64)>,
     last_seen: Option<(Depth, MessageId)>,
     sent_since: u64,
     refused: bool,
@@ -56,43 +58,40 @@ struct Space {
 const NONE: Space = Space { messages: 0, bytes: 0 };
 const AMPLE: Space = Space { messages: u64::MAX, bytes: u64::MAX };
 
-impl Rooms {
-    pub fn begin_window(&mut self) {
-        self.0.values_mut().for_each(|room| room.space = None);
+impl Space {
+    fn after(self, bytes: u64) -> Option<Self> {
+        Some(Self {
+            messages: self.messages.checked_sub(1)?,
+            bytes: self.bytes.checked_sub(bytes)?,
+        })
     }
+}
 
-    /// Reserves room for the message in this window.
+impl Rooms {
+    /// Reserves room for the message in this window, if there is any.
     pub(super) async fn admit(
         &mut self,
         job: &Job<'_>,
         targets: &mut Targets<'_>,
         ready: &Ready,
-    ) -> Result<(), Obstacle> {
-        let room = self.0.entry(ready.target.clone()).or_insert_with(|| Room {
-            space: None,
-            limit: None,
-            first_asked: Instant::now(),
-            last_seen: None,
-            sent_since: 0,
-            refused: false,
-        });
+    ) -> Result<Admission, Obstacle> {
+        let (room, size) =
+            (self.0.entry(ready.target.clone()).or_default(), ready.body_size as u64);
         let space = match room.space {
             Some(space) => space,
             None => room.measure(job, targets, &ready.target).await?,
         };
-        let left =
-            space.messages.checked_sub(1).zip(space.bytes.checked_sub(ready.body_size as u64));
-        // Once one does not fit, none behind it may pass it.
-        let (messages, bytes) = left.unwrap_or_default();
-        room.space = Some(Space { messages, bytes });
-        match left {
-            Some(_) => Ok(()),
-            None => Err(Full::ForNow(format!(
-                "Waiting until {} is known to have room.",
-                ready.target.queue
-            ))
-            .into()),
+        room.space = Some(space);
+        if room.limit.is_some_and(|(limit, _)| space_under(limit, 0, 0).after(size).is_none()) {
+            return Ok(Admission::Never);
         }
+        // Once one does not fit, none behind it may pass it.
+        let left = space.after(size);
+        room.space = Some(left.unwrap_or(NONE));
+        if left.is_some() && room.turn.is_some() {
+            room.uncounted.push_back((Instant::now(), size));
+        }
+        Ok(left.map_or(Admission::Later, |_| Admission::Now))
     }
 
     pub fn count(&mut self, target: &Target, fate: &Fate) {
@@ -100,6 +99,16 @@ impl Rooms {
             room.sent_since += u64::from(*fate == Fate::Confirmed);
             room.refused |= *fate == Fate::Nacked;
         }
+    }
+
+    pub async fn end_window(&mut self, job: &Job<'_>) -> crate::Result<()> {
+        for room in self.0.values_mut() {
+            room.space = None;
+            if let Some(turn) = room.turn.take() {
+                job.nixie.release(turn).await?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -111,13 +120,13 @@ impl Room {
         target: &Target,
     ) -> Result<Space, Obstacle> {
         let (vhost, queue) = (targets.vhost_of(target), &target.queue);
-        let perhaps_full = |sign: &str| {
-            Full::Perhaps(format!(
-                "{queue} looks full: {sign}. Make room or start its consumers, then resume."
-            ))
-        };
+        let looks_full = |sign| Obstacle::LooksFull { queue: queue.clone(), sign };
         if self.refused {
-            return Err(perhaps_full("it refused messages").into());
+            return Err(looks_full("it refused messages"));
+        }
+        if self.is_limited() {
+            let Target { broker, vhost, .. } = target;
+            self.turn = job.nixie.acquire(&format!("target/{broker:?}/{vhost:?}/{queue}")).await?;
         }
         let Ok(depth) = targets.publisher(vhost).await?.depth(queue).await? else {
             // The next survey finds out why, and fails its messages.
@@ -127,36 +136,61 @@ impl Room {
         if self.limit.is_none_or(|(_, read)| read.elapsed() > LIMIT_TERM) {
             self.limit = vhost.limit(queue).await?.map(|limit| (limit, Instant::now()));
         }
-        if let Some((limit, _)) = self.limit {
-            return Ok(space_under(limit, depth));
+        let asking_for = self.first_asked.get_or_insert_with(Instant::now).elapsed();
+        match self.limit {
+            Some(_) if self.is_limited() && self.turn.is_none() => Ok(NONE),
+            Some((limit, _)) => {
+                self.uncounted.retain(|(sent, _)| sent.elapsed() < MANAGEMENT_LAG + LIMIT_TERM);
+                Ok(space_under(
+                    limit,
+                    depth.ready,
+                    self.uncounted.iter().map(|(_, bytes)| bytes).sum(),
+                ))
+            }
+            // Without statistics it never learns the policy, so do not wait for ever.
+            None if vhost.has_management() && asking_for < MANAGEMENT_LAG => Ok(NONE),
+            None => self.watch(job, target, depth).await?.map_err(looks_full),
         }
-        if vhost.has_management() && self.first_asked.elapsed() < POLICY_PATIENCE {
-            return Ok(NONE);
-        }
+    }
 
+    fn is_limited(&self) -> bool {
+        self.limit.is_some_and(|(limit, _)| limit.messages.or(limit.bytes).is_some())
+    }
+
+    /// The space that the signs leave, or the sign that there is none.
+    async fn watch(
+        &mut self,
+        job: &Job<'_>,
+        target: &Target,
+        depth: Depth,
+    ) -> crate::Result<Result<Space, &'static str>> {
         let mut reader = job.nixie.store.read().await?;
-        let newest = reader.last_message_id().await?;
-        let (before, sent) =
-            (self.last_seen.replace((depth, newest)), std::mem::take(&mut self.sent_since));
+        let before = self.last_seen.replace((depth, reader.last_message_id().await?));
         if let Some((_, since)) = before
             && reader.has_overflowed(target, MAXLEN, since).await?
         {
-            return Err(perhaps_full("it has pushed messages out").into());
+            return Ok(Err("it has pushed messages out"));
         }
-        space_by_signs(before.map(|(depth, _)| depth), sent, depth)
-            .ok_or_else(|| perhaps_full("it stopped growing while nobody consumes it").into())
+        let space = space_by_signs(
+            before.map(|(depth, _)| depth),
+            std::mem::take(&mut self.sent_since),
+            depth,
+        );
+        Ok(space.ok_or("it stopped growing while nobody consumes it"))
     }
 }
 
-fn space_under(limit: Limit, depth: Depth) -> Space {
-    // The count of bytes lags, so trust it only while the count of messages beside it is right.
+/// The count of bytes lags. So it is scaled up to the present depth, and ours are added in full.
+fn space_under(limit: Limit, ready: u64, uncounted_bytes: u64) -> Space {
     let used_bytes = match limit.last_counted {
-        _ if depth.ready == 0 => 0,
-        Some((messages, bytes)) if messages == depth.ready => bytes,
+        _ if ready == 0 => 0,
+        Some((messages @ 1.., bytes)) => {
+            bytes.max(bytes.div_ceil(messages) * ready) + uncounted_bytes
+        }
         _ => u64::MAX,
     };
     Space {
-        messages: limit.messages.map_or(u64::MAX, |most| most.saturating_sub(depth.ready)),
+        messages: limit.messages.map_or(u64::MAX, |most| most.saturating_sub(ready)),
         bytes: limit.bytes.map_or(u64::MAX, |most| most.saturating_sub(used_bytes)),
     }
 }
@@ -181,11 +215,12 @@ mod tests {
     }
 
     #[test]
-    fn a_stale_count_of_bytes_means_no_room() {
+    fn a_stale_count_of_bytes_errs_towards_full() {
         let limit = Limit { messages: Some(10), bytes: Some(1000), last_counted: Some((4, 400)) };
-        assert_eq!(space_under(limit, unconsumed(4)), Space { messages: 6, bytes: 600 });
-        assert_eq!(space_under(limit, unconsumed(5)), Space { messages: 5, bytes: 0 });
-        assert_eq!(space_under(limit, unconsumed(0)), Space { messages: 10, bytes: 1000 });
+        assert_eq!(space_under(limit, 2, 0), Space { messages: 8, bytes: 600 });
+        assert_eq!(space_under(limit, 5, 300), Space { messages: 5, bytes: 200 });
+        assert_eq!(space_under(limit, 0, 300), Space { messages: 10, bytes: 1000 });
+        assert_eq!(space_under(Limit { last_counted: Some((0, 0)), ..limit }, 1, 0).bytes, 0);
     }
 
     #[test]

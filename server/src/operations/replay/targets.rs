@@ -40,6 +40,7 @@ pub struct Ready {
     pub work: Work,
     pub revision: i64,
     pub attempt: Uuid,
+    pub sent_key: Digest,
     pub target: Target,
     pub envelope: Envelope,
     pub body_size: usize,
@@ -94,6 +95,15 @@ impl<'a> Targets<'a> {
                  configured. Add it, under that name."
             ));
         };
+        if !vhost.is_vouched_for(&candidate.broker_host) {
+            return blocked(&format!(
+                "It was captured from the broker at {}, and Nixie now connects to {}. If they are the \
+                 same broker, say so with --broker-name {name}, or `name = {name:?}` in the config file.",
+                candidate.broker_host,
+                vhost.host(),
+                name = vhost.broker,
+            ));
+        }
         let target = vhost.queue(queue);
         let routes = match self.survey(vhost, &target).await? {
             Ok(routes) => routes,
@@ -137,8 +147,8 @@ impl<'a> Targets<'a> {
             (!key_is_known && route == Route::OwnExchange).then_some(Change::GuessesRoutingKey),
         );
 
-        let mut keys =
-            vec![dedup_key, captured_key, dedup::own_key(envelope.message_id(), &body_hash)];
+        let sent_key = dedup::own_key(envelope.message_id(), &body_hash);
+        let mut keys = vec![dedup_key, captured_key, sent_key];
         keys.sort_unstable();
         keys.dedup();
         let keys = keys.iter().map(|key| dedup::scoped(key, &target)).collect();
@@ -146,6 +156,7 @@ impl<'a> Targets<'a> {
             work: Work { id, keys, fingerprint, identified, ..Work::default() },
             attempt: sending.attempt,
             body_size: candidate.body_size as usize,
+            sent_key,
             revision,
             target,
             envelope,
@@ -223,7 +234,11 @@ impl<'a> Targets<'a> {
     pub async fn publisher(&mut self, vhost: &'a Vhost) -> broker::Result<&mut Publisher> {
         let publisher = match self.publishers.entry((&vhost.broker, vhost.name())) {
             Entry::Occupied(entry) if entry.get().is_alive() => entry.into_mut(),
-            entry => entry.insert_entry(Publisher::connect(vhost).await?).into_mut(),
+            entry => {
+                let publisher = Publisher::connect(vhost).await?;
+                self.surveyed.retain(|target, _| (&*target.broker, &*target.vhost) != *entry.key());
+                entry.insert_entry(publisher).into_mut()
+            }
         };
         publisher.check_not_blocked()?;
         Ok(publisher)

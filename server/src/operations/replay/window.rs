@@ -1,9 +1,12 @@
 //! One window of a replay: write the attempts and commit, publish them, record what became of them.
 //! A crash between the steps leaves attempts pending, which are then in doubt and never resent.
 
-use std::{collections::HashMap, time::Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    time::{Duration, Instant},
+};
 
-use nixie_api::{MessageId, OperationItem, Outcome, Target};
+use nixie_api::{MessageId, OperationItem, Outcome, Target, Timestamp};
 
 use super::{
     planner::rule,
@@ -16,14 +19,16 @@ use crate::{
     message::{
         Content,
         dedup::{Ahead, Claims},
-        state::Event,
-        verdict::Ruling,
+        state::{AttemptState, Event},
+        verdict::{Hold, Ruling},
     },
     nixie::insist,
     now,
     operations::{job::Job, transition::change_since_plan},
     store::{ItemResult, NewAttempt, NewClaim},
 };
+
+const SLOW_CONFIRM: Duration = Duration::from_secs(2);
 
 /// Items of one virtual host, in capture order.
 #[derive(Default)]
@@ -38,8 +43,7 @@ impl Window {
         job: &Job<'_>,
         targets: &mut Targets<'_>,
     ) -> Result<Vec<(Target, Fate)>> {
-        let (claimed, bodies) = self.claim(job).await?;
-        let claimed_at = Instant::now();
+        let (claimed, bodies, claimed_at) = self.claim(job).await?;
         let (mut ids, mut destinations, mut contents) = (Vec::new(), Vec::new(), Vec::new());
         for (ready, body) in claimed.into_iter().zip(bodies) {
             ids.push(ready.work.id);
@@ -52,10 +56,12 @@ impl Window {
             return Ok(Vec::new());
         };
         // If this process was frozen meanwhile, someone may have settled the attempts as not sent.
-        let fates = match claimed_at.elapsed() < leases::TERM / 2 {
-            true => publisher.publish(&contents, &job.nixie.shutdown).await,
-            false => {
-                vec![Fate::NotSent("Nixie stalled before it could send it.".into()); ids.len()]
+        let fates = if claimed_at.is_long_ago() {
+            vec![Fate::NotSent("Nixie stalled before it could send it.".into()); ids.len()]
+        } else {
+            tokio::select! {
+                fates = publisher.publish(&contents, &job.nixie.shutdown) => fates,
+                never = explain_delay(job) => never,
             }
         };
         insist(|| record(job, &ids, &destinations, &fates)).await?;
@@ -63,7 +69,7 @@ impl Window {
     }
 
     /// Checks each message again, and writes an attempt for those that are still to be sent.
-    async fn claim(self, job: &Job<'_>) -> Result<(Vec<Ready>, Vec<Vec<u8>>)> {
+    async fn claim(self, job: &Job<'_>) -> Result<(Vec<Ready>, Vec<Vec<u8>>, Moment)> {
         let ids: Vec<_> = self.entries.iter().map(|(item, _)| item.id).collect();
         let work: Vec<_> =
             self.entries.iter().filter_map(|(_, prepared)| prepared.work()).collect();
@@ -79,9 +85,13 @@ impl Window {
                     left.push(ItemResult::new(item.id, Outcome::Failed, reason))
                 }
                 (None, Prepared::Ready(mut ready)) => {
-                    // Only a forced item to send names a twin.
-                    let force =
+                    // A force covers only what its plan showed. Only a forced item names a twin.
+                    let may_force =
                         item.related_id.is_some() && !claims.are_news_to(job.id, &ready.work);
+                    let force = |hold, twin| {
+                        let by_a_person = matches!(hold, Hold::TwinDiscarded | Hold::TwinEdited);
+                        may_force && (!by_a_person || item.related_id == Some(twin))
+                    };
                     match rule(&mut ready.work, &standings, &claims, &mut ahead, force) {
                         Ruling::Send | Ruling::Forced { .. } => claimed.push(*ready),
                         ruling => left.push(ItemResult {
@@ -101,8 +111,30 @@ impl Window {
         let ids: Vec<_> = revisions.iter().map(|(id, _)| *id).collect();
         writer.apply(Event::AttemptWritten, &ids).await?;
         writer.finish_items(job.id, &left, now()).await?;
+        // Before the commit: from then on, another replica can take over.
+        let claimed_at = Moment(Instant::now(), now());
         writer.commit().await?;
-        Ok((claimed, bodies))
+        Ok((claimed, bodies, claimed_at))
+    }
+}
+
+/// By both clocks: the monotonic one misses a suspend, and the other can be set back.
+struct Moment(Instant, Timestamp);
+
+impl Moment {
+    fn is_long_ago(&self) -> bool {
+        let long = leases::TERM / 2;
+        self.0.elapsed() > long || self.1 + long < now()
+    }
+}
+
+/// Never ends.
+async fn explain_delay<T>(job: &Job<'_>) -> T {
+    loop {
+        tokio::time::sleep(SLOW_CONFIRM).await;
+        let note = "Waiting for the broker's confirms. It may be short of memory or disk space.";
+        // Whatever stops this also stops the next step, once this window is recorded.
+        let _ = job.wait(note, Duration::ZERO).await;
     }
 }
 
@@ -112,7 +144,7 @@ fn attempt(ready: &Ready) -> NewAttempt<'_> {
         message_id: ready.work.id,
         revision: ready.revision,
         target: &ready.target.queue,
-        sent_message_id: ready.envelope.message_id(),
+        sent_key: ready.sent_key,
         fingerprint: ready.work.fingerprint,
     }
 }
@@ -163,7 +195,8 @@ async fn record(
 
     let mut writer = job.nixie.write_under(job.lease).await?;
     // If an earlier try of this write did commit, the messages may be on other attempts by now.
-    let unrecorded: HashMap<_, _> = writer.unrecorded(job.id).await?.into_iter().collect();
+    let unrecorded: HashSet<_> =
+        writer.unrecorded(job.id, AttemptState::Pending).await?.into_iter().collect();
     for (outcome, event) in [
         (Outcome::Done, Event::Confirmed),
         (Outcome::Failed, Event::Refused),
@@ -172,7 +205,7 @@ async fn record(
         let affected =
             results.iter().filter(|result| result.outcome == outcome).map(|result| result.id);
         writer
-            .apply(event, &affected.filter(|id| unrecorded.contains_key(id)).collect::<Vec<_>>())
+            .apply(event, &affected.filter(|id| unrecorded.contains(id)).collect::<Vec<_>>())
             .await?;
     }
     writer.finish_items(job.id, &results, now()).await?;

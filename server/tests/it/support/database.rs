@@ -1,7 +1,7 @@
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
-use super::{setting, unique};
+use super::{Proxy, setting, unique};
 
 /// An empty database of the test's own.
 pub struct Database {
@@ -22,6 +22,14 @@ impl Database {
         sqlx::raw_sql(create).execute(&mut connection).await.unwrap();
         let url = format!("{}/{name}", server.rsplit_once('/').unwrap().0);
         Self { url, folder: tempfile::tempdir().unwrap() }
+    }
+
+    /// The same PostgreSQL database, reached through a proxy.
+    pub async fn through_proxy(&self) -> (Self, Proxy) {
+        let port = url::Url::parse(&self.url).unwrap().port().unwrap().to_string();
+        let proxy = Proxy::to(&port).await;
+        let url = self.url.replace(&format!(":{port}/"), &format!(":{}/", proxy.port));
+        (Self { url, folder: tempfile::tempdir().unwrap() }, proxy)
     }
 
     /// For what only time or a disaster could otherwise do to it.

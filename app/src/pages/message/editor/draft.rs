@@ -28,7 +28,7 @@ impl Layout {
     fn show(self, body: &str) -> Option<String> {
         match self {
             Self::AsItIs => Some(body.to_owned()),
-            Self::OneLine(_) => json::pretty(body),
+            Self::OneLine(_) => json::pretty(body, 4 * super::MOST_EDITED_BYTES),
             Self::Crlf => Some(body.replace("\r\n", "\n")),
             Self::MixedEndings => Some(body.replace('\r', RETURN_SYMBOL)),
         }

@@ -3,25 +3,28 @@
 //! Both have one writer at a time, so each rule is reasoned about once: what a write transaction
 //! has read cannot change before it commits. Work is batched, so the single writer costs little.
 
-use std::{fmt::Write, path::Path, time::Duration};
+mod render;
 
+use std::{path::Path, time::Duration};
+
+use futures_util::TryFutureExt;
 use sqlx::{
-    Arguments, AssertSqlSafe, ConnectOptions, FromRow, PgPool, Postgres, Sqlite, SqlitePool,
-    error::BoxDynError,
-    postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow},
+    ConnectOptions, Connection, FromRow, PgPool, Postgres, Sqlite, SqlitePool,
+    postgres::{PgConnectOptions, PgPoolOptions, PgRow},
     sqlite::{
-        SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow,
-        SqliteSynchronous,
+        SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
     },
 };
 
-use super::{
-    Result,
-    sql::{Column, Param, Sql},
-};
+use super::{Result, sql::Sql};
+use render::{for_postgres, for_sqlite};
 
 const READERS: u32 = 8;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection that a failover left half open would otherwise be waited on for ever.
+const POSTGRES_WRITE_PATIENCE: Duration = Duration::from_secs(20);
+const POSTGRES_READ_PATIENCE: Duration = Duration::from_secs(120);
+const POSTGRES_PING_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Upgrading a read transaction later could fail at once, whatever the busy timeout.
 const SQLITE_WRITE: &str = "BEGIN IMMEDIATE";
@@ -64,6 +67,10 @@ impl Pools {
         sqlx::migrate!("../migrations/postgres").run(&mut options.connect().await?).await?;
         let pool = |size| {
             let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
+            // The pool's own ping has no deadline, and a dead connection would keep its place.
+            let pool = pool.after_release(|connection, _| {
+                Box::pin(within(POSTGRES_PING_PATIENCE, connection.ping()).map_ok(|()| true))
+            });
             pool.connect_lazy_with(options.clone())
         };
         Ok(Self::Postgres { readers: pool(READERS), writer: pool(1) })
@@ -73,7 +80,7 @@ impl Pools {
         Ok(match self {
             Self::Sqlite { readers, .. } => Transaction::Sqlite(readers.begin().await?),
             Self::Postgres { readers, .. } => {
-                Transaction::Postgres(readers.begin_with(POSTGRES_READ).await?)
+                begin_postgres(readers, POSTGRES_READ, POSTGRES_READ_PATIENCE).await?
             }
         })
     }
@@ -84,7 +91,7 @@ impl Pools {
                 Transaction::Sqlite(writer.begin_with(SQLITE_WRITE).await?)
             }
             Self::Postgres { writer, .. } => {
-                Transaction::Postgres(writer.begin_with(POSTGRES_WRITE).await?)
+                begin_postgres(writer, POSTGRES_WRITE, POSTGRES_WRITE_PATIENCE).await?
             }
         })
     }
@@ -98,6 +105,18 @@ impl Pools {
     }
 }
 
+async fn begin_postgres(
+    pool: &PgPool,
+    begin: &'static str,
+    patience: Duration,
+) -> Result<Transaction> {
+    Ok(Transaction::Postgres(within(patience, pool.begin_with(begin)).await?, patience))
+}
+
+async fn within<T>(patience: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(patience, call).await.map_err(std::io::Error::from)?
+}
+
 /// A row that both databases can produce.
 pub trait Record:
     for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin
@@ -108,7 +127,7 @@ impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unp
 
 pub enum Transaction {
     Sqlite(sqlx::Transaction<'static, Sqlite>),
-    Postgres(sqlx::Transaction<'static, Postgres>),
+    Postgres(sqlx::Transaction<'static, Postgres>, Duration),
 }
 
 impl Transaction {
@@ -118,9 +137,13 @@ impl Transaction {
                 let (text, arguments) = for_sqlite(sql).map_err(sqlx::Error::Encode)?;
                 sqlx::query_as_with(text, arguments).fetch_all(&mut **transaction).await
             }
-            Self::Postgres(transaction) => {
+            Self::Postgres(transaction, patience) => {
                 let (text, arguments) = for_postgres(sql).map_err(sqlx::Error::Encode)?;
-                sqlx::query_as_with(text, arguments).fetch_all(&mut **transaction).await
+                within(
+                    *patience,
+                    sqlx::query_as_with(text, arguments).fetch_all(&mut **transaction),
+                )
+                .await
             }
         }
     }
@@ -128,79 +151,7 @@ impl Transaction {
     pub async fn commit(self) -> Result<()> {
         match self {
             Self::Sqlite(transaction) => transaction.commit().await,
-            Self::Postgres(transaction) => transaction.commit().await,
+            Self::Postgres(transaction, patience) => within(patience, transaction.commit()).await,
         }
     }
-}
-
-type Prepared<A> = std::result::Result<(AssertSqlSafe<String>, A), BoxDynError>;
-
-/// Rows become a `VALUES` list. Numbered parameters would take SQLite quadratic time to parse.
-fn for_sqlite(sql: Sql<'_>) -> Prepared<SqliteArguments> {
-    let mut arguments = SqliteArguments::default();
-    let mut add = |column: &Column<'_>, row: usize| match column {
-        Column::Integers(values) => arguments.add(values[row]),
-        Column::Texts(values) => arguments.add(values[row].as_deref()),
-        Column::Bytes(values) => arguments.add(values[row]),
-    };
-    let text = fill(sql, |text, param| match param {
-        Param::Value(column) => {
-            text.push('?');
-            add(&column, 0)
-        }
-        Param::Rows { count: 0, columns } => {
-            Ok(write!(text, "SELECT {} WHERE false", vec!["NULL"; columns.len()].join(","))?)
-        }
-        Param::Rows { count, columns } => {
-            let row = format!("({})", vec!["?"; columns.len()].join(","));
-            write!(text, "VALUES {}", vec![row.as_str(); count].join(","))?;
-            (0..count).try_for_each(|row| columns.iter().try_for_each(|column| add(column, row)))
-        }
-    })?;
-    Ok((text, arguments))
-}
-
-/// Rows become one array for each column.
-fn for_postgres(sql: Sql<'_>) -> Prepared<PgArguments> {
-    let mut arguments = PgArguments::default();
-    let text = fill(sql, |text, param| match param {
-        Param::Value(column) => {
-            match column {
-                Column::Integers(values) => arguments.add(values[0]),
-                Column::Texts(values) => arguments.add(values[0].as_deref()),
-                Column::Bytes(values) => arguments.add(values[0]),
-            }?;
-            Ok(write!(text, "${}", arguments.len())?)
-        }
-        Param::Rows { columns, .. } => {
-            let mut arrays = Vec::new();
-            for column in columns {
-                match column {
-                    Column::Integers(values) => arguments.add(values),
-                    Column::Texts(values) => {
-                        arguments.add(values.iter().map(Option::as_deref).collect::<Vec<_>>())
-                    }
-                    Column::Bytes(values) => arguments.add(values),
-                }?;
-                arrays.push(format!("${}", arguments.len()));
-            }
-            Ok(write!(text, "SELECT * FROM unnest({})", arrays.join(","))?)
-        }
-    })?;
-    Ok((text, arguments))
-}
-
-/// Replaces each `?`. The result is safe because only literals and placeholders go into it.
-fn fill<'a>(
-    sql: Sql<'a>,
-    mut placeholder: impl FnMut(&mut String, Param<'a>) -> std::result::Result<(), BoxDynError>,
-) -> std::result::Result<AssertSqlSafe<String>, BoxDynError> {
-    let (mut text, mut params) = (String::new(), sql.params.into_iter());
-    for piece in sql.text.split('?') {
-        text.push_str(piece);
-        if let Some(param) = params.next() {
-            placeholder(&mut text, param)?;
-        }
-    }
-    Ok(AssertSqlSafe(text))
 }

@@ -1,0 +1,81 @@
+//! Turns a statement into each database's text and arguments.
+
+use std::fmt::Write;
+
+use sqlx::{
+    Arguments, AssertSqlSafe, error::BoxDynError, postgres::PgArguments, sqlite::SqliteArguments,
+};
+
+use crate::store::sql::{Column, Param, Sql};
+
+type Prepared<A> = Result<(AssertSqlSafe<String>, A), BoxDynError>;
+
+/// Rows become a `VALUES` list. Numbered parameters would take SQLite quadratic time to parse.
+pub fn for_sqlite(sql: Sql<'_>) -> Prepared<SqliteArguments> {
+    let mut arguments = SqliteArguments::default();
+    let mut add = |column: &Column<'_>, row: usize| match column {
+        Column::Integers(values) => arguments.add(values[row]),
+        Column::Texts(values) => arguments.add(values[row].as_deref()),
+        Column::Bytes(values) => arguments.add(values[row]),
+    };
+    let text = fill(sql, |text, param| match param {
+        Param::Value(column) => {
+            text.push('?');
+            add(&column, 0)
+        }
+        Param::Rows { count: 0, columns } => {
+            Ok(write!(text, "SELECT {} WHERE false", vec!["NULL"; columns.len()].join(","))?)
+        }
+        Param::Rows { count, columns } => {
+            let row = format!("({})", vec!["?"; columns.len()].join(","));
+            write!(text, "VALUES {}", vec![row.as_str(); count].join(","))?;
+            (0..count).try_for_each(|row| columns.iter().try_for_each(|column| add(column, row)))
+        }
+    })?;
+    Ok((text, arguments))
+}
+
+/// Rows become one array for each column.
+pub fn for_postgres(sql: Sql<'_>) -> Prepared<PgArguments> {
+    let mut arguments = PgArguments::default();
+    let text = fill(sql, |text, param| match param {
+        Param::Value(column) => {
+            match column {
+                Column::Integers(values) => arguments.add(values[0]),
+                Column::Texts(values) => arguments.add(values[0].as_deref()),
+                Column::Bytes(values) => arguments.add(values[0]),
+            }?;
+            Ok(write!(text, "${}", arguments.len())?)
+        }
+        Param::Rows { columns, .. } => {
+            let mut arrays = Vec::new();
+            for column in columns {
+                match column {
+                    Column::Integers(values) => arguments.add(values),
+                    Column::Texts(values) => {
+                        arguments.add(values.iter().map(Option::as_deref).collect::<Vec<_>>())
+                    }
+                    Column::Bytes(values) => arguments.add(values),
+                }?;
+                arrays.push(format!("${}", arguments.len()));
+            }
+            Ok(write!(text, "SELECT * FROM unnest({})", arrays.join(","))?)
+        }
+    })?;
+    Ok((text, arguments))
+}
+
+/// Replaces each `?`. The result is safe because only literals and placeholders go into it.
+fn fill<'a>(
+    sql: Sql<'a>,
+    mut placeholder: impl FnMut(&mut String, Param<'a>) -> Result<(), BoxDynError>,
+) -> Result<AssertSqlSafe<String>, BoxDynError> {
+    let (mut text, mut params) = (String::new(), sql.params.into_iter());
+    for piece in sql.text.split('?') {
+        text.push_str(piece);
+        if let Some(param) = params.next() {
+            placeholder(&mut text, param)?;
+        }
+    }
+    Ok(AssertSqlSafe(text))
+}
