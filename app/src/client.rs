@@ -54,6 +54,12 @@ async fn send(request: std::result::Result<Request, gloo_net::Error>) -> Result<
     }
     if response.status() == UNAUTHORIZED {
         session::expired();
+        if !response.url().contains("/sign-in") && !response.url().ends_with("/setup") {
+            return Err(Problem {
+                status: UNAUTHORIZED,
+                ..problem("Your session had ended. Try that again.")
+            });
+        }
     }
     // A proxy in between answers in its own way.
     let status = response.status();

@@ -61,7 +61,7 @@ pub fn use_search() -> Memo<String> {
     Memo::new(move |_| typed.get().unwrap_or_else(|| DEFAULT_SEARCH.into()))
 }
 
-/// The `:id` in the page's path. Nothing has the id 0.
+/// The `:id` in the page's path. What is not a number reads as 0, which nothing has.
 pub fn use_id() -> Memo<i64> {
     let parameters = use_params_map();
     Memo::new(move |_| parameters.read().get_str("id").and_then(|id| id.parse().ok()).unwrap_or(0))

@@ -9,6 +9,8 @@ use web_sys::AbortController;
 
 use crate::{client, session};
 
+const RETRY: Duration = Duration::from_secs(2);
+
 thread_local! {
     static CHANGES: ArcTrigger = ArcTrigger::new();
 }
@@ -52,7 +54,10 @@ impl<T: DeserializeOwned + PartialEq + Send + Sync> Remote<T> {
             }
             remote.load(path)
         });
-        remote
+        let server_was_away = |problem: &Problem| !(400..500).contains(&problem.status);
+        remote.polled(RETRY, move |remote| {
+            remote.problem.read().as_ref().is_some_and(server_was_away)
+        })
     }
 
     /// Also loads again at this interval, while the condition holds and someone is looking.

@@ -1,6 +1,6 @@
 //! Numbers and names, as the console spells them.
 
-use nixie_api::{Action, Message, Outcome, Outcomes};
+use nixie_api::{Action, Message, OperationState, Outcome, Outcomes};
 
 pub fn number(number: i64) -> String {
     let digits = number.to_string();
@@ -42,6 +42,14 @@ pub fn outcomes(
 ) -> [(Outcome, i64); 5] {
     use Outcome::*;
     [(Done, done), (Skipped, skipped), (Failed, failed), (InDoubt, in_doubt), (Pending, pending)]
+}
+
+/// What a cancelled operation did not get to is not waiting for anything.
+pub fn outcome(outcome: Outcome, state: OperationState) -> String {
+    match (outcome, state) {
+        (Outcome::Pending, OperationState::Cancelled | OperationState::Expired) => "Not run".into(),
+        _ => label(outcome),
+    }
 }
 
 /// What went wrong in a word or two, and then at length.

@@ -33,7 +33,7 @@ test("a binary body is replaced by upload", async ({ page, broker, nixie }) => {
   await expect(page.getByLabel("Payload")).toContainText("00ff 01");
 });
 
-test("an edit survives an ended session, and a stale one is a conflict", async ({
+test("an edit survives leaving and an ended session, and a stale one is a conflict", async ({
   page,
   broker,
   nixie,
@@ -42,6 +42,9 @@ test("an edit survives an ended session, and a stale one is a conflict", async (
   await nixie.captured(1);
   await page.goto(`${nixie.url}/messages/1/edit`);
   await page.getByLabel("Body").fill("mine");
+  await page.getByRole("link", { name: "Audit" }).click();
+  await page.goBack();
+  await expect(page.getByLabel("Body")).toHaveValue("mine");
   await page.context().clearCookies();
   await signIn(page);
   await nixie.api("/messages/1/body", {

@@ -134,3 +134,40 @@ test("a replay that fails again comes back linked, and can be replayed again", a
     await expect(page.getByRole("heading", { name: `Message ${next}` })).toBeVisible();
   }
 });
+
+test("a typed target must be planned before anything is sent", async ({ page, broker }) => {
+  await broker.deadLetter("{}");
+  await page.getByRole("link", { name: "#1" }).click();
+  await page.getByRole("button", { name: "Replay" }).click();
+  await page.getByText("Send another way").click();
+  await page.getByLabel("Target queue").fill("shipping");
+  await expect(page.getByRole("button", { name: "Plan again first" })).toBeDisabled();
+  await page.keyboard.press("Enter");
+  await page.getByRole("button", { name: "Replay 1 message" }).click();
+  await expect(page.getByText("Replayed to shipping")).toBeVisible();
+  expect(await broker.takeAll("shipping")).toHaveLength(1);
+  expect(await broker.takeAll("payments")).toEqual([]);
+});
+
+test("a replay that paused itself stays in view until someone decides", async ({
+  page,
+  broker,
+  nixie,
+}) => {
+  for (const id of ["a", "b", "c"]) await broker.deadLetter("{}", { messageId: id });
+  await nixie.captured(3);
+  await broker.channel.consume(
+    "payments",
+    (message) => message && broker.channel.reject(message, false),
+  );
+  const request = { action: "replay", query: "state:open", rate: 1 };
+  const json = { method: "POST", headers: { "content-type": "application/json" } };
+  await nixie.api("/operations", { ...json, body: JSON.stringify(request) });
+  await nixie.api("/operations/1/start", { method: "POST" });
+
+  await page.getByRole("link", { name: "1 operation paused" }).click();
+  await expect(page.getByText(/sent failed again/)).toBeVisible();
+  await page.getByRole("button", { name: "Cancel" }).click();
+  await expect(page.getByText("Not run")).toBeVisible();
+  await expect(page.getByRole("link", { name: "1 operation paused" })).toBeHidden();
+});

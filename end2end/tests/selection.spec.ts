@@ -26,7 +26,19 @@ test("many messages are paged, selected and replayed, with duplicates skipped an
   await page.goBack();
   await expect(rows).toHaveCount(50);
 
+  await page.getByRole("link", { name: "#60" }).click();
+  await page.getByRole("button", { name: "Discard" }).click();
+  await expect(plan.getByRole("heading")).toHaveText("Discard #60");
+  await page.goBack();
+  await expect(plan).toBeHidden();
+  await expect(bar).toContainText("17 selected");
+
   await bar.getByRole("button", { name: "Select all 62 matching" }).click();
+  await page.getByLabel("Select message 60").click();
+  await bar.getByRole("button", { name: "Discard" }).click();
+  await expect(plan).toContainText("61 messages to be discarded");
+  await page.keyboard.press("Escape");
+  await page.getByLabel("Select message 60").click();
   await bar.getByRole("button", { name: "Replay" }).click();
   await expect(plan.locator(".verdicts li")).toHaveText([
     /60 messages to payments/,

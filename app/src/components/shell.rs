@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use leptos::prelude::*;
 use leptos_router::components::A;
-use nixie_api::{Health, Page, Queue};
+use nixie_api::{Health, Message, Operation, Page, Queue};
 
 use super::{Glyph, Icon, time::provide_clock, toast::Toast};
 use crate::{
+    links,
     plan::{PlanDialog, Plans},
     remote::Remote,
     session::{Actor, sign_out},
     words,
 };
 
+const POLL: Duration = Duration::from_secs(3);
 const PAGES: [(&str, &str, Glyph); 5] = [
     ("/messages", "Messages", Glyph::Messages),
     ("/groups", "Groups", Glyph::Groups),
@@ -29,7 +31,7 @@ pub fn use_queues() -> Remote<Page<Queue>> {
 #[component]
 pub fn Shell(children: Children) -> impl IntoView {
     let queues = Remote::<Page<Queue>>::new(|| "/queues".into());
-    provide_context(queues.polled(Duration::from_secs(3), |_| true));
+    provide_context(queues.polled(POLL, |_| true));
     provide_clock();
     let (toast, plans) = (Toast::provide(), Plans::provide());
     let Actor(actor) = expect_context();
@@ -39,6 +41,7 @@ pub fn Shell(children: Children) -> impl IntoView {
             <header class="sidebar">
                 <a class="brand" href="/messages"><img src="/icon.svg" alt="" />"Nixie"</a>
                 <nav aria-label="Main">{PAGES.map(link)}</nav>
+                <NeedsAPerson />
                 <CaptureHealth />
                 <div class="account">
                     <span>{actor}</span>
@@ -73,6 +76,26 @@ fn CaptureHealth() -> impl IntoView {
     view! {
         <a class="health" href="/queues" data-tone=move || summary.get().0>{move || summary.get().1}</a>
     }
+}
+
+/// What Nixie will not decide by itself.
+#[component]
+fn NeedsAPerson() -> impl IntoView {
+    let doubtful = Remote::<Page<Message>>::new(|| "/messages?q=state:in_doubt&limit=1".into())
+        .polled(POLL, |_| true);
+    let paused =
+        Remote::<Page<Operation>>::new(|| "/operations?state=paused".into()).polled(POLL, |_| true);
+    let warning = |href: String, text: String| view! { <a class="health" href=href data-tone="warning">{text}</a> };
+    let doubt = move || {
+        let count = doubtful.value.read().as_ref()?.total.filter(|count| *count > 0)?;
+        Some(warning(links::search("state:in_doubt"), format!("{} in doubt", words::number(count))))
+    };
+    let pause = move || {
+        let paused = paused.value.get()?.items;
+        let text = format!("{} paused", words::count(paused.len() as i64, "operation"));
+        Some(warning(links::operation(paused.first()?.id), text))
+    };
+    (doubt, pause)
 }
 
 /// The page's heading, which also names the browser's tab.

@@ -29,7 +29,16 @@ pub fn Time(at: Timestamp, #[prop(optional)] exact: bool) -> impl IntoView {
         date.get_minutes(),
         date.get_seconds(),
     );
-    let title = format!("{local} local\n{utc}");
+    let local = match -date.get_timezone_offset() as i32 {
+        0 => format!("{local} UTC"),
+        east => format!(
+            "{local} {}{:02}:{:02}",
+            if east > 0 { '+' } else { '-' },
+            east.abs() / 60,
+            east.abs() % 60
+        ),
+    };
+    let title = format!("{local}\n{utc}");
     let text = move || {
         tick.track();
         match ((Date::now() - millis) / 60_000.0) as i64 {
@@ -38,7 +47,7 @@ pub fn Time(at: Timestamp, #[prop(optional)] exact: bool) -> impl IntoView {
             minutes @ 1..60 => format!("{minutes} min ago"),
             minutes @ 60..2880 => format!("{} h ago", minutes / 60),
             minutes @ 2880..43_200 => format!("{} days ago", minutes / 1440),
-            _ => local.clone(),
+            _ => local[..10].to_owned(),
         }
     };
     view! { <time datetime=utc title=title>{text}</time> }

@@ -1,7 +1,7 @@
-use leptos::{html::Dialog, prelude::*, task::spawn_local};
-use nixie_api::{Operation, OperationRequest, OperationState};
+use leptos::{ev, html::Dialog, prelude::*, task::spawn_local};
+use nixie_api::{Operation, OperationId, OperationRequest, OperationState};
 
-use super::{Plans, Progress, StartForm, Summary, options::Options, watch};
+use super::{Plans, Progress, StartForm, Summary, options::Options, progress::Leftovers, watch};
 use crate::{
     client,
     components::{Glyph, Icon, ProblemNote, use_toast},
@@ -24,6 +24,8 @@ pub fn PlanDialog(plans: Plans) -> impl IntoView {
         }
         (None, _) => {}
     });
+    // Back leaves the page that the plan was about.
+    window_event_listener(ev::popstate, move |_| request.set(None));
     // The sign-in form could not be used behind a modal dialog.
     Effect::new(move || {
         if session::has_expired() {
@@ -42,13 +44,24 @@ fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> im
     let (id, planning, toast) = (RwSignal::new(None), Task::default(), use_toast());
     let operation = watch(move || id.get());
     let (verb, done) = words::verb(request.action);
+    let title = match request.ids.as_deref() {
+        Some([only]) => format!("{verb} #{only}"),
+        _ => verb.to_owned(),
+    };
+    let unplanned = RwSignal::new(false);
     let close = move || plans.request.set(None);
 
     // It outlives the dialog, which needs it to drop a plan that was never started.
     let unstarted = ArcRwSignal::new(None);
     let planned = unstarted.clone();
     planning.run(
-        async move { client::post::<Operation>("/operations", &request).await },
+        async move {
+            let plan: Operation = client::post("/operations", &request).await?;
+            if id.is_disposed() {
+                abandon(plan.id);
+            }
+            Ok(plan)
+        },
         move |plan| {
             planned.set(Some(plan.id));
             id.set(Some(plan.id));
@@ -62,35 +75,35 @@ fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> im
     });
     on_cleanup(move || {
         if let Some(id) = unstarted.get_untracked() {
-            spawn_local(
-                async move { drop(client::tell(&format!("/operations/{id}/cancel")).await) },
-            );
+            abandon(id);
         }
         reload_all();
     });
 
-    // Where all went as planned, there is nothing more to read.
+    let state =
+        Memo::new(move |_| operation.value.read().as_ref().map(|operation| operation.state));
     Effect::new(move || {
-        let Some(Operation { state: OperationState::Done, outcome, .. }) = operation.value.get()
-        else {
+        if state.get() != Some(OperationState::Done) {
             return;
-        };
-        if outcome.done == outcome.total() {
-            toast.show(format!("{done} {}", words::count(outcome.done, "message")));
-            close();
+        }
+        // Where all went as planned, there is nothing more to read.
+        match operation.value.get_untracked().map(|operation| operation.outcome) {
+            Some(outcome) if outcome.done == outcome.total() => {
+                toast.show(format!("{done} {}", words::count(outcome.done, "message")));
+                close();
+            }
+            _ => reload_all(),
         }
     });
 
-    let state =
-        Memo::new(move |_| operation.value.read().as_ref().map(|operation| operation.state));
     let total =
         move || operation.value.read().as_ref().map_or(0, |operation| operation.outcome.total());
     let content = move || {
         match (state.get(), operation.value.get_untracked()) {
         (Some(OperationState::Planned), Some(plan)) => view! {
             <Summary operation=plan.clone() />
-            <Options plan=plan.clone() plans />
-            <StartForm plan reason on_start on_dismiss=close operation />
+            <Options plan=plan.clone() plans unplanned />
+            <StartForm plan reason unplanned on_start on_dismiss=close operation />
         }
         .into_any(),
         (Some(OperationState::Planning) | None, _) | (_, None) => view! {
@@ -101,6 +114,7 @@ fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> im
         .into_any(),
         (Some(_), Some(started)) => view! {
             <Progress operation />
+            <Leftovers operation=started.clone() />
             <footer>
                 <a href=links::operation(started.id) on:click=move |_| close()>"See each message's outcome"</a>
                 <button on:click=move |_| close()>"Close"</button>
@@ -111,11 +125,16 @@ fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> im
     };
     view! {
         <header>
-            <h2 id="plan-title">{verb}</h2>
+            <h2 id="plan-title">{title}</h2>
             <button class="quiet" aria-label="Close the plan" on:click=move |_| close()><Icon glyph=Glyph::Close /></button>
         </header>
         <ProblemNote problem=planning.problem />
         <ProblemNote problem=operation.problem />
         {content}
     }
+}
+
+/// If this fails, the plan expires by itself.
+fn abandon(id: OperationId) {
+    spawn_local(async move { drop(client::tell(&format!("/operations/{id}/cancel")).await) });
 }

@@ -3,9 +3,10 @@ use nixie_api::{Action, Operation, OperationRequest, Verdict};
 
 use super::Plans;
 
-/// The choices that this plan gives cause for. Each makes a new plan.
+/// The choices that this plan gives cause for. Each makes a new plan. `unplanned` tells that
+/// another target is typed than the plan has.
 #[component]
-pub fn Options(plan: Operation, plans: Plans) -> impl IntoView {
+pub fn Options(plan: Operation, plans: Plans, unplanned: RwSignal<bool>) -> impl IntoView {
     let Operation { request, plan, summary, .. } = plan;
     let change = move |change: &dyn Fn(&mut OperationRequest)| {
         plans.request.update(|request| request.iter_mut().for_each(change))
@@ -25,6 +26,8 @@ pub fn Options(plan: Operation, plans: Plans) -> impl IntoView {
     };
     let all_blocked = plan.keys().eq([&Verdict::Blocked]);
     let target = NodeRef::<Input>::new();
+    let planned = request.target.clone().unwrap_or_default();
+    let compare = move |typing| unplanned.set(event_target_value(&typing).trim() != planned);
     let retarget = move |event: SubmitEvent| {
         event.prevent_default();
         let typed = target.get_untracked().map(|input| input.value().trim().to_owned());
@@ -39,8 +42,8 @@ pub fn Options(plan: Operation, plans: Plans) -> impl IntoView {
             <details open=request.target.is_some() || request.allow_default_exchange || all_blocked>
                 <summary>"Send another way"</summary>
                 <form class="inline" on:submit=retarget>
-                    <input node_ref=target aria-label="Target queue" placeholder="Each message's own origin" value=request.target.clone() />
-                    <button>"Plan again"</button>
+                    <input node_ref=target aria-label="Target queue" placeholder="Each message's own origin" value=request.target.clone() on:input=compare />
+                    <button class:primary=unplanned>"Plan again"</button>
                 </form>
                 {choice(plan.contains_key(&Verdict::Blocked), request.allow_default_exchange, |request| &mut request.allow_default_exchange,
                     "Where a permission is missing, allow the default exchange. It changes the routing key, and a second failure may then be lost.")}

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use leptos::prelude::*;
-use nixie_api::{Operation, OperationId, OperationState::*, Outcome};
+use nixie_api::{Operation, OperationId, OperationItem, OperationState::*, Outcome, Page};
 
 use crate::{
     client,
@@ -55,7 +55,7 @@ pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
         let figure = |(outcome, count): (Outcome, i64)| {
             view! {
                 <div data-word=(count > 0).then(|| outcome.to_string())>
-                    <dt>{words::label(outcome)}</dt>
+                    <dt>{words::outcome(outcome, state)}</dt>
                     <dd>{words::number(count)}</dd>
                 </div>
             }
@@ -69,4 +69,21 @@ pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
     view! {
         <section class="progress">{controls}{counts}<ProblemNote problem=steering.problem /></section>
     }
+}
+
+/// The first few messages that a finished operation did not do, with the worst outcome first.
+#[component]
+pub fn Leftovers(operation: Operation) -> impl IntoView {
+    let Operation { id, state, outcome, .. } = operation;
+    let counts = [
+        (Outcome::InDoubt, outcome.in_doubt),
+        (Outcome::Failed, outcome.failed),
+        (Outcome::Skipped, outcome.skipped),
+    ];
+    let worst = counts.into_iter().find(|(_, count)| *count > 0 && state == Done);
+    let path =
+        worst.map(|(outcome, _)| format!("/operations/{id}/items?outcome={outcome}&limit=3"));
+    let items = Remote::<Page<OperationItem>>::new(move || path.clone().unwrap_or_default());
+    let line = |OperationItem { id, reason, .. }| view! { <p class="muted"><code>{format!("#{id}")}</code>" "{reason}</p> };
+    move || items.value.get().map(|page| page.items.into_iter().map(line).collect_view())
 }

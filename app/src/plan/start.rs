@@ -14,6 +14,7 @@ pub fn StartForm(
     plan: Operation,
     operation: Remote<Operation>,
     #[prop(optional)] reason: RwSignal<String>,
+    #[prop(optional)] unplanned: RwSignal<bool>,
     #[prop(optional)] on_start: Option<Callback<()>>,
     #[prop(into)] on_dismiss: Callback<()>,
 ) -> impl IntoView {
@@ -33,7 +34,7 @@ pub fn StartForm(
     };
     let count = |verdict| plan.get(&verdict).copied().unwrap_or(0);
     let (verb, acted_on) = (words::verb(action).0, count(Verdict::Send) + count(Verdict::Apply));
-    let text = match (acted_on, count(Verdict::Duplicate)) {
+    let text: String = match (acted_on, count(Verdict::Duplicate)) {
         (0, 0) => "Nothing to do".into(),
         (0, duplicates) => format!("Close {}", words::count(duplicates, "duplicate")),
         _ if verb.contains(' ') => format!("{verb}: {}", words::count(acted_on, "message")),
@@ -57,9 +58,9 @@ pub fn StartForm(
                 <button type="button" on:click=move |_| on_dismiss.run(())>"Cancel"</button>
                 <button
                     class=if action == Action::Discard || request.force { "danger" } else { "primary" }
-                    disabled=move || outcome.pending == 0 || starting.busy.get()
+                    disabled=move || outcome.pending == 0 || unplanned.get() || starting.busy.get()
                 >
-                    {text}
+                    {move || if unplanned.get() { "Plan again first".into() } else { text.clone() }}
                 </button>
             </footer>
         </form>

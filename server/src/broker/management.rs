@@ -32,6 +32,8 @@ pub struct Management {
 
 #[derive(Deserialize)]
 struct QueueInfo {
+    #[serde(rename = "type", default)]
+    kind: String,
     arguments: Map<String, Value>,
     effective_policy_definition: Option<Value>,
     messages_ready: Option<u64>,
@@ -63,18 +65,12 @@ impl Management {
         Ok(Self { client: client.build()?, url })
     }
 
-    pub async fn limit(&self, vhost: &str, queue: &str) -> Result<Option<Limit>> {
-        let mut url = self.url.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty();
-            if self.url.path().trim_end_matches('/').ends_with("/api") {
-                path.pop();
-            }
-            path.extend(["api", "queues", vhost, queue]);
-        }
-        let fetch = async { self.client.get(url).send().await?.error_for_status()?.json().await };
-        let info: QueueInfo = fetch.await.map_err(|error| self.explain(error))?;
+    pub async fn is_stream(&self, vhost: &str, queue: &str) -> Result<bool> {
+        Ok(self.queue(vhost, queue).await?.kind == "stream")
+    }
 
+    pub async fn limit(&self, vhost: &str, queue: &str) -> Result<Option<Limit>> {
+        let info = self.queue(vhost, queue).await?;
         let lowest = |policy: &Value, name: &str| {
             let limits = [info.arguments.get(&format!("x-{name}")), policy.get(name)];
             limits.into_iter().flatten().filter_map(Value::as_u64).min()
@@ -84,6 +80,19 @@ impl Management {
             bytes: lowest(policy, "max-length-bytes"),
             last_counted: info.messages_ready.zip(info.message_bytes_ready),
         }))
+    }
+
+    async fn queue(&self, vhost: &str, queue: &str) -> Result<QueueInfo> {
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty();
+            if self.url.path().trim_end_matches('/').ends_with("/api") {
+                path.pop();
+            }
+            path.extend(["api", "queues", vhost, queue]);
+        }
+        let fetch = async { self.client.get(url).send().await?.error_for_status()?.json().await };
+        fetch.await.map_err(|error| self.explain(error))
     }
 
     fn explain(&self, error: reqwest::Error) -> Error {

@@ -37,7 +37,7 @@ impl<'a> Source<'a> {
         let connection = vhost.connect(&format!("capture of {queue}"), budget.clone()).await?;
         let channel = in_time(connection.create_channel()).await??;
         let source = Self { vhost, queue, connection, channel, budget };
-        source.round_trip().await?;
+        source.ready_messages().await?;
         Ok(source)
     }
 
@@ -89,10 +89,13 @@ impl<'a> Source<'a> {
         in_time(consuming).await?.map_err(|error| self.explain(error))
     }
 
-    async fn round_trip(&self) -> Result<()> {
+    async fn ready_messages(&self) -> Result<u32> {
         let passive = QueueDeclareOptions::default().passive();
         let declare = self.channel.queue_declare(self.queue.into(), passive, FieldTable::default());
-        in_time(declare).await?.map(drop).map_err(|error| self.explain(error))
+        in_time(declare)
+            .await?
+            .map(|queue| queue.message_count())
+            .map_err(|error| self.explain(error))
     }
 
     fn explain(&self, error: lapin::Error) -> Error {
@@ -177,9 +180,10 @@ impl Subscription<'_> {
         }
     }
 
-    /// Whether no delivery is on its way. The reply to a call queues behind any that is.
-    pub async fn is_idle(&self) -> bool {
-        self.source.round_trip().await.is_ok() && self.arrivals.is_empty()
+    /// If no delivery is on its way, how many messages the queue holds all the same. The reply to
+    /// a call queues behind any delivery that is.
+    pub async fn idle_depth(&self) -> Option<u32> {
+        self.source.ready_messages().await.ok().filter(|_| self.arrivals.is_empty())
     }
 
     /// Asks for no more deliveries. Those under way still arrive, and then the batches end.

@@ -129,6 +129,18 @@ impl Vhost {
         }
     }
 
+    /// Only the management API can tell.
+    pub async fn check_not_a_stream(&self, queue: &str) -> Result<()> {
+        match &self.management {
+            Some(management) if management.is_stream(self.name(), queue).await? => {
+                Err(Error::Refused(format!(
+                    "{queue:?} is a stream. Nixie mirrors classic and quorum queues only."
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) async fn connect(&self, purpose: &str, budget: Arc<Budget>) -> Result<Connection> {
         let properties =
             ConnectionProperties::default().with_connection_name(format!("nixie {purpose}").into());
@@ -146,8 +158,12 @@ impl Vhost {
             ))
         };
         let connected = in_time(connecting).await.map_err(|_| unreachable(&"no answer"))?;
-        connected.map_err(|error| {
-            self.explain_refusal(&error).map_or_else(|| unreachable(&error), Error::Refused)
+        connected.map_err(|error| match self.explain_refusal(&error) {
+            Some(refusal) => Error::Refused(refusal),
+            None if matches!(error.kind(), lapin::ErrorKind::ParsingError(_)) => {
+                unreachable(&"its answer is not AMQP")
+            }
+            None => unreachable(&error),
         })
     }
 

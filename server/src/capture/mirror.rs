@@ -17,6 +17,10 @@ use crate::{
 /// How long a subscription is silent before we ask whether it is idle, and still ours.
 const QUIET: Duration = Duration::from_secs(1);
 
+const PASSED_OVER_TOO_OFTEN: u32 = 3;
+const PASSED_OVER: &str = "The queue holds messages, but the broker delivers none to Nixie. It may be \
+    a stream, which Nixie cannot mirror, or have a single active consumer that is not Nixie.";
+
 pub struct Mirror<'a> {
     pub nixie: &'a Nixie,
     pub vhost: &'a Vhost,
@@ -134,6 +138,7 @@ impl Mirror<'_> {
     ) -> std::result::Result<(), Failure> {
         let prefetch = strikes.prefetch();
         let (mut committed, mut ending) = (0, false);
+        let (mut passed_over, mut shown) = (0, (Health::Capturing, None));
         loop {
             // A cautious subscription that has proved itself makes way for a fast one.
             if !ending && (self.nixie.shutdown.is_cancelled() || strikes.prefetch() != prefetch) {
@@ -146,20 +151,25 @@ impl Mirror<'_> {
                         return if ending { Ok(()) } else { Err(Failure::Cancelled) };
                     };
                     insist(|| batch::commit(self, &batch.contents)).await?;
-                    committed += batch.contents.len();
+                    (committed, passed_over) = (committed + batch.contents.len(), 0);
                     batch.acknowledge().await;
                     strikes.after_committing(committed)
                 }
                 () = tokio::time::sleep(QUIET) => {
                     self.check_lease().await?;
-                    let cleared = *strikes > Strikes::NONE && subscription.is_idle().await;
-                    if cleared { Strikes::NONE } else { *strikes }
+                    let depth = subscription.idle_depth().await;
+                    passed_over = if depth > Some(0) { passed_over + 1 } else { 0 };
+                    if depth.is_some() { Strikes::NONE } else { *strikes }
                 }
                 () = self.nixie.shutdown.cancelled(), if !ending => continue,
             };
-            if left != *strikes {
-                *strikes = left;
-                insist(|| self.store(Some(left.and_one()), Health::Capturing, None)).await?;
+            let health = match passed_over >= PASSED_OVER_TOO_OFTEN {
+                true => (Health::Retrying, Some(PASSED_OVER)),
+                false => (Health::Capturing, None),
+            };
+            if (left, health) != (*strikes, shown) {
+                (*strikes, shown) = (left, health);
+                insist(|| self.store(Some(left.and_one()), health.0, health.1)).await?;
             }
             *proved_healthy = left == Strikes::NONE;
         }

@@ -37,7 +37,7 @@ pub async fn check_new_queues(nixie: &Nixie) -> anyhow::Result<()> {
     let check = async |(vhost, queue): (&Vhost, &String)| {
         let checks = async {
             Source::open(vhost, queue).await?.check_permission().await?;
-            vhost.limit(queue).await
+            vhost.check_not_a_stream(queue).await
         };
         match checks.await {
             Err(refused @ broker::Error::Refused(_)) => Err(refused),

@@ -6,7 +6,8 @@ use axum::{
     routing::{get, post},
 };
 use nixie_api::{
-    Operation, OperationId, OperationItem, OperationRequest, Outcome, Page, StartRequest, Verdict,
+    Operation, OperationId, OperationItem, OperationRequest, OperationState, Outcome, Page,
+    StartRequest, Verdict,
 };
 use serde::Deserialize;
 
@@ -82,13 +83,17 @@ async fn resume(
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Paging {
+struct WhichOperations {
+    state: Option<OperationState>,
     limit: Limit,
     cursor: Cursor,
 }
 
-async fn list(State(nixie): Shared, Query(paging): Query<Paging>) -> Result<Json<Page<Operation>>> {
-    operations::list(&nixie, paging.cursor.before(), paging.limit.0).await.map(Json)
+async fn list(
+    State(nixie): Shared,
+    Query(which): Query<WhichOperations>,
+) -> Result<Json<Page<Operation>>> {
+    operations::list(&nixie, which.state, which.cursor.before(), which.limit.0).await.map(Json)
 }
 
 #[derive(Default, Deserialize)]

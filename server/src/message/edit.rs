@@ -12,6 +12,9 @@ pub fn apply(content: &mut Content, edit: &Edit) -> Result<(), String> {
     if let Some(name) = named().find(|name| is_fixed_header(name)) {
         return Err(format!("The header {name:?} cannot be edited: the replay decides it."));
     }
+    if set.get("").is_some() {
+        return Err("A header needs a name.".into());
+    }
     let headers = &mut content.envelope.headers;
     if let Some(name) = edit.remove_headers.iter().find(|name| headers.get(name).is_none()) {
         return Err(format!("The message has no header {name:?} to remove."));

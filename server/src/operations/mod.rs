@@ -201,8 +201,13 @@ async fn find(reader: &mut Reader, id: OperationId) -> Result<Operation> {
     Ok(reader.operation(id).await?.ok_or(Error::NotFound("operation", id))?.operation)
 }
 
-pub async fn list(nixie: &Nixie, before: OperationId, limit: usize) -> Result<Page<Operation>> {
-    let rows = nixie.store.read().await?.operations(before, limit + 1).await?;
+pub async fn list(
+    nixie: &Nixie,
+    state: Option<OperationState>,
+    before: OperationId,
+    limit: usize,
+) -> Result<Page<Operation>> {
+    let rows = nixie.store.read().await?.operations(state, before, limit + 1).await?;
     Ok(Page::cut(rows.into_iter().map(|row| row.operation).collect(), limit, |operation| {
         operation.id
     }))

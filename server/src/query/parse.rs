@@ -99,7 +99,7 @@ impl<'a> Parser<'a> {
         if depth > MAX_DEPTH {
             return Err(self.error(start, format!("A search nests at most {MAX_DEPTH} deep.")));
         }
-        if self.take('-') {
+        if self.take('-') || self.take_word("NOT") {
             return Ok(Query::Not(Box::new(self.part(depth + 1)?)));
         }
         if self.take('(') {
@@ -118,6 +118,10 @@ impl<'a> Parser<'a> {
 
     fn term(&mut self) -> Result<Term, QueryError> {
         let start = self.rest;
+        if let Some(id) = self.word().strip_prefix('#').and_then(|id| id.parse().ok()) {
+            self.value()?;
+            return Ok(Term::Number(NumberField::Id, Comparison::Equal, id));
+        }
         let field = self.word().split_once(':').map(|(field, _)| field);
         let Some(field) =
             field.filter(|field| field.starts_with(|c: char| c.is_ascii_alphabetic()))
@@ -186,8 +190,13 @@ impl<'a> Parser<'a> {
             );
         }
         // A time of day without a zone is ambiguous, so only a plain date is taken as UTC.
+        let hour =
+            self.rest.trim_start().split_once(':').filter(|(hour, _)| hour.parse::<u8>().is_ok());
         let midnight = || {
-            let date: Date = Some(text).filter(|text| !text.contains(['T', 't']))?.parse().ok()?;
+            let date: Date = Some(text)
+                .filter(|text| hour.is_none() && !text.contains(['T', 't']))?
+                .parse()
+                .ok()?;
             TimeZone::UTC.to_timestamp(date.into()).ok()
         };
         text.parse::<jiff::Timestamp>().ok().or_else(midnight).map(Into::into)
@@ -267,6 +276,7 @@ mod tests {
             ("failed:-2h", 7, "Give < or >"),
             ("failed:>2027-01-02T09:00", 7, "Give < or >"),
             ("body.amount:>ten", 12, "needs a number"),
+            ("failed:>2027-01-02 09:00", 7, "Give < or >"),
             ("id:x", 3, "whole number"),
             (&deep, 33, "nests at most"),
             (&"a ".repeat(501), 1000, "at most 500 terms"),

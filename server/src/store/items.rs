@@ -1,5 +1,7 @@
 //! The frozen selection of each operation, and the counts that follow it.
 
+use std::{collections::BTreeMap, iter::repeat_n};
+
 use nixie_api::{
     MessageId, OperationId, OperationItem, OperationRequest, Outcome, Timestamp, Verdict,
 };
@@ -7,7 +9,7 @@ use nixie_api::{
 use super::{
     BATCH, Reader, Result, Writer,
     operations::from_json,
-    sql::{Rows, sql},
+    sql::{Rows, list, sql},
 };
 
 #[derive(Clone, Copy, Default)]
@@ -21,7 +23,7 @@ pub struct ItemFilter {
 pub struct ItemResult {
     pub id: MessageId,
     pub outcome: Outcome,
-    /// `None` keeps the plan's.
+    /// For both, `None` keeps the plan's.
     pub reason: Option<String>,
     pub related_id: Option<MessageId>,
 }
@@ -129,28 +131,26 @@ impl Writer {
         results: &[ItemResult],
         now: Timestamp,
     ) -> Result<()> {
-        if results.is_empty() {
-            return Ok(());
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for ItemResult { id, outcome, reason, related_id } in results {
+            alike.entry((*outcome, reason.as_ref(), *related_id)).or_default().push(*id);
         }
-        let rows = Rows::of(results)
-            .column(|result| result.id)
-            .column(|result| result.outcome)
-            .column(|result| result.reason.as_ref())
-            .column(|result| result.related_id);
-        let finished = self.all::<(Outcome,)>(sql!(
-            "WITH result (id, new_outcome, new_reason, new_related_id) AS (?)
-             UPDATE operation_items
-             SET outcome = new_outcome, reason = coalesce(new_reason, reason), finished_at = ?,
-                 related_id = CASE WHEN new_reason IS NULL THEN related_id ELSE new_related_id END
-             FROM result
-             WHERE operation_id = ? AND message_id = result.id AND outcome = 'pending'
-             RETURNING outcome",
-            rows,
-            now,
-            operation,
-        ));
-        let outcomes: Vec<_> = finished.await?.into_iter().map(|(outcome,)| outcome).collect();
-        self.count_outcomes(operation, &outcomes, outcomes.len()).await
+        let mut finished = Vec::new();
+        for ((outcome, reason, related_id), ids) in alike {
+            let update = sql!(
+                "UPDATE operation_items SET outcome = ?, finished_at = ?,
+                    reason = coalesce(?, reason), related_id = coalesce(?, related_id)
+                 WHERE operation_id = ? AND message_id IN (?) AND outcome = 'pending'",
+                outcome,
+                now,
+                reason,
+                related_id,
+                operation,
+                list(&ids),
+            );
+            finished.extend(repeat_n(outcome, self.change(update).await? as usize));
+        }
+        self.count_outcomes(operation, &finished, finished.len()).await
     }
 
     async fn count_outcomes(
@@ -159,6 +159,9 @@ impl Writer {
         outcomes: &[Outcome],
         no_longer_pending: usize,
     ) -> Result<()> {
+        if outcomes.is_empty() {
+            return Ok(());
+        }
         let count = |wanted| outcomes.iter().filter(|outcome| **outcome == wanted).count();
         self.run(sql!(
             "UPDATE operations SET done = done + ?, skipped = skipped + ?, failed = failed + ?,
@@ -177,16 +180,15 @@ impl Writer {
 
     /// Deletes a batch of the items of a plan that never started, and says whether it found any.
     pub async fn forget_items(&mut self, operation: OperationId) -> Result<bool> {
-        self.exists(sql!(
+        let forget = sql!(
             "DELETE FROM operation_items WHERE operation_id = ? AND message_id IN (
                  SELECT message_id FROM operation_items WHERE operation_id = ?
-                 ORDER BY message_id LIMIT ?)
-             RETURNING message_id",
+                 ORDER BY message_id LIMIT ?)",
             operation,
             operation,
             10 * BATCH,
-        ))
-        .await
+        );
+        Ok(self.change(forget).await? > 0)
     }
 
     pub async fn reset_counts(&mut self, operation: OperationId) -> Result<()> {

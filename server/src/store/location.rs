@@ -95,7 +95,11 @@ impl Location {
             Ok(store)
         };
         // sqlx repeats each cause in its own text, so the chain would say it all twice.
-        opening.await.map_err(|error: super::Error| anyhow!("{error}")).context(self.cannot_open())
+        let cause = |error: super::Error| match error.as_database_error() {
+            Some(refusal) => anyhow!("{}", refusal.message()),
+            None => anyhow!("{error}"),
+        };
+        opening.await.map_err(cause).context(self.cannot_open())
     }
 
     fn cannot_open(&self) -> String {

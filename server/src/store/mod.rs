@@ -104,7 +104,12 @@ impl Writer {
     }
 
     async fn run(&mut self, sql: Sql<'_>) -> Result<()> {
-        self.all::<()>(sql).await.map(drop)
+        self.change(sql).await.map(drop)
+    }
+
+    /// Returns how many rows it changed.
+    async fn change(&mut self, sql: Sql<'_>) -> Result<u64> {
+        self.0.0.change(sql).await
     }
 }
 

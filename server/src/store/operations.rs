@@ -86,18 +86,22 @@ impl Reader {
         row.map(|(state,)| state).ok_or(Error::RowNotFound)
     }
 
-    /// Newest first, without the plans that came to nothing.
+    /// Newest first. Unless a state is given, without the plans that came to nothing.
     pub async fn operations(
         &mut self,
+        state: Option<OperationState>,
         before: OperationId,
         limit: usize,
     ) -> Result<Vec<OperationRow>> {
-        self.operations_where(sql!(
-            "id < ? AND (started_at IS NOT NULL OR state IN ('planning', 'planned'))
-             ORDER BY id DESC LIMIT ?",
+        let which = state.map_or(
+            sql!("(started_at IS NOT NULL OR state IN ('planning', 'planned'))"),
+            |state| sql!("state = ?", state),
+        );
+        self.operations_where(which.then(sql!(
+            "AND id < ? ORDER BY id DESC LIMIT ?",
             before,
             limit
-        ))
+        )))
         .await
     }
 

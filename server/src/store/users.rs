@@ -69,7 +69,6 @@ impl Writer {
 
     /// Says whether it was still there.
     pub async fn delete_ticket(&mut self, token_hash: &[u8]) -> Result<bool> {
-        self.exists(sql!("DELETE FROM tickets WHERE token_hash = ? RETURNING kind", token_hash))
-            .await
+        Ok(self.change(sql!("DELETE FROM tickets WHERE token_hash = ?", token_hash)).await? > 0)
     }
 }

@@ -37,6 +37,7 @@ async fn a_search_finds_exactly_its_matches(database: Database) {
         ("ord-1029", &[1][..]),
         ("ORD-1029*", &[1, 2]),
         ("timeout", &[]),
+        ("NOT ord-1029 #2", &[2]),
         ("*timeout*", &[3]),
         ("审批", &[2]),
         ("\"connection refused\" -message_id:a", &[2]),
@@ -174,6 +175,7 @@ async fn a_malformed_request_names_its_fault_and_changes_nothing() {
             422,
             "in \"n\", the type i8 takes a whole number from -128 to 127",
         ),
+        (header("", "string", "x"), 422, "needs a name"),
         (header("x-death", "string", ""), 422, "cannot be edited"),
         (header("a\0", "string", ""), 422, "no NUL"),
         (

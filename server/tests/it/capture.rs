@@ -95,6 +95,16 @@ async fn large_messages_behind_small_ones_do_not_fill_the_memory() {
 }
 
 #[tokio::test]
+async fn a_queue_that_delivers_nothing_is_not_shown_as_healthy() {
+    let (broker, database) = (Broker::empty().await, Database::sqlite());
+    broker.declare("dlq", &[("x-queue-type", text("stream"))]).await;
+    broker.publish("dlq", &numbered(1)).await;
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    let problem = eventually("it says so", async || server.queue().await.problem).await;
+    assert!(problem.contains("may be a stream"), "{problem}");
+}
+
+#[tokio::test]
 async fn amqps_works_with_a_private_ca_and_with_a_client_certificate() {
     let broker = Broker::new().await;
     let file = |name| format!("{}/{name}", setting("CERTIFICATES"));

@@ -46,6 +46,12 @@ async fn a_broker_that_refuses_says_why() {
     ] {
         assert_refused(&[&["--broker", url, "--queue", "dlq"], more].concat(), words).await;
     }
+    broker.declare("log", &[("x-queue-type", text("stream"))]).await;
+    assert_refused(
+        &["--broker", &broker.url(), "--queue", "log", "--management", &management],
+        "is a stream",
+    )
+    .await;
     assert_refused(&[&url], "unexpected argument").await;
     assert_refused(&[], "no broker is given").await;
 

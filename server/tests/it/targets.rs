@@ -153,6 +153,26 @@ async fn with_the_management_api_a_replay_waits_for_room() {
     assert_eq!(server.count("").await, 25, "nothing was pushed out");
 }
 
+/// A stand-in for the management API gives the answer that it does while a new policy is on its way.
+#[tokio::test]
+async fn a_limit_that_the_management_api_has_not_heard_of_still_pauses_the_replay() {
+    let (broker, database) = (Broker::new().await, Database::sqlite());
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let management = format!("http://{}", listener.local_addr().unwrap());
+    let unlimited =
+        axum::Router::new().fallback(r#"{"arguments": {}, "effective_policy_definition": {}}"#);
+    tokio::spawn(axum::serve(listener, unlimited).into_future());
+    let server = Server::start(&broker.url(), &database, &["--management", &management]).await;
+    let ids = dead_letters(&broker, &server, &numbered(20)).await;
+    broker.declare("full", &[("x-max-length", AMQPValue::LongInt(3))]).await;
+    broker.publish("full", &numbered(3)).await;
+
+    let plan =
+        server.plan(json!({"action": "replay", "ids": ids, "target": "full", "ramp": false})).await;
+    server.steer(plan.id, "start").await;
+    assert_eq!(server.reaches(plan.id, OperationState::Paused).await.outcome.done, 1);
+}
+
 #[tokio::test]
 async fn a_limit_in_bytes_is_kept_and_fails_only_what_could_never_fit() {
     let (broker, database) = (Broker::new().await, Database::sqlite());

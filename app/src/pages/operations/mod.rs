@@ -53,7 +53,11 @@ fn row(operation: api::Operation) -> impl IntoView {
     let counts = words::outcomes(operation.outcome).into_iter().filter(|(_, count)| *count > 0);
     let counts: Vec<_> = counts
         .map(|(outcome, count)| {
-            format!("{} {}", words::number(count), words::label(outcome).to_lowercase())
+            format!(
+                "{} {}",
+                words::number(count),
+                words::outcome(outcome, operation.state).to_lowercase()
+            )
         })
         .collect();
     view! {

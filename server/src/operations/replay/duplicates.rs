@@ -56,10 +56,7 @@ pub async fn close(job: &Job<'_>) -> Result<()> {
                         "Left open: its twin's replay is not confirmed.".into()
                     }
                 });
-            results.push(ItemResult {
-                related_id: item.related_id,
-                ..ItemResult::new(item.id, Outcome::Skipped, reason)
-            });
+            results.push(ItemResult::new(item.id, Outcome::Skipped, reason));
         }
         writer.apply(Event::ClosedAsDuplicate, &closed).await?;
         writer.finish_items(job.id, &results, now()).await?;

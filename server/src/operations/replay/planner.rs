@@ -43,8 +43,9 @@ impl<'a> Planner<'a> {
             let prepared = match self.unreachable.get(&home) {
                 Some(reason) => Prepared::Blocked(reason.clone()),
                 None => self.targets.prepare(candidate).await.unwrap_or_else(|error| {
-                    self.unreachable.insert(home, error.to_string());
-                    Prepared::Blocked(error.to_string())
+                    let reason = format!("{error} Plan again once that is over.");
+                    self.unreachable.insert(home, reason.clone());
+                    Prepared::Blocked(reason)
                 }),
             };
             batch.push((id, revision, prepared));

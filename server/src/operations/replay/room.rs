@@ -139,7 +139,7 @@ impl Room {
         let asking_for = self.first_asked.get_or_insert_with(Instant::now).elapsed();
         match self.limit {
             Some(_) if self.is_limited() && self.turn.is_none() => Ok(NONE),
-            Some((limit, _)) => {
+            Some((limit, _)) if self.is_limited() => {
                 self.uncounted.retain(|(sent, _)| sent.elapsed() < MANAGEMENT_LAG + LIMIT_TERM);
                 Ok(space_under(
                     limit,
@@ -149,7 +149,8 @@ impl Room {
             }
             // Without statistics it never learns the policy, so do not wait for ever.
             None if vhost.has_management() && asking_for < MANAGEMENT_LAG => Ok(NONE),
-            None => self.watch(job, target, depth).await?.map_err(looks_full),
+            // Also where it reports no limit, since it learns of a new policy late.
+            _ => self.watch(job, target, depth).await?.map_err(looks_full),
         }
     }
 

@@ -28,14 +28,28 @@ const POSTGRES_PING_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Upgrading a read transaction later could fail at once, whatever the busy timeout.
 const SQLITE_WRITE: &str = "BEGIN IMMEDIATE";
-const POSTGRES_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+
+/// Each statement is written for an index, and an incident grows a table a hundredfold before its
+/// statistics catch up. So these keep PostgreSQL to the plans that SQLite makes.
+macro_rules! by_index {
+    () => {
+        "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+         SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
+         SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off;"
+    };
+}
+const POSTGRES_READ: &str =
+    concat!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;", by_index!());
 /// The timeout frees the lock from a replica that froze while it held it. The commit must be
 /// durable, whatever the server's default, because the broker is told that it was.
-const POSTGRES_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL idle_in_transaction_session_timeout = '10s';
-    SELECT set_config('synchronous_commit', 'on', true)
-        WHERE current_setting('synchronous_commit') = 'off';
-    SELECT pg_advisory_xact_lock(474215180645)";
+const POSTGRES_WRITE: &str = concat!(
+    "BEGIN ISOLATION LEVEL READ COMMITTED;",
+    by_index!(),
+    "SET LOCAL idle_in_transaction_session_timeout = '10s';
+     SELECT set_config('synchronous_commit', 'on', true)
+         WHERE current_setting('synchronous_commit') = 'off';
+     SELECT pg_advisory_xact_lock(474215180645)"
+);
 
 #[derive(Clone)]
 pub enum Pools {
@@ -45,7 +59,9 @@ pub enum Pools {
 
 impl Pools {
     pub async fn sqlite(path: &Path) -> Result<Self> {
-        let options = SqliteConnectOptions::new().filename(path).disable_statement_logging();
+        let options = (SqliteConnectOptions::new().filename(path).disable_statement_logging())
+            // Each size of batch is a statement of its own, and a large one takes megabytes.
+            .statement_cache_capacity(32);
         let pool =
             |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
         let writing = (options.clone().create_if_missing(true))
@@ -134,11 +150,11 @@ impl Transaction {
     pub async fn all<T: Record>(&mut self, sql: Sql<'_>) -> Result<Vec<T>> {
         match self {
             Self::Sqlite(transaction) => {
-                let (text, arguments) = for_sqlite(sql).map_err(sqlx::Error::Encode)?;
+                let (text, arguments) = for_sqlite(sql)?;
                 sqlx::query_as_with(text, arguments).fetch_all(&mut **transaction).await
             }
             Self::Postgres(transaction, patience) => {
-                let (text, arguments) = for_postgres(sql).map_err(sqlx::Error::Encode)?;
+                let (text, arguments) = for_postgres(sql)?;
                 within(
                     *patience,
                     sqlx::query_as_with(text, arguments).fetch_all(&mut **transaction),
@@ -146,6 +162,20 @@ impl Transaction {
                 .await
             }
         }
+    }
+
+    pub async fn change(&mut self, sql: Sql<'_>) -> Result<u64> {
+        Ok(match self {
+            Self::Sqlite(transaction) => {
+                let (text, arguments) = for_sqlite(sql)?;
+                sqlx::query_with(text, arguments).execute(&mut **transaction).await?.rows_affected()
+            }
+            Self::Postgres(transaction, patience) => {
+                let (text, arguments) = for_postgres(sql)?;
+                let change = sqlx::query_with(text, arguments).execute(&mut **transaction);
+                within(*patience, change).await?.rows_affected()
+            }
+        })
     }
 
     pub async fn commit(self) -> Result<()> {

@@ -8,7 +8,7 @@ use sqlx::{
 
 use crate::store::sql::{Column, Param, Sql};
 
-type Prepared<A> = Result<(AssertSqlSafe<String>, A), BoxDynError>;
+type Prepared<A> = sqlx::Result<(AssertSqlSafe<String>, A)>;
 
 /// Rows become a `VALUES` list. Numbered parameters would take SQLite quadratic time to parse.
 pub fn for_sqlite(sql: Sql<'_>) -> Prepared<SqliteArguments> {
@@ -59,7 +59,13 @@ pub fn for_postgres(sql: Sql<'_>) -> Prepared<PgArguments> {
                 }?;
                 arrays.push(format!("${}", arguments.len()));
             }
-            Ok(write!(text, "SELECT * FROM unnest({})", arrays.join(","))?)
+            let arrays = arrays.join(",");
+            // As a join, a list could be the inner side, and be read again for each row of a table.
+            match text.strip_suffix("IN (") {
+                Some(operand) => *text = format!("{operand}= ANY({arrays}"),
+                None => write!(text, "SELECT * FROM unnest({arrays})")?,
+            }
+            Ok(())
         }
     })?;
     Ok((text, arguments))
@@ -69,12 +75,12 @@ pub fn for_postgres(sql: Sql<'_>) -> Prepared<PgArguments> {
 fn fill<'a>(
     sql: Sql<'a>,
     mut placeholder: impl FnMut(&mut String, Param<'a>) -> Result<(), BoxDynError>,
-) -> Result<AssertSqlSafe<String>, BoxDynError> {
+) -> sqlx::Result<AssertSqlSafe<String>> {
     let (mut text, mut params) = (String::new(), sql.params.into_iter());
     for piece in sql.text.split('?') {
         text.push_str(piece);
         if let Some(param) = params.next() {
-            placeholder(&mut text, param)?;
+            placeholder(&mut text, param).map_err(sqlx::Error::Encode)?;
         }
     }
     Ok(AssertSqlSafe(text))

@@ -1,7 +1,7 @@
 use leptos::prelude::*;
 use nixie_api::{Diff, MessageId};
 
-use crate::{components::Loaded, pages::message::diff, remote::Remote};
+use crate::{components::Loaded, links, pages::message::diff, remote::Remote};
 
 /// Shows what someone else saved first, and lets the editor choose whose change stands.
 #[component]
@@ -16,7 +16,7 @@ pub fn Conflict(
         view! {
             {diff::lines(diff)}
             <div class="controls">
-                <a class="button" href=crate::links::message(id)>"Drop my change"</a>
+                <a class="button" href=links::message(id)>"Drop my change"</a>
                 <button class="danger" on:click=move |_| overwrite.run((revision,))>"Save mine in its place"</button>
             </div>
         }

@@ -37,7 +37,24 @@ impl HeaderRows {
             HeaderType::Table => serde_json::to_string(&value.fields).unwrap_or_default(),
             _ => value.value,
         };
-        let [name, kind, text] = [name, kind, text].map(RwSignal::new);
+        self.add_typed([name, kind, text]);
+    }
+
+    pub fn typed(self) -> Vec<[String; 3]> {
+        self.rows
+            .read()
+            .iter()
+            .map(|row| [row.name, row.kind, row.text].map(|field| field.get()))
+            .collect()
+    }
+
+    pub fn restore(self, typed: Vec<[String; 3]>) {
+        self.rows.write().clear();
+        typed.into_iter().for_each(|row| self.add_typed(row));
+    }
+
+    fn add_typed(self, typed: [String; 3]) {
+        let [name, kind, text] = typed.map(RwSignal::new);
         *self.next_key.write_value() += 1;
         self.rows.write().push(Row { key: self.next_key.get_value(), name, kind, text });
     }

@@ -1,8 +1,9 @@
 //! Edits a message's body and headers into a new revision.
 
 mod conflict;
-mod draft;
+mod drafts;
 mod header_rows;
+mod layout;
 
 use leptos::{ev, html::Input, prelude::*};
 use leptos_router::hooks::use_navigate;
@@ -16,8 +17,9 @@ use crate::{
     remote::Task,
 };
 use conflict::Conflict;
-use draft::Layout;
+use drafts::Draft;
 use header_rows::HeaderRows;
+use layout::Layout;
 
 /// A text area grows sluggish past this.
 const MOST_EDITED_BYTES: usize = 2 << 20;
@@ -63,6 +65,14 @@ fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView
     let (plans, toast, navigate) =
         (expect_context::<Plans>(), use_toast(), StoredValue::new(use_navigate()));
 
+    let draft = drafts::get(id).filter(|draft| draft.revision == loaded_revision);
+    let resumed = draft.is_some();
+    if let Some(draft) = draft {
+        text.set(draft.text);
+        note.set(draft.note);
+        rows.restore(draft.headers);
+    }
+
     let edit = move || {
         let body = layout
             .filter(|_| *text.read() != *original.read_value())
@@ -70,6 +80,15 @@ fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView
         rows.edit().map(|edit| Edit { body, ..edit })
     };
     let changed = Memo::new(move |_| edit() != Ok(Edit::default()));
+    Effect::new(move || {
+        let draft = || Draft {
+            revision: loaded_revision,
+            text: text.get(),
+            headers: rows.typed(),
+            note: note.get(),
+        };
+        drafts::set(id, changed.get().then(draft));
+    });
     let warn = window_event_listener(ev::beforeunload, move |leaving| {
         if changed.get_untracked() {
             leaving.prevent_default();
@@ -78,6 +97,7 @@ fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView
     on_cleanup(move || warn.remove());
 
     let saved = move |SavedRevision { revision }, then_replay: bool| {
+        drafts::set(id, None);
         navigate.read_value()(&links::message(id), links::replacing());
         match then_replay {
             true => plans.open(Action::Replay, Selected::Ids(vec![id])),
@@ -115,6 +135,7 @@ fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView
     let cannot_save = move || saving.busy.get() || !changed.get();
     view! {
         <div class="editor">
+            {resumed.then(|| view! { <p class="note">"These are your unsaved changes from earlier."</p> })}
             <section class="card">
                 <header><h2>"Body"</h2><span class="muted">{layout.and_then(Layout::explanation)}</span></header>
                 {match layout {
@@ -131,7 +152,7 @@ fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView
             </Show>
             <footer>
                 <input aria-label="Note" placeholder="Why? This goes in the audit." maxlength="600" bind:value=note />
-                <a class="button" href=links::message(id)>"Cancel"</a>
+                <a class="button" href=links::message(id) on:click=move |_| drafts::set(id, None)>"Cancel"</a>
                 <button disabled=cannot_save on:click=move |_| save(loaded_revision, false)>"Save"</button>
                 <button class="primary" disabled=cannot_save on:click=move |_| save(loaded_revision, true)>"Save and replay"</button>
             </footer>
