@@ -4,13 +4,14 @@
 #[path = "../tests/it/support/mod.rs"]
 mod support;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, future::try_join_all};
 use lapin::options::BasicAckOptions;
 use serde_json::json;
 use support::*;
 
+const PATIENCE: Duration = Duration::from_mins(30);
 const WINDOW: usize = 500;
 const SMALL: usize = 10_000;
 const REQUESTS: [&str; 5] = [
@@ -25,7 +26,7 @@ const REQUESTS: [&str; 5] = [
 async fn main() {
     let count = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(100_000);
     let broker = Broker::new().await;
-    let publishing = rate(count, publish(&broker, "work", count)).await;
+    let publishing = count as f64 / publish(&broker, "work", count).await.as_secs_f64();
     let draining = rate(count, drain(&broker, "work", count)).await;
     println!(
         "{count} messages of 1 KB\nbare publish {publishing:.0}/s, bare drain {draining:.0}/s"
@@ -75,10 +76,12 @@ fn order(number: usize) -> Letter {
         .with_header("x-original-queue", text("work"))
 }
 
-/// With confirms, a window at a time, as a replay does.
-async fn publish(broker: &Broker, queue: &str, count: usize) {
+/// With confirms, a window at a time, as a replay does. The time leaves out making the messages.
+async fn publish(broker: &Broker, queue: &str, count: usize) -> Duration {
+    let mut took = Duration::ZERO;
     for first in (0..count).step_by(WINDOW) {
         let letters: Vec<_> = (first..count.min(first + WINDOW)).map(order).collect();
+        let started = Instant::now();
         let sends = letters.iter().map(|Letter { properties, body }| {
             broker.channel.basic_publish(
                 "".into(),
@@ -89,7 +92,9 @@ async fn publish(broker: &Broker, queue: &str, count: usize) {
             )
         });
         try_join_all(try_join_all(sends).await.unwrap()).await.unwrap();
+        took += started.elapsed();
     }
+    took
 }
 
 /// Acknowledges and stores nothing.

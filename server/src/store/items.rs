@@ -137,16 +137,20 @@ impl Writer {
         }
         let mut finished = Vec::new();
         for ((outcome, reason, related_id), ids) in alike {
+            // The range is for PostgreSQL, which may not use a list on the second column of a key.
             let update = sql!(
                 "UPDATE operation_items SET outcome = ?, finished_at = ?,
                     reason = coalesce(?, reason), related_id = coalesce(?, related_id)
-                 WHERE operation_id = ? AND message_id IN (?) AND outcome = 'pending'",
+                 WHERE operation_id = ? AND message_id IN (?) AND outcome = 'pending'
+                   AND message_id BETWEEN ? AND ?",
                 outcome,
                 now,
                 reason,
                 related_id,
                 operation,
                 list(&ids),
+                ids.iter().min().copied(),
+                ids.iter().max().copied(),
             );
             finished.extend(repeat_n(outcome, self.change(update).await? as usize));
         }

@@ -18,6 +18,9 @@ macro_rules! on_both_databases {
     };
 }
 
+/// How long a test waits for a condition before it fails.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(120);
+
 mod access;
 mod api;
 mod capture;

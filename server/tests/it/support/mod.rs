@@ -27,7 +27,7 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
         if let Some(value) = check().await {
             return value;
         }
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(started.elapsed() < crate::PATIENCE, "gave up waiting until {what}");
         tokio::time::sleep(
             Duration::from_millis(5) + started.elapsed().min(Duration::from_secs(2)) / 20,
         )
