@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{GroupId, Header, MessageId, OperationId, Timestamp};
@@ -147,8 +149,10 @@ pub struct Group {
     pub id: GroupId,
     /// How many of its messages match the search.
     pub count: i64,
+    /// The same, by state.
+    pub states: BTreeMap<MessageState, i64>,
+    /// From here on, of the whole group.
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
-    /// The newest of those messages.
     pub latest: Message,
 }

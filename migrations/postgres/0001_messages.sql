@@ -16,7 +16,10 @@ CREATE TABLE queues (
 
 CREATE TABLE failure_groups (
     id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    key BYTEA NOT NULL UNIQUE
+    key BYTEA NOT NULL UNIQUE,
+    first_seen BIGINT NOT NULL,
+    last_seen BIGINT NOT NULL,
+    latest_id BIGINT NOT NULL
 );
 
 -- One row. Ids come from here so that they are in commit order and never reused.

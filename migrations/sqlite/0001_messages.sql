@@ -16,7 +16,10 @@ CREATE TABLE queues (
 
 CREATE TABLE failure_groups (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    key BLOB NOT NULL UNIQUE
+    key BLOB NOT NULL UNIQUE,
+    first_seen INTEGER NOT NULL,
+    last_seen INTEGER NOT NULL,
+    latest_id INTEGER NOT NULL
 ) STRICT;
 
 -- One row. Ids come from here so that they are in commit order and never reused.

@@ -38,11 +38,13 @@ async fn main() {
     ] {
         println!("\n{name}");
         let (server, _) = capture(&broker, &small, SMALL).await;
+        index(&small, SMALL).await;
         let when_small = latencies(&server).await;
         server.terminate().await;
 
         let (server, capturing) = capture(&broker, &large, count).await;
         println!("  capture {capturing:.0}/s, {:.2} of the bare drain", capturing / draining);
+        println!("  then indexing {:.0}/s", rate(count, index(&large, count)).await);
         for ((path, small), large) in REQUESTS.iter().zip(when_small).zip(latencies(&server).await)
         {
             println!("  {path}: {large:.1} ms, {:.1} times its time at {SMALL}", large / small);
@@ -116,6 +118,11 @@ async fn capture(broker: &Broker, database: &Database, count: usize) -> (Server,
         until("all are captured", async || server.queue().await.captured as usize == count);
     let capturing = rate(count, captured).await;
     (server, capturing)
+}
+
+async fn index(database: &Database, count: usize) {
+    let progress = "SELECT last_message_id FROM word_index_progress";
+    until("all are indexed", async || database.integer(progress).await as usize == count).await;
 }
 
 /// The median of five, in milliseconds.

@@ -19,10 +19,10 @@ pub fn Groups() -> impl IntoView {
             &[("q", Some(&query.read())), ("cursor", cursor.read().as_deref()), PAGE_SIZE],
         )
     });
-    let row = move |Group { id, count, first_seen, last_seen, latest }| {
+    let row = move |Group { id, count, states, first_seen, last_seen, latest }| {
         let members = links::narrowed(&query.read_untracked(), &format!("group:{id}"));
         let (href, states, origin) =
-            (links::search(&members), vec![latest.state], latest.origin.clone());
+            (links::search(&members), Vec::from_iter(states.into_keys()), latest.origin.clone());
         view! {
             <tr>
                 <td><strong>{words::number(count)}</strong></td>

@@ -12,7 +12,7 @@ use tokio::{
 use tracing::{info, warn};
 
 use super::Storage;
-use crate::{Nixie, access, broker::Settings, capture, config, http, operations};
+use crate::{Nixie, access, broker::Settings, capture, config, http, operations, search};
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 /// Under the 30 seconds after which Kubernetes kills a process.
@@ -97,6 +97,7 @@ async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> 
     let mut tasks = JoinSet::new();
     capture::start(nixie, &mut tasks).await?;
     tasks.spawn(operations::supervisor::run(nixie.clone()));
+    tasks.spawn(search::indexer::run(nixie.clone()));
     let admin_token = std::env::var("NIXIE_ADMIN_TOKEN").ok();
     tokio::spawn(http::serve(listener, nixie.clone(), admin_token));
 

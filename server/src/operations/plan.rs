@@ -10,7 +10,8 @@ use super::{job::Job, replay, transition};
 use crate::{
     Result,
     message::{outgoing::Change, verdict::Ruling},
-    now, query, search,
+    now, query,
+    search::Scan,
     store::BATCH,
 };
 
@@ -28,17 +29,18 @@ pub async fn make(job: &Job<'_>) -> Result<()> {
     forget_earlier_try(job).await?;
     let query =
         job.request.query.as_deref().map(|text| query::parse(text, job.created_at)).transpose()?;
+    let mut scan = match &query {
+        Some(query) => Some(Scan::new(&job.nixie.store, query, job.last_message_id).await?),
+        None => None,
+    };
     let mut listed = job.request.ids.as_deref().unwrap_or_default().chunks(BATCH);
-    let (mut replays, mut tally, mut after) = (replay::Planner::new(job), Tally::default(), 0);
+    let (mut replays, mut tally) = (replay::Planner::new(job), Tally::default());
     loop {
-        let next = match &query {
-            Some(query) => {
-                search::next_ids(&job.nixie.store, query, after, job.last_message_id).await?
-            }
-            None => listed.next().map(|ids| (ids.to_vec(), after)),
+        let next = match &mut scan {
+            Some(scan) => scan.next_ids().await?,
+            None => listed.next().map(<[_]>::to_vec),
         };
-        let Some((ids, last)) = next else { break };
-        after = last;
+        let Some(ids) = next else { break };
         let batch = match transition::event(job.request.action) {
             Some(event) => transition::plan(job, event, &ids).await?,
             None => replays.plan(&ids).await?,

@@ -12,8 +12,8 @@ const MAX_ARRAY_DEPTH: usize = 16;
 
 /// One message, with its current revision.
 pub struct Document<'a> {
-    message: &'a Message,
-    content: &'a Content,
+    pub message: &'a Message,
+    pub(super) content: &'a Content,
     text: OnceCell<String>,
 }
 
@@ -23,7 +23,7 @@ impl<'a> Document<'a> {
     }
 
     /// The body, the ids and the header values, which hold the failure, in lower case.
-    fn text(&self) -> &str {
+    pub(super) fn text(&self) -> &str {
         self.text.get_or_init(|| {
             let Content { envelope, body } = self.content;
             let mut text = without_escapes(&String::from_utf8_lossy(body)).into_owned();
@@ -134,6 +134,8 @@ fn any_at_path(value: &RawValue, path: &[String], test: &ValueTest, arrays: usiz
         };
     }
     match path {
+        // An object has no value to equal, but `*` finds that it is there.
+        [] if text.starts_with('{') => test.passes("{}"),
         [] => test.passes(serde_json::from_str::<String>(text).as_deref().unwrap_or(text)),
         [step, rest @ ..] => {
             serde_json::from_str::<HashMap<String, &RawValue>>(text).is_ok_and(|fields| {

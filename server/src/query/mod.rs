@@ -3,6 +3,7 @@
 mod evaluate;
 mod parse;
 mod pattern;
+mod words;
 
 use std::cmp::Ordering;
 
@@ -12,6 +13,7 @@ use nixie_api::MessageState;
 pub use evaluate::Document;
 pub use parse::{QueryError, parse};
 pub use pattern::Pattern;
+pub use words::ANY_WORD;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Query {
@@ -98,16 +100,22 @@ pub enum ValueTest {
 impl Query {
     /// Whether evaluating it needs the body and the headers.
     pub fn reads_content(&self) -> bool {
+        self.has_term(|term| matches!(term, Term::Text(_) | Term::Body(..) | Term::Header(..)))
+    }
+
+    pub fn has_term(&self, wanted: fn(&Term) -> bool) -> bool {
         match self {
-            Self::All(parts) | Self::Any(parts) => parts.iter().any(Self::reads_content),
-            Self::Not(inner) => inner.reads_content(),
-            Self::Term(term) => matches!(term, Term::Text(_) | Term::Body(..) | Term::Header(..)),
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.has_term(wanted)),
+            Self::Not(inner) => inner.has_term(wanted),
+            Self::Term(term) => wanted(term),
         }
     }
 }
 
 /// Reads a number of ordinary length. A longer one would cost time for no real use.
 fn number(text: &str) -> Option<BigDecimal> {
-    let number: BigDecimal = Some(text).filter(|text| text.len() <= 100)?.parse().ok()?;
-    (number.fractional_digit_count().unsigned_abs() <= 400 && !text.contains('_')).then_some(number)
+    let is_plausible =
+        text.len() <= 100 && text.bytes().all(|byte| b"0123456789+-.eE".contains(&byte));
+    let number: BigDecimal = is_plausible.then_some(text)?.parse().ok()?;
+    (number.fractional_digit_count().unsigned_abs() <= 400).then_some(number)
 }

@@ -61,7 +61,7 @@ fn occur_in_order(pieces: &[String], text: &str) -> bool {
 }
 
 /// Chinese and Japanese have no spaces, so each of their characters is a word by itself.
-fn is_word_character(c: char) -> bool {
+pub fn is_word_character(c: char) -> bool {
     let is_unspaced = matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}');
     c.is_alphanumeric() && !is_unspaced
 }

@@ -9,17 +9,24 @@ use crate::query::{NameField, NumberField, Query, Term};
 pub struct Filter<'a> {
     sql: Sql<'a>,
     exact: bool,
+    fits_tallies: bool,
 }
 
 impl<'a> Filter<'a> {
     pub fn new(query: &'a Query) -> Self {
         let mut exact = true;
-        Self { sql: condition(query, true, &mut exact), exact }
+        let sql = sql!("(").then(condition(query, true, &mut exact)).then(sql!(")"));
+        Self { sql, exact, fits_tallies: !query.has_term(|term| !is_tallied(term)) }
     }
 
     /// Whether only matches pass it. If not, each row must still be evaluated.
     pub fn is_exact(&self) -> bool {
         self.exact
+    }
+
+    /// Whether it is also a condition on `tallies m`.
+    pub(super) fn fits_tallies(&self) -> bool {
+        self.fits_tallies
     }
 
     pub(super) fn sql(&self) -> Sql<'a> {
@@ -46,6 +53,16 @@ fn condition<'a>(query: &'a Query, benefit: bool, exact: &mut bool) -> Sql<'a> {
             sql!(if benefit { "true" } else { "false" })
         }),
     }
+}
+
+fn is_tallied(term: &Term) -> bool {
+    use NameField::{Broker, Origin, Queue, Vhost};
+    matches!(
+        term,
+        Term::State(_)
+            | Term::Name(Broker | Vhost | Queue | Origin, _)
+            | Term::Number(NumberField::Group, ..)
+    )
 }
 
 fn term_condition(term: &Term) -> Option<Sql<'_>> {
@@ -79,22 +96,9 @@ fn term_condition(term: &Term) -> Option<Sql<'_>> {
     }
 }
 
-/// A run of messages, found by id so that it stays right while others arrive.
+/// At most a batch of messages, oldest first.
 #[derive(Clone, Copy)]
-pub enum Span {
-    NewestFirst { before: MessageId, limit: usize },
-    OldestFirst { after: MessageId, through: MessageId, limit: usize },
-}
-
-impl Span {
-    pub(super) fn sql(self) -> Sql<'static> {
-        match self {
-            Self::NewestFirst { before, limit } => {
-                sql!("AND m.id < ? ORDER BY m.id DESC LIMIT ?", before, limit)
-            }
-            Self::OldestFirst { after, through, limit } => {
-                sql!("AND m.id > ? AND m.id <= ? ORDER BY m.id LIMIT ?", after, through, limit)
-            }
-        }
-    }
+pub enum Span<'a> {
+    Listed(&'a [MessageId]),
+    Range { after: MessageId, through: MessageId },
 }

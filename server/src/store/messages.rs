@@ -1,9 +1,7 @@
-use std::collections::HashMap;
-
-use nixie_api::{GroupId, Message, MessageId, MessageState, QueueId, Timestamp};
+use nixie_api::{Message, MessageId, MessageState, QueueId, Timestamp};
 
 use super::{
-    Filter, Reader, Result, Span, Writer,
+    BATCH, Filter, Reader, Result, Span, Writer,
     sql::{Rows, Sql, list, sql},
 };
 use crate::message::{
@@ -20,7 +18,6 @@ const SUMMARY_COLUMNS: &str = "SELECT m.id, m.state, q.broker, q.vhost, q.name A
     m.routing_key, m.reason, m.message_id, m.message_type, m.framework, m.group_id, m.failure_type,
     m.failure_message, m.revision, m.previous_id, m.published_at, m.failed_at, m.captured_at";
 const FROM_MESSAGES: &str = "FROM messages m JOIN queues q ON q.id = m.queue_id";
-const JOIN_REVISION: &str = "JOIN revisions r ON r.message_id = m.id AND r.number = m.revision";
 
 /// A delivery, ready to store.
 pub struct NewMessage<'a> {
@@ -61,15 +58,6 @@ pub struct Standing {
     pub edited_twin: Option<MessageId>,
 }
 
-#[derive(Clone, Copy, sqlx::FromRow)]
-pub struct GroupRow {
-    pub id: GroupId,
-    pub count: i64,
-    pub first_seen: Timestamp,
-    pub last_seen: Timestamp,
-    pub latest_id: MessageId,
-}
-
 impl Reader {
     pub async fn last_message_id(&mut self) -> Result<MessageId> {
         self.integer(sql!("SELECT last_id FROM message_sequence")).await
@@ -89,37 +77,26 @@ impl Reader {
         self.all(sql!("SELECT id, captured_at FROM messages WHERE previous_id = ?", id)).await
     }
 
-    pub async fn filtered(&mut self, filter: &Filter<'_>, span: Span) -> Result<Vec<Message>> {
-        self.all(sql!(SUMMARY_COLUMNS).then(filtered_by(filter)).then(span.sql())).await
+    pub async fn newest(
+        &mut self,
+        filter: &Filter<'_>,
+        before: MessageId,
+        limit: usize,
+    ) -> Result<Vec<Message>> {
+        let page = sql!("AND m.id < ? ORDER BY m.id DESC LIMIT ?", before, limit);
+        self.all(sql!(SUMMARY_COLUMNS).then(filtered_by(filter)).then(page)).await
+    }
+
+    pub async fn filtered(&mut self, filter: &Filter<'_>, span: Span<'_>) -> Result<Vec<Message>> {
+        self.all(sql!(SUMMARY_COLUMNS).then(within(filter, span))).await
     }
 
     pub async fn filtered_ids(
         &mut self,
         filter: &Filter<'_>,
-        span: Span,
+        span: Span<'_>,
     ) -> Result<Vec<MessageId>> {
-        self.integers(sql!("SELECT m.id").then(filtered_by(filter)).then(span.sql())).await
-    }
-
-    pub async fn count(&mut self, filter: &Filter<'_>) -> Result<i64> {
-        self.integer(sql!("SELECT count(*) FROM messages m WHERE").then(filter.sql())).await
-    }
-
-    pub async fn groups(&mut self, filter: &Filter<'_>) -> Result<Vec<GroupRow>> {
-        let columns = sql!(
-            "SELECT m.group_id AS id, count(*) AS count, min(m.captured_at) AS first_seen,
-                    max(m.captured_at) AS last_seen, max(m.id) AS latest_id
-             FROM messages m WHERE"
-        );
-        self.all(columns.then(filter.sql()).then(sql!("GROUP BY m.group_id"))).await
-    }
-
-    /// The size of each message's current revision, by id, so that a caller can bound its memory.
-    pub async fn content_sizes(&mut self, ids: &[MessageId]) -> Result<Vec<(MessageId, i64)>> {
-        let sizes = sql!(
-            "SELECT m.id, CAST(length(r.body) + length(r.envelope) AS BIGINT) FROM messages m"
-        );
-        self.all(sizes.then(sql!(JOIN_REVISION)).then(by_id(ids))).await
+        self.integers(sql!("SELECT m.id").then(within(filter, span))).await
     }
 
     /// By id.
@@ -128,7 +105,8 @@ impl Reader {
             "SELECT m.id, m.state, m.revision, q.broker, q.vhost, q.name AS queue, m.origin, m.dedup_key,
                     m.broker_host, r.body_hash, CAST(length(r.body) AS BIGINT) AS body_size, r.envelope"
         );
-        self.all(columns.then(sql!(FROM_MESSAGES)).then(sql!(JOIN_REVISION)).then(by_id(ids))).await
+        let current = sql!("JOIN revisions r ON r.message_id = m.id AND r.number = m.revision");
+        self.all(columns.then(sql!(FROM_MESSAGES)).then(current).then(by_id(ids))).await
     }
 
     /// By id.
@@ -160,6 +138,21 @@ fn filtered_by<'a>(filter: &Filter<'a>) -> Sql<'a> {
     sql!(FROM_MESSAGES).then(sql!("WHERE")).then(filter.sql())
 }
 
+fn within<'a>(filter: &Filter<'a>, span: Span<'a>) -> Sql<'a> {
+    match span {
+        // `IS TRUE` keeps either planner off the filter's indexes, and on the list.
+        Span::Listed(ids) => {
+            filtered_by(filter).then(sql!("IS TRUE AND m.id IN (?) ORDER BY m.id", list(ids)))
+        }
+        Span::Range { after, through } => filtered_by(filter).then(sql!(
+            "AND m.id > ? AND m.id <= ? ORDER BY m.id LIMIT ?",
+            after,
+            through,
+            BATCH
+        )),
+    }
+}
+
 impl Writer {
     /// Returns the first of `count` new ids.
     pub async fn reserve_message_ids(&mut self, count: usize) -> Result<MessageId> {
@@ -178,8 +171,8 @@ impl Writer {
         fn summary(text: &Option<String>) -> Option<&str> {
             text.as_deref().map(|text| &text[..text.floor_char_boundary(SUMMARY_BYTES)])
         }
-        let groups = self.group_ids(messages).await?;
         let ids = self.reserve_message_ids(messages.len()).await?..;
+        let groups = self.join_groups(messages, ids.start, now).await?;
         let rows = Rows::of(messages)
             .values(ids.clone())
             .column(|_| queue)
@@ -210,6 +203,8 @@ impl Writer {
         ))
         .await?;
 
+        self.tally(sql!("WHERE id >= ?", ids.start), None, 1).await?;
+
         let originals: Vec<_> =
             messages.iter().map(|new| (new, new.content.envelope.encode())).collect();
         let rows = Rows::of(&originals)
@@ -226,22 +221,6 @@ impl Writer {
         self.count_captured(queue, messages.len(), now).await
     }
 
-    async fn group_ids(&mut self, messages: &[NewMessage<'_>]) -> Result<HashMap<Digest, GroupId>> {
-        let mut keys: Vec<_> = messages.iter().map(|new| &new.group_key).collect();
-        keys.sort_unstable();
-        keys.dedup();
-        let known = sql!("SELECT key, id FROM failure_groups WHERE key IN (?)", list(&keys));
-        let mut groups: HashMap<_, _> =
-            self.all::<(Digest, GroupId)>(known).await?.into_iter().collect();
-        // `ON CONFLICT` would spend an id on each known group, and people type these ids.
-        keys.retain(|key| !groups.contains_key(*key));
-        if !keys.is_empty() {
-            let insert = sql!("INSERT INTO failure_groups (key) ? RETURNING key, id", list(&keys));
-            groups.extend(self.all::<(Digest, GroupId)>(insert).await?);
-        }
-        Ok(groups)
-    }
-
     /// The only way that a message's state changes. It moves the messages that the event applies
     /// to, with the attempts behind them, and leaves the others as they are.
     pub async fn apply(&mut self, event: Event, ids: &[MessageId]) -> Result<()> {
@@ -250,8 +229,10 @@ impl Writer {
         }
         let (from, to) = event.transition();
         // `|| ''` keeps either planner off the index of states, which would read them all.
-        let guard = "UPDATE messages SET state = ? WHERE id IN (?) AND state || '' IN (?)";
-        self.run(sql!(guard, to, list(ids), list(from))).await?;
+        let moving = || sql!("WHERE id IN (?) AND state || '' IN (?)", list(ids), list(from));
+        self.tally(moving(), None, -1).await?;
+        self.tally(moving(), Some(to), 1).await?;
+        self.run(sql!("UPDATE messages SET state = ?", to).then(moving())).await?;
         match event.attempt_transition() {
             Some((from, to)) => self.move_attempts(ids, from, to).await,
             None => Ok(()),

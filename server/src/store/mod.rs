@@ -4,6 +4,7 @@ mod attempts;
 mod audit;
 mod dialect;
 mod filter;
+mod groups;
 mod items;
 mod leases;
 mod location;
@@ -15,6 +16,7 @@ mod sql;
 #[cfg(test)]
 mod tests;
 mod users;
+mod words;
 
 use std::{
     fs::File,
@@ -28,10 +30,11 @@ pub use filter::{Filter, Span};
 pub use items::{ItemFilter, ItemResult, MessageItem};
 pub use leases::Lease;
 pub use location::Location;
-pub use messages::{Candidate, GroupRow, NewMessage, Standing};
+pub use messages::{Candidate, NewMessage, Standing};
 pub use operations::OperationRow;
 pub use revisions::NewRevision;
 pub use users::TicketKind;
+pub use words::IndexEntry;
 
 use dialect::{Pools, Record, Transaction};
 use sql::Sql;

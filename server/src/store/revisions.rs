@@ -1,7 +1,7 @@
 use nixie_api::{MessageId, Timestamp};
 
 use super::{
-    Error, Reader, Result, Writer,
+    Error, Reader, Record, Result, Writer,
     sql::{Rows, Sql, sql},
 };
 use crate::message::{Content, Envelope, digest::sha256};
@@ -30,27 +30,43 @@ struct ContentRow {
     body: Vec<u8>,
 }
 
+impl From<ContentRow> for Content {
+    fn from(ContentRow { envelope, body }: ContentRow) -> Self {
+        Self { envelope, body }
+    }
+}
+
 impl Reader {
-    /// The content of each (message, revision) that exists, by message id.
+    /// One for each (message, revision), which must be in order of id. So for the next two.
     pub async fn contents(&mut self, wanted: &[(MessageId, i64)]) -> Result<Vec<Content>> {
-        let rows = self.all(revisions("SELECT envelope, body", wanted)).await?;
-        Ok(rows
-            .into_iter()
-            .map(|ContentRow { envelope, body }| Content { envelope, body })
-            .collect())
+        let rows = self.one_each::<ContentRow>("SELECT envelope, body", wanted).await?;
+        Ok(rows.into_iter().map(Content::from).collect())
     }
 
-    /// One for each (message, revision), by message id.
     pub async fn bodies(&mut self, wanted: &[(MessageId, i64)]) -> Result<Vec<Vec<u8>>> {
-        let rows = self.all::<(Vec<u8>,)>(revisions("SELECT body", wanted)).await?;
-        if rows.len() != wanted.len() {
-            return Err(Error::RowNotFound);
-        }
-        Ok(rows.into_iter().map(|(body,)| body).collect())
+        Ok(self.one_each("SELECT body", wanted).await?.into_iter().map(|(body,)| body).collect())
+    }
+
+    /// Lets a caller bound its memory.
+    pub async fn content_sizes(&mut self, wanted: &[(MessageId, i64)]) -> Result<Vec<i64>> {
+        let sizes = self.one_each("SELECT CAST(length(body) + length(envelope) AS BIGINT)", wanted);
+        Ok(sizes.await?.into_iter().map(|(size,)| size).collect())
+    }
+
+    /// Callers pair the rows with what they asked for, so a missing one must not shift the rest.
+    async fn one_each<T: Record>(
+        &mut self,
+        select: &'static str,
+        wanted: &[(MessageId, i64)],
+    ) -> Result<Vec<T>> {
+        let rows = self.all(revisions(select, wanted)).await?;
+        if rows.len() == wanted.len() { Ok(rows) } else { Err(Error::RowNotFound) }
     }
 
     pub async fn content(&mut self, id: MessageId, revision: i64) -> Result<Option<Content>> {
-        Ok(self.contents(&[(id, revision)]).await?.pop())
+        let row: Option<ContentRow> =
+            self.first(revisions("SELECT envelope, body", &[(id, revision)])).await?;
+        Ok(row.map(Content::from))
     }
 
     pub async fn edits(&mut self, id: MessageId) -> Result<Vec<RevisionNote>> {
@@ -73,6 +89,7 @@ fn revisions<'a>(select: &'static str, wanted: &'a [(MessageId, i64)]) -> Sql<'a
 impl Writer {
     /// Stores the revision and makes it the current one.
     pub async fn insert_revision(&mut self, new: &NewRevision<'_>) -> Result<()> {
+        self.mark_words_stale(new.message_id).await?;
         let Content { envelope, body } = new.content;
         self.run(sql!(
             "INSERT INTO revisions (message_id, number, actor, note, created_at, body_hash, envelope, body)

@@ -14,6 +14,7 @@ use super::{sql::sql, *};
 use crate::{
     message::{Content, dedup::Work, facts::Facts, state::Event},
     query::{self, Document},
+    search,
 };
 
 macro_rules! on_both_databases {
@@ -40,6 +41,7 @@ on_both_databases!(
     a_key_is_claimed_once_until_its_attempt_certainly_fails,
     a_lease_that_changed_hands_is_never_held_again,
     sql_agrees_with_the_evaluator,
+    searches_are_exact_wherever_the_index_stands,
 );
 
 async fn new_postgres() -> Location {
@@ -60,11 +62,11 @@ fn at(seconds: u64) -> Timestamp {
 /// Stores a message for each of the facts, with every byte in its body.
 async fn capture(writer: &mut Writer, facts: impl Iterator<Item = Facts>) -> Content {
     let content = Content { body: (0..=255).collect(), ..Content::default() };
-    let new = |facts| NewMessage {
+    let new = |facts: Facts| NewMessage {
         content: &content,
         body_hash: [0; 32],
+        group_key: facts.group_key("b", "/"),
         facts,
-        group_key: [0; 16],
         dedup_key: [0; 16],
         twin_key: [0; 16],
         previous_id: None,
@@ -188,8 +190,94 @@ async fn sql_agrees_with_the_evaluator(store: Store) {
 
     let terms = "origin:pay origin:p%y origin:p* reason:expired state:open id:>9 id:<=4 group:1 queue:dlq \
                  vhost:x failed:>-100s captured:<-1s error:x abc";
+    let queries = queries_of(terms);
+    let mut runner = TestRunner::deterministic();
+    for _ in 0..300 {
+        let text = queries.new_tree(&mut runner).unwrap().current();
+        let query = query::parse(&text, at(250)).unwrap();
+        let matches = all.iter().filter(|message| query.matches(&Document::new(message, &content)));
+        let expected: Vec<_> = matches.map(|message| message.id).collect();
+
+        let (filter, span) = (Filter::new(&query), Span::Range { after: 0, through: 24 });
+        let mut found = writer.filtered_ids(&filter, span).await.unwrap();
+        found.retain(|id| filter.is_exact() || expected.contains(id));
+        assert_eq!(found, expected, "{text}");
+        if filter.is_exact() {
+            assert_eq!(writer.count(&filter).await.unwrap(), expected.len() as i64, "{text}");
+        }
+    }
+}
+
+async fn searches_are_exact_wherever_the_index_stands(store: Store) {
+    let spellings = r#""ORD-1" "ord-12" 12 12.0 "012" 1.2e1 -1.20 "\u0031\u0032" 10000000000000001 10000000000000000
+        "订单审批" "\u8ba2\u5355" "ΟΔΟΣ" "İx" "a\"12" true null {"b":12} [1,"ORD-1"] "and" "0anyword0""#;
+    let value = select(Vec::from_iter(spellings.split_whitespace()));
+    let contents = (value.clone(), value.clone(), value).prop_map(|(a, b, header)| {
+        let mut content =
+            Content { body: format!(r#"{{"a":{a},"b":{b}}}"#).into(), ..Content::default() };
+        content.envelope.headers.set("h", header.trim_matches('"').into());
+        content
+    });
+    let terms = r#"ord-1 ORD-12 12 订单 审 οδοσ ΟΔΟΣ İx and ord* body.a:12 body.b:1.2e1 body.a:-1.2 body.a:"012" body.b:ORD-1
+        body.a:10000000000000001 body.a.b:12 body.b:true body.a:ΟΔΟΣ body.b:>5 header.h:12 header.h:订单审批 id:>20"#;
+    let queries = queries_of(terms);
+    let mut runner = TestRunner::deterministic();
+    let mut next_content = || contents.new_tree(&mut runner).unwrap().current();
+
+    // Of 60 messages 40 are indexed, and every third of those is then edited again.
+    let mut writer = store.write().await.unwrap();
+    capture(&mut writer, plain(60)).await;
+    let mut current = Vec::new();
+    for id in 1..=60 {
+        let mut content = Content::default();
+        for number in 1..=if id <= 40 && id % 3 == 0 { 2 } else { 1 } {
+            content = next_content();
+            let revision = NewRevision {
+                message_id: id,
+                number,
+                content: &content,
+                actor: "",
+                note: None,
+                at: at(0),
+            };
+            writer.insert_revision(&revision).await.unwrap();
+            if id <= 40 && (number == 1 || id % 2 == 0) {
+                let words =
+                    Document::new(&writer.message(id).await.unwrap().unwrap(), &content).words();
+                writer.index(&[IndexEntry { id, revision: number, words }]).await.unwrap();
+            }
+        }
+        current.push((writer.message(id).await.unwrap().unwrap(), content));
+    }
+    assert_eq!(writer.unindexed().await.unwrap(), [3, 9, 15, 21, 27, 33, 39]);
+    writer.commit().await.unwrap();
+
+    let mut narrowed = 0;
+    for text in terms
+        .split_whitespace()
+        .map(String::from)
+        .chain((0..200).map(|_| queries.new_tree(&mut runner).unwrap().current()))
+    {
+        let query = query::parse(&text, at(0)).unwrap();
+        let matches = current
+            .iter()
+            .rev()
+            .filter(|(message, content)| query.matches(&Document::new(message, content)));
+        let expected: Vec<_> = matches.map(|(message, _)| message.clone()).collect();
+        assert_eq!(
+            search::messages(&store, &text, i64::MAX, 60).await.unwrap().items,
+            expected,
+            "{text}"
+        );
+        narrowed += usize::from(query.lookups().is_some() && !expected.is_empty());
+    }
+    assert!(narrowed > 40, "only {narrowed} searches used the index");
+    assert!(store.read().await.unwrap().with_words("ord 12").await.unwrap().len() < 20);
+}
+
+fn queries_of(terms: &str) -> impl Strategy<Value = String> + use<> {
     let term = select(Vec::from_iter(terms.split_whitespace().map(String::from)));
-    let queries = term.prop_recursive(3, 12, 3, |inner| {
+    term.prop_recursive(3, 12, 3, |inner| {
         let joined = |operator| {
             vec(inner.clone(), 2..4).prop_map(move |parts| format!("({})", parts.join(operator)))
         };
@@ -198,18 +286,5 @@ async fn sql_agrees_with_the_evaluator(store: Store) {
             joined(" OR "),
             inner.clone().prop_map(|query| format!("-{query}"))
         ]
-    });
-    let mut runner = TestRunner::deterministic();
-    for _ in 0..300 {
-        let text = queries.new_tree(&mut runner).unwrap().current();
-        let query = query::parse(&text, at(250)).unwrap();
-        let matches = all.iter().filter(|message| query.matches(&Document::new(message, &content)));
-        let expected: Vec<_> = matches.map(|message| message.id).collect();
-
-        let (filter, span) =
-            (Filter::new(&query), Span::OldestFirst { after: 0, through: 24, limit: 24 });
-        let mut found = writer.filtered_ids(&filter, span).await.unwrap();
-        found.retain(|id| filter.is_exact() || expected.contains(id));
-        assert_eq!(found, expected, "{text}");
-    }
+    })
 }

@@ -16,7 +16,10 @@ use sqlx::{
     },
 };
 
-use super::{Result, sql::Sql};
+use super::{
+    Result,
+    sql::{Sql, sql},
+};
 use render::{for_postgres, for_sqlite};
 
 const READERS: u32 = 8;
@@ -176,6 +179,19 @@ impl Transaction {
                 within(*patience, change).await?.rows_affected()
             }
         })
+    }
+
+    /// Looks words up in FTS5, or in a GIN index, which only a bitmap scan can read.
+    pub async fn with_words(&mut self, words: &str) -> Result<Vec<i64>> {
+        let lookup = match self {
+            Self::Sqlite(_) => "SELECT rowid FROM word_index WHERE word_index MATCH ?",
+            Self::Postgres(..) => {
+                self.change(sql!("SET LOCAL enable_bitmapscan = on")).await?;
+                "SELECT rowid FROM word_index
+                 WHERE string_to_array(words COLLATE \"C\", ' ') @> string_to_array(?, ' ')"
+            }
+        };
+        Ok(self.all(sql!(lookup, words)).await?.into_iter().map(|(id,)| id).collect())
     }
 
     pub async fn commit(self) -> Result<()> {

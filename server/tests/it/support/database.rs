@@ -34,12 +34,21 @@ impl Database {
 
     /// For what only time or a disaster could otherwise do to it.
     pub async fn execute(&self, sql: &'static str) {
+        self.rows(sql).await;
+    }
+
+    /// For waiting on work that the API does not show.
+    pub async fn integer(&self, sql: &'static str) -> i64 {
+        self.rows(sql).await[0]
+    }
+
+    async fn rows(&self, sql: &'static str) -> Vec<i64> {
         if self.url.starts_with("sqlite") {
             let mut connection = SqliteConnection::connect(&self.url).await.unwrap();
-            sqlx::raw_sql(sql).execute(&mut connection).await.unwrap();
+            sqlx::query_scalar(sql).fetch_all(&mut connection).await.unwrap()
         } else {
             let mut connection = PgConnection::connect(&self.url).await.unwrap();
-            sqlx::raw_sql(sql).execute(&mut connection).await.unwrap();
+            sqlx::query_scalar(sql).fetch_all(&mut connection).await.unwrap()
         }
     }
 }

@@ -1,0 +1,23 @@
+-- All of this is derived, and only makes searches fast.
+
+-- How many messages there are, by every column that the usual searches name.
+CREATE TABLE tallies (
+    group_id INTEGER NOT NULL,
+    queue_id INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    origin TEXT,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (group_id, queue_id, state)
+) STRICT, WITHOUT ROWID;
+
+-- The words of each message, by its id. Nixie splits them, and separates them with spaces.
+CREATE VIRTUAL TABLE word_index USING fts5 (
+    words, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii'
+);
+
+-- One row. Later messages are not in the index yet.
+CREATE TABLE word_index_progress (last_message_id INTEGER NOT NULL) STRICT;
+INSERT INTO word_index_progress VALUES (0);
+
+-- The messages whose words in the index are those of an earlier revision.
+CREATE TABLE stale_words (message_id INTEGER PRIMARY KEY) STRICT;

@@ -1,0 +1,120 @@
+//! Walks a query's matches in capture order. Each batch is a short read of its own, so a slow scan
+//! holds nothing up, and it stops when its request is dropped.
+
+use std::vec;
+
+use nixie_api::{Message, MessageId};
+
+use crate::{
+    Result,
+    message::Content,
+    query::{ANY_WORD, Document, Query},
+    store::{BATCH, Filter, Span, Store},
+};
+
+/// How much content is held at a time, beyond one message.
+const HELD_BYTES: i64 = 16 << 20;
+
+pub struct Scan<'a> {
+    store: &'a Store,
+    query: &'a Query,
+    filter: Filter<'a>,
+    /// The candidates that the index found, if it can narrow the query.
+    listed: Option<vec::IntoIter<MessageId>>,
+    /// From here on, every message is a candidate.
+    after: MessageId,
+    through: MessageId,
+}
+
+impl<'a> Scan<'a> {
+    /// It leaves out the messages after `through`.
+    pub async fn new(store: &'a Store, query: &'a Query, through: MessageId) -> Result<Self> {
+        let mut reader = store.read().await?;
+        // So that it ends, however fast messages arrive.
+        let through = reader.last_message_id().await?.min(through);
+        let mut scan =
+            Self { store, query, filter: Filter::new(query), listed: None, after: 0, through };
+        if let Some(lookups) = query.lookups() {
+            scan.after = reader.indexed_through().await?.min(through);
+            let mut listed = reader.with_stale_words(usize::MAX).await?;
+            for words in lookups.iter().map(String::as_str).chain([ANY_WORD]) {
+                listed.extend(reader.with_words(words).await?);
+                listed.sort();
+                listed.dedup();
+            }
+            listed.retain(|id| *id <= scan.after);
+            scan.listed = Some(listed.into_iter());
+        }
+        Ok(scan)
+    }
+
+    /// The whole query as SQL, where that is the best way to answer it.
+    pub fn as_sql(&self) -> Option<&Filter<'a>> {
+        (self.filter.is_exact() && self.listed.is_none()).then_some(&self.filter)
+    }
+
+    /// The matches among the next candidates, which may be none. `None` at the end.
+    pub async fn next(&mut self) -> Result<Option<Vec<Message>>> {
+        let listed: Vec<_> = self.listed.iter_mut().flatten().take(BATCH).collect();
+        let span = if listed.is_empty() { self.next_span() } else { Span::Listed(&listed) };
+        let mut candidates = self.store.read().await?.filtered(&self.filter, span).await?;
+        if listed.is_empty() {
+            let Some(last) = candidates.last() else { return Ok(None) };
+            self.after = last.id;
+        }
+
+        let mut verdicts = Vec::new();
+        let mut judge = |document: &Document<'_>| verdicts.push(self.query.matches(document));
+        if self.query.reads_content() {
+            for_each_document(self.store, &candidates, judge).await?;
+        } else {
+            candidates
+                .iter()
+                .for_each(|message| judge(&Document::new(message, &Content::default())));
+        }
+        let mut verdicts = verdicts.into_iter();
+        candidates.retain(|_| verdicts.next() == Some(true));
+        Ok(Some(candidates))
+    }
+
+    /// The same, for a caller who needs only the ids.
+    pub async fn next_ids(&mut self) -> Result<Option<Vec<MessageId>>> {
+        let Some(filter) = self.as_sql() else {
+            return Ok(self
+                .next()
+                .await?
+                .map(|matches| matches.iter().map(|message| message.id).collect()));
+        };
+        let ids = self.store.read().await?.filtered_ids(filter, self.next_span()).await?;
+        self.after = ids.last().copied().unwrap_or(self.after);
+        Ok(Some(ids).filter(|ids| !ids.is_empty()))
+    }
+
+    fn next_span(&self) -> Span<'static> {
+        Span::Range { after: self.after, through: self.through }
+    }
+}
+
+/// Visits each of the messages, which are in order of id, with its content.
+pub async fn for_each_document(
+    store: &Store,
+    messages: &[Message],
+    mut visit: impl FnMut(&Document<'_>),
+) -> Result<()> {
+    let mut reader = store.read().await?;
+    let wanted: Vec<_> = messages.iter().map(|message| (message.id, message.revision)).collect();
+    let sizes = reader.content_sizes(&wanted).await?;
+    let (mut start, mut bytes) = (0, 0);
+    for (end, size) in (1..).zip(sizes) {
+        bytes += size;
+        if bytes >= HELD_BYTES || end == messages.len() {
+            for (message, content) in
+                messages[start..end].iter().zip(reader.contents(&wanted[start..end]).await?)
+            {
+                visit(&Document::new(message, &content));
+            }
+            (start, bytes) = (end, 0);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! The word index, and what it has yet to catch up with.
+
+use nixie_api::MessageId;
+
+use super::{
+    BATCH, Reader, Result, Writer,
+    sql::{Rows, list, sql},
+};
+
+/// What the index is to hold of one message.
+pub struct IndexEntry {
+    pub id: MessageId,
+    pub revision: i64,
+    pub words: String,
+}
+
+impl Reader {
+    /// Later messages are not in the index yet.
+    pub async fn indexed_through(&mut self) -> Result<MessageId> {
+        self.integer(sql!("SELECT last_message_id FROM word_index_progress")).await
+    }
+
+    /// The messages whose entries hold all of the words, in no order.
+    pub async fn with_words(&mut self, words: &str) -> Result<Vec<MessageId>> {
+        self.0.with_words(words).await
+    }
+
+    /// The messages that were edited since their entries were made.
+    pub async fn with_stale_words(&mut self, limit: usize) -> Result<Vec<MessageId>> {
+        self.integers(sql!("SELECT message_id FROM stale_words ORDER BY message_id LIMIT ?", limit))
+            .await
+    }
+
+    /// The next batch that the index lacks: the edited messages first, then the new ones.
+    pub async fn unindexed(&mut self) -> Result<Vec<MessageId>> {
+        let through = self.indexed_through().await?;
+        let mut stale = self.with_stale_words(BATCH).await?;
+        stale.retain(|id| *id <= through);
+        if !stale.is_empty() {
+            return Ok(stale);
+        }
+        self.integers(sql!(
+            "SELECT id FROM messages WHERE id > ? ORDER BY id LIMIT ?",
+            through,
+            BATCH
+        ))
+        .await
+    }
+}
+
+impl Writer {
+    pub(super) async fn mark_words_stale(&mut self, id: MessageId) -> Result<()> {
+        self.run(sql!("INSERT INTO stale_words VALUES (?) ON CONFLICT DO NOTHING", id)).await
+    }
+
+    /// Takes a batch that [`Reader::unindexed`] gave. A message that was edited meanwhile stays stale.
+    pub async fn index(&mut self, entries: &[IndexEntry]) -> Result<()> {
+        let ids: Vec<_> = entries.iter().map(|entry| entry.id).collect();
+        let through = self.indexed_through().await?;
+        if ids.first().is_some_and(|first| *first <= through) {
+            self.run(sql!("DELETE FROM word_index WHERE rowid IN (?)", list(&ids))).await?;
+        }
+        let rows = Rows::of(entries).column(|entry| entry.id).column(|entry| &entry.words);
+        self.run(sql!("INSERT INTO word_index (rowid, words) ?", rows)).await?;
+
+        let edited: Vec<_> = entries.iter().filter(|entry| entry.revision > 0).collect();
+        self.run(sql!(
+            "WITH made (id, revision) AS (?)
+             DELETE FROM stale_words
+             WHERE message_id IN (SELECT id FROM made JOIN messages USING (id, revision))",
+            Rows::of(&edited).column(|entry| entry.id).column(|entry| entry.revision)
+        ))
+        .await?;
+        let through = ids.into_iter().fold(through, MessageId::max);
+        self.run(sql!("UPDATE word_index_progress SET last_message_id = ?", through)).await
+    }
+}
