@@ -134,6 +134,8 @@ pub struct PlanSummary {
     pub lines: Vec<PlanLine>,
     /// Each way in which the messages sent will differ from the ones captured, and for how many.
     pub changes: BTreeMap<String, i64>,
+    /// Each reason why a consumer may not run what is sent, and for how many.
+    pub warnings: BTreeMap<String, i64>,
     /// How many of the messages to send were edited.
     pub edited: i64,
 }

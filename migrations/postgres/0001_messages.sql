@@ -64,7 +64,6 @@ CREATE TABLE revisions (
     actor TEXT,
     note TEXT,
     created_at BIGINT,
-    body_hash BYTEA NOT NULL,
     envelope BYTEA NOT NULL,
     body BYTEA NOT NULL,
     PRIMARY KEY (message_id, number)

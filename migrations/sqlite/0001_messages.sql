@@ -64,7 +64,6 @@ CREATE TABLE revisions (
     actor TEXT,
     note TEXT,
     created_at INTEGER,
-    body_hash BLOB NOT NULL,
     envelope BLOB NOT NULL,
     body BLOB NOT NULL,
     PRIMARY KEY (message_id, number)

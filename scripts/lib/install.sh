@@ -57,6 +57,7 @@ need_linters() {
     }
   done
   need shellcheck
+  need phpcs php-codesniffer
 }
 
 # Sets rabbitmq_server. RABBITMQ_SERVER names another version's script.
@@ -81,15 +82,36 @@ need_postgres() {
   postgres_bin=$(dirname "$initdb")
 }
 
-# Sets CHROMIUM, unless Playwright's own build is used.
-need_browser() {
+need_node_packages() {
   has npm || apt_install Node.js nodejs npm
   (($(node -p 'parseInt(process.versions.node)') >= 20)) ||
     fail "please install Node.js 20 or later, from https://nodejs.org"
   if [[ ! end2end/node_modules/.package-lock.json -nt end2end/package-lock.json ]]; then
-    say "Installing Playwright"
+    say "Installing Playwright and Rascal"
     npm --prefix end2end ci --silent
   fi
+}
+
+# The frameworks of end2end/workers. Sets NIXIE_TEST_PYTHON.
+need_workers() {
+  local venv=$PWD/end2end/workers/.venv requirements=end2end/workers/requirements.txt
+  need_node_packages
+  python3 -c 'import ensurepip' 2>/dev/null || apt_install Python python3 python3-venv
+  if ! cmp -s "$requirements" "$venv/installed"; then
+    say "Installing Celery and Dramatiq"
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --requirement "$requirements"
+    cp "$requirements" "$venv/installed"
+  fi
+  export NIXIE_TEST_PYTHON=$venv/bin/python
+  php end2end/workers/symfony.php &>/dev/null ||
+    apt_install "PHP with Symfony Messenger" php-cli php-amqp php-psr-container \
+      php-symfony-{amqp-messenger,error-handler,event-dispatcher,property-access,serializer}
+}
+
+# Sets CHROMIUM, unless Playwright's own build is used.
+need_browser() {
+  need_node_packages
   if [[ -z ${CHROMIUM:-} ]] && grep -qs '^ID=ubuntu' /etc/os-release; then
     # Ubuntu has Chromium only as a snap.
     say "Installing Playwright's Chromium, if it is missing"

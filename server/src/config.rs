@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use crate::{
     broker::{Settings, Vhost},
+    frameworks::Row,
     store::Location,
 };
 
@@ -17,6 +18,8 @@ struct Written {
     database: Option<String>,
     #[serde(default)]
     brokers: Vec<Settings>,
+    #[serde(default)]
+    frameworks: Vec<Row>,
 }
 
 #[derive(Default)]
@@ -24,6 +27,7 @@ pub struct File {
     pub listen: Option<String>,
     pub database: Option<Location>,
     pub brokers: Vec<Settings>,
+    pub frameworks: Vec<Row>,
 }
 
 impl File {
@@ -33,15 +37,17 @@ impl File {
             format!("cannot read the config file {} as UTF-8 text", path.display())
         })?;
         // The library's own report quotes the line, which may hold a password.
-        let Written { listen, database, mut brokers } = toml::from_str(&text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!(
-                "{}, line {}: {}",
-                path.display(),
-                before.matches('\n').count() + 1,
-                error.message()
-            )
-        })?;
+        let Written { listen, database, mut brokers, frameworks } =
+            toml::from_str(&text).map_err(|error| {
+                let before =
+                    error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+                anyhow!(
+                    "{}, line {}: {}",
+                    path.display(),
+                    before.matches('\n').count() + 1,
+                    error.message()
+                )
+            })?;
 
         let folder = path.parent().unwrap_or(Path::new(""));
         let mut database: Option<Location> = database.as_deref().map(str::parse).transpose()?;
@@ -53,7 +59,13 @@ impl File {
                 *file = folder.join(&file);
             }
         }
-        Ok(Self { listen, database, brokers })
+        if let Some(row) = frameworks.iter().find(|row| row.recognise.is_empty()) {
+            bail!(
+                "the framework {:?} would match no message; list a header in its `recognise`",
+                row.name
+            );
+        }
+        Ok(Self { listen, database, brokers, frameworks })
     }
 }
 

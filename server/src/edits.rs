@@ -3,10 +3,10 @@
 use nixie_api::{AuditAction, Edit, MessageId, MessageState};
 
 use crate::{
-    Error, Result,
+    Error, Nixie, Result,
     message::{edit, state},
     now,
-    store::{NewAuditEntry, NewRevision, Store},
+    store::{NewAuditEntry, NewRevision},
 };
 
 pub const MAX_REASON_BYTES: usize = 2000;
@@ -15,7 +15,7 @@ pub const MAX_REASON_BYTES: usize = 2000;
 ///
 /// `based_on` is the revision that the editor saw. `bytes` replaces the body, text or not.
 pub async fn save(
-    store: &Store,
+    nixie: &Nixie,
     actor: &str,
     id: MessageId,
     based_on: i64,
@@ -23,7 +23,7 @@ pub async fn save(
     bytes: Option<Vec<u8>>,
 ) -> Result<i64> {
     let note = reason(edit.note.as_deref())?;
-    let mut writer = store.write().await?;
+    let mut writer = nixie.store.write().await?;
     let message = writer.message(id).await?.ok_or(Error::NotFound("message", id))?;
     if message.revision != based_on {
         let editor = writer.edits(id).await?.pop().map(|edit| format!(" by {}", edit.actor));
@@ -49,7 +49,8 @@ pub async fn save(
         }
         None => current.clone(),
     };
-    edit::apply(&mut content, edit).map_err(Error::Invalid)?;
+    edit::apply(&mut content, edit, nixie.frameworks.fixed_headers(&current))
+        .map_err(Error::Invalid)?;
     if let Some(bytes) = bytes {
         content.body = bytes;
     }

@@ -8,11 +8,14 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::{Error, Result, broker::Vhost, leases::LeaseNames, store::Store};
+use crate::{
+    Error, Result, broker::Vhost, frameworks::Frameworks, leases::LeaseNames, store::Store,
+};
 
 pub struct Nixie {
     pub store: Store,
     pub vhosts: Vec<Vhost>,
+    pub frameworks: Frameworks,
     /// Tells this process from the other replicas, and from its own earlier runs.
     pub replica: Uuid,
     pub lease_names: LeaseNames,
@@ -22,9 +25,17 @@ pub struct Nixie {
 }
 
 impl Nixie {
-    pub fn new(store: Store, vhosts: Vec<Vhost>) -> Self {
+    pub fn new(store: Store, vhosts: Vec<Vhost>, frameworks: Frameworks) -> Self {
         let (lease_names, work_to_do, shutdown) = Default::default();
-        Self { store, vhosts, replica: Uuid::now_v7(), lease_names, work_to_do, shutdown }
+        Self {
+            store,
+            vhosts,
+            frameworks,
+            replica: Uuid::now_v7(),
+            lease_names,
+            work_to_do,
+            shutdown,
+        }
     }
 
     pub fn vhost(&self, broker: &str, name: &str) -> Option<&Vhost> {

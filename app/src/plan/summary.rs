@@ -46,6 +46,10 @@ pub fn Summary(operation: Operation) -> impl IntoView {
             .then(|| format!(" ({} of {})", words::number(count), words::number(sending)));
         view! { <li>{change}<span class="muted">{share}</span></li> }
     };
+    let warning = |(warning, count): (&String, &i64)| {
+        view! { <p class="note warning">{format!("{}: {warning}", words::count(*count, "message"))}</p> }
+    };
+    let warnings = summary.warnings.iter().map(warning).collect_view();
     let changes = (sending > 0).then(|| {
         view! {
             <details class="changes">
@@ -60,6 +64,7 @@ pub fn Summary(operation: Operation) -> impl IntoView {
     view! {
         {is_empty.then(|| view! { <p class="muted">"No message matches."</p> })}
         <ul class="verdicts">{summary.lines.into_iter().map(line).collect_view()}</ul>
+        {warnings}
         {changes}
     }
 }

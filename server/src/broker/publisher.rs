@@ -16,7 +16,7 @@ use super::{
     error::{NOT_FOUND, in_time, refusal},
     wire,
 };
-use crate::message::{Envelope, outgoing::exchange_for};
+use crate::message::{Content, outgoing::exchange_for};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Depth {
@@ -115,12 +115,12 @@ impl Publisher {
     /// Why the broker would refuse the message, as a sentence.
     pub async fn objection(
         &mut self,
-        envelope: &Envelope,
-        body_size: usize,
+        Content { envelope, body }: &Content,
     ) -> Result<Option<&'static str>> {
         if let Err(unsendable) = wire::properties(envelope, self.frame_max()) {
             return Ok(Some(unsendable));
         }
+        let body_size = body.len();
         // AMQP does not tell the limit. Trying a round size first saves asking for each message.
         for size in [body_size.next_power_of_two(), body_size] {
             if self.largest_accepted < body_size && size < self.smallest_refused {

@@ -74,9 +74,7 @@ pub type Unsendable = &'static str;
 pub fn short(text: &str) -> Result<ShortString, Unsendable> {
     match is_short_string(text) {
         true => Ok(text.into()),
-        false => {
-            Err("A property, header name or routing key holds a NUL, which cannot be published.")
-        }
+        false => Err("A property, header name or routing key holds a NUL or over 255 bytes."),
     }
 }
 

@@ -10,38 +10,36 @@ use super::mirror::Mirror;
 use crate::{
     Result, frameworks,
     message::{
-        Content, dedup,
-        digest::{Digest, sha256},
-        facts::Facts,
-        outgoing::ATTEMPT_HEADER,
-        state::Event,
+        Content, dedup, digest::Digest, facts::Facts, outgoing::ATTEMPT_HEADER, state::Event,
     },
     now,
     store::{Attempt, NewMessage, Writer},
 };
 
 pub async fn commit(mirror: &Mirror<'_>, deliveries: &[Content]) -> Result<()> {
-    let mut messages: Vec<_> =
-        deliveries.iter().map(|content| describe(content, mirror.queue)).collect();
+    let (mut messages, attempts): (Vec<_>, Vec<_>) =
+        deliveries.iter().map(|content| describe(content, mirror)).unzip();
     let mut writer = mirror.nixie.write_under(mirror.lease).await?;
-    link_second_deaths(&mut writer, mirror.queue, &mut messages).await?;
+    link_second_deaths(&mut writer, mirror.queue, &mut messages, &attempts).await?;
     writer.insert_messages(mirror.id, mirror.vhost.host(), &messages, now()).await?;
     Ok(writer.commit().await?)
 }
 
-fn describe<'a>(content: &'a Content, queue: &Target) -> NewMessage<'a> {
-    let facts = frameworks::read(&content.envelope, &queue.queue);
-    let body_hash = sha256(&content.body);
-    let dedup_key = dedup::own_key(content.envelope.message_id(), &body_hash);
-    NewMessage {
+/// Also returns the attempt that the message says it comes from.
+fn describe<'a>(content: &'a Content, mirror: &Mirror<'_>) -> (NewMessage<'a>, Option<Uuid>) {
+    let (queue, unwrapped) = (mirror.queue, frameworks::unwrap(content));
+    let inner = unwrapped.as_ref().unwrap_or(content);
+    let facts = mirror.nixie.frameworks.read(inner, &queue.queue);
+    let dedup_key = facts.dedup_key(&inner.body);
+    let message = NewMessage {
         content,
         dedup_key,
         twin_key: twin_key(&dedup_key, &facts, queue),
         group_key: facts.group_key(&queue.broker, &queue.vhost),
-        body_hash,
         facts,
         previous_id: None,
-    }
+    };
+    (message, inner.envelope.headers.text(ATTEMPT_HEADER).and_then(|id| id.parse().ok()))
 }
 
 fn twin_key(dedup_key: &Digest, facts: &Facts, queue: &Target) -> Digest {
@@ -56,8 +54,9 @@ async fn link_second_deaths(
     writer: &mut Writer,
     queue: &Target,
     messages: &mut [NewMessage<'_>],
+    named_attempts: &[Option<Uuid>],
 ) -> Result<()> {
-    let ids: Vec<_> = messages.iter().filter_map(attempt_id).collect();
+    let ids: Vec<_> = named_attempts.iter().flatten().copied().collect();
     if ids.is_empty() {
         return Ok(());
     }
@@ -66,8 +65,8 @@ async fn link_second_deaths(
         attempts.iter().map(|attempt| (Uuid::from_bytes(attempt.id), attempt)).collect();
 
     let mut died = Vec::new();
-    for message in messages {
-        let attempt = attempt_id(message).and_then(|id| attempts.get(&id));
+    for (message, named) in messages.iter_mut().zip(named_attempts) {
+        let attempt = named.and_then(|id| attempts.get(&id));
         if let Some(attempt) = attempt.filter(|attempt| is_death_of(attempt, message, queue)) {
             message.previous_id = Some(attempt.message_id);
             // It is still the same piece of work, even if an edit or a new id gave it another key.
@@ -80,10 +79,6 @@ async fn link_second_deaths(
         }
     }
     Ok(writer.apply(Event::DiedAgain, &died).await?)
-}
-
-fn attempt_id(message: &NewMessage<'_>) -> Option<Uuid> {
-    message.content.envelope.headers.text(ATTEMPT_HEADER)?.parse().ok()
 }
 
 /// Consumers copy headers onto the messages that they publish, so the attempt's id is not enough.

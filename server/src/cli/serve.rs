@@ -12,7 +12,10 @@ use tokio::{
 use tracing::{info, warn};
 
 use super::Storage;
-use crate::{Nixie, access, broker::Settings, capture, config, http, operations, search};
+use crate::{
+    Nixie, access, broker::Settings, capture, config, frameworks::Frameworks, http, operations,
+    search,
+};
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 /// Under the 30 seconds after which Kubernetes kills a process.
@@ -77,7 +80,11 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         format!("cannot listen on {listen:?} (give a free HOST:PORT with --listen)")
     })?;
 
-    let nixie = Arc::new(Nixie::new(database.open_to_serve().await?, vhosts));
+    let nixie = Arc::new(Nixie::new(
+        database.open_to_serve().await?,
+        vhosts,
+        Frameworks::new(file.frameworks),
+    ));
     let served = serve(&nixie, listener).await;
     // A request that is still stuck would keep its connection, and so hold this up.
     let _ = tokio::time::timeout(Duration::from_secs(3), nixie.store.close()).await;

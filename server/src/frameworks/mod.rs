@@ -1,126 +1,106 @@
-//! Reads why and where a message failed from the headers that its last handler left.
+//! What each messaging framework writes on a failed message, and what its consumer needs in order
+//! to run the message again. One that differs only in header names is a row of `rows.toml`.
 
+mod dramatiq;
+mod easynetq;
+mod laravel;
+mod masstransit;
 pub mod rabbitmq;
-mod spring;
-
-use std::panic::catch_unwind;
-
-use nixie_api::Timestamp;
-
-use crate::message::{Envelope, facts::Facts, value::is_short_string};
-
-/// Never fails: a message that cannot be understood is stored with nothing known about it.
-pub fn read(envelope: &Envelope, dead_letter_queue: &str) -> Facts {
-    let mut facts = catch_unwind(|| {
-        let mut facts = rabbitmq::read(envelope, dead_letter_queue);
-        spring::read(envelope, &mut facts);
-        facts
-    })
-    .unwrap_or_else(|_| Facts { framework: rabbitmq::NAME, ..Facts::default() });
-
-    // Any publisher can write these headers, so they may name what no queue or key could be.
-    facts.origin.take_if(|queue| queue.is_empty() || !is_short_string(queue));
-    facts.routing_key.take_if(|key| !is_short_string(key));
-    facts
-}
-
-/// AMQP counts seconds, but many publishers send milliseconds.
-fn instant(since_1970: i64) -> Option<Timestamp> {
-    [1_000_000, 1_000]
-        .into_iter()
-        .find_map(|micros| Timestamp::from_micros(since_1970.checked_mul(micros)?))
-        .filter(|_| since_1970 > 0)
-}
-
+mod replay;
+mod republished;
+mod row;
+mod sneakers;
+mod symfony;
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::message::{Table, Value};
+mod tests;
+mod time;
+mod trace;
 
-    fn envelope(deaths: &[(&str, &str)], headers: &[(&str, &str)]) -> Envelope {
-        let entry = |(queue, reason): &(&str, &str)| {
-            Value::Table(Table(vec![
-                ("queue".into(), (*queue).into()),
-                ("reason".into(), (*reason).into()),
-                ("routing-keys".into(), Value::Array(vec![format!("{queue}.key").as_str().into()])),
-            ]))
+use std::{
+    collections::HashMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+pub use replay::Replay;
+pub use row::Row;
+
+use crate::message::{Content, facts::Facts, outgoing, value::is_short_string};
+
+/// A row, and the code for whatever a row cannot say.
+struct Framework {
+    row: Row,
+    /// Tried where the row's headers are not all there.
+    recognises: fn(&Content) -> bool,
+    read: fn(&Content, &mut Facts),
+    prepare: fn(&mut Replay<'_>),
+}
+
+impl From<Row> for Framework {
+    fn from(row: Row) -> Self {
+        Self { row, recognises: |_| false, read: |_, _| {}, prepare: |_| {} }
+    }
+}
+
+pub struct Frameworks(Vec<Framework>);
+
+impl Frameworks {
+    /// The user's own rows are tried first.
+    pub fn new(own: Vec<Row>) -> Self {
+        let mut listed: HashMap<String, Vec<Row>> =
+            toml::from_str(include_str!("rows.toml")).expect("rows.toml is valid");
+        let rows = own.into_iter().chain(listed.remove("frameworks").unwrap_or_default());
+        let coded =
+            [masstransit::framework, laravel::framework, symfony::framework, dramatiq::framework];
+        Self(rows.map(Framework::from).chain(coded.map(|framework| framework())).collect())
+    }
+
+    fn of(&self, content: &Content) -> Option<&Framework> {
+        let headers = &content.envelope.headers;
+        self.0
+            .iter()
+            .find(|framework| framework.row.recognises(headers) || (framework.recognises)(content))
+    }
+
+    /// Never fails: a message that cannot be understood is stored with nothing known about it.
+    pub fn read(&self, content: &Content, dead_letter_queue: &str) -> Facts {
+        let read = || {
+            let mut facts = rabbitmq::read(&content.envelope, dead_letter_queue);
+            republished::read(&content.envelope, dead_letter_queue, &mut facts);
+            if let Some(framework) = self.of(content) {
+                framework.row.read(&content.envelope.headers, dead_letter_queue, &mut facts);
+                (framework.read)(content, &mut facts);
+            }
+            trace::complete(&mut facts.failure);
+            facts
         };
-        let mut envelope = Envelope::default();
-        envelope.headers.set("x-death", Value::Array(deaths.iter().map(entry).collect()));
-        for (name, value) in headers {
-            envelope.headers.set(name, (*value).into());
-        }
-        envelope
+        let mut facts = catch_unwind(AssertUnwindSafe(read))
+            .unwrap_or_else(|_| Facts { framework: rabbitmq::NAME.into(), ..Facts::default() });
+
+        // Any publisher can write these, so they may name what no queue or key could be.
+        facts.origin.take_if(|queue| queue.is_empty() || !is_short_string(queue));
+        facts.routing_key.take_if(|key| !is_short_string(key));
+        // An empty id would make twins of unrelated messages.
+        facts.message_id.take_if(|id| id.is_empty());
+        facts
     }
 
-    #[test]
-    fn the_origin_is_where_a_consumer_gave_up() {
-        for deaths in [
-            &[("work", "rejected")][..],
-            &[("work", "maxlen")],
-            &[("wait", "expired"), ("work", "rejected")],
-            &[("work", "delivery_limit"), ("wait", "expired")],
-            &[("dlq", "rejected"), ("work", "rejected")],
-            &[("work", "maxlen"), ("work", "expired")],
-        ] {
-            let facts = read(&envelope(deaths, &[]), "dlq");
-            assert_eq!(facts.origin.as_deref(), Some("work"), "{deaths:?}");
-            assert_eq!(facts.routing_key.as_deref(), Some("work.key"));
+    /// Takes the failure off the message, and gives it a fresh retry budget.
+    pub fn prepare(&self, replay: &mut Replay<'_>) {
+        if let Some(framework) = self.of(replay.content) {
+            (framework.prepare)(replay);
+            framework.row.prepare(replay);
         }
     }
 
-    #[test]
-    fn without_a_rejection_two_queues_leave_the_origin_unknown() {
-        let facts = read(&envelope(&[("work", "maxlen"), ("wait", "expired")], &[]), "dlq");
-        assert_eq!(
-            (facts.origin, facts.routing_key, facts.reason),
-            (None, None, Some("maxlen".into()))
-        );
+    /// Tells the headers of this message that the replay decides, and an edit cannot.
+    pub fn fixed_headers(&self, content: &Content) -> impl Fn(&str) -> bool + use<'_> {
+        let row = self.of(content).map(|framework| &framework.row);
+        move |name| outgoing::is_fixed_header(name) || row.is_some_and(|row| row.decides(name))
     }
+}
 
-    #[test]
-    fn a_republished_failure_names_its_origin_or_leaves_it_unknown() {
-        let origin = |deaths, headers: &[(&str, &str)]| {
-            let headers = [headers, &[("x-exception-message", "boom")]].concat();
-            read(&envelope(deaths, &headers), "dlq").origin
-        };
-        let via = |exchange| [("x-original-exchange", exchange), ("x-original-routingKey", "key")];
-        assert_eq!(origin(&[], &[("x-original-queue", "work")]).unwrap(), "work");
-        assert_eq!(origin(&[], &via("")).unwrap(), "key");
-        assert_eq!(origin(&[], &via("nixie.replay.work")).unwrap(), "work");
-        assert_eq!(origin(&[("work", "rejected")], &via("events")).unwrap(), "work");
-        assert_eq!(origin(&[], &via("events")), None);
-        assert_eq!(origin(&[("wait", "expired")], &via("events")), None);
-        assert_eq!(origin(&[], &[("x-original-queue", &"q".repeat(256))]), None);
-    }
-
-    #[test]
-    fn the_failure_type_is_the_root_cause_in_the_trace() {
-        let java = "org.x.ListenerExecutionFailedException: Listener threw\n\tat a.B(B.java:1)\n\
-                    Caused by: java.io.IOException: no\nCaused by: java.net.SocketException\n";
-        let python = "Traceback (most recent call last):\n  File \"a.py\"\nKeyError: 'id'\n";
-        for (trace, expected) in [
-            (java, Some("java.net.SocketException")),
-            (python, Some("KeyError")),
-            ("TypeError: x is null\n    at f (a.js:1)", Some("TypeError")),
-            ("something went wrong: badly", None),
-        ] {
-            let facts = read(&envelope(&[], &[("x-exception-stacktrace", trace)]), "dlq");
-            assert_eq!(facts.failure.kind.as_deref(), expected);
-            assert_eq!(facts.failure.trace.as_deref(), Some(trace));
-        }
-    }
-
-    #[test]
-    fn a_death_header_of_the_wrong_type_means_nothing_is_known() {
-        let facts = read(&envelope(&[], &[("x-death", "[{queue: work}]")]), "dlq");
-        assert_eq!(facts, Facts { framework: "rabbitmq", ..Facts::default() });
-    }
-
-    #[test]
-    fn a_time_may_be_in_seconds_or_milliseconds() {
-        assert_eq!(instant(1_700_000_000), instant(1_700_000_000_000));
-        assert_eq!(instant(1_700_000_000).unwrap().to_string(), "2023-11-14T22:13:20Z");
-        assert_eq!([instant(0), instant(-1), instant(i64::MAX)], [None; 3]);
-    }
+/// Some frameworks send a report that holds the failed message. This gives the message as its
+/// consumer saw it, with the report in the headers of our own convention. `None` for any other.
+pub fn unwrap(content: &Content) -> Option<Content> {
+    catch_unwind(|| easynetq::unwrap(content).or_else(|| sneakers::unwrap(content))).ok()?
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use nixie_api::Timestamp;
 
-use super::instant;
+use super::time;
 use crate::message::{Envelope, Value, facts::Facts};
 
 pub const NAME: &str = "rabbitmq";
@@ -36,13 +36,13 @@ fn death(entry: &Value) -> Option<Death<'_>> {
         queue: entry.text("queue")?,
         reason: entry.text("reason")?,
         count: entry.get("count").and_then(Value::integer).unwrap_or(1),
-        time: entry.get("time").and_then(Value::integer).and_then(instant),
+        time: entry.get("time").and_then(time::of),
         routing_key,
     })
 }
 
 /// Whether a consumer caused the death, unlike the expiries that a retry loop also leaves.
-pub fn is_by_consumer(reason: &str) -> bool {
+fn is_by_consumer(reason: &str) -> bool {
     matches!(reason, "rejected" | "delivery_limit")
 }
 
@@ -58,13 +58,24 @@ pub fn read(envelope: &Envelope, dead_letter_queue: &str) -> Facts {
     let keyed = agreed(|a, b| a.routing_key == b.routing_key);
     let properties = &envelope.properties;
     Facts {
-        framework: NAME,
+        framework: NAME.into(),
+        message_id: properties.message_id.clone(),
         origin: agreed(|a, b| a.queue == b.queue).map(|death| death.queue.to_string()),
         routing_key: keyed.and_then(|death| death.routing_key.as_deref()).map(String::from),
         reason: death.map(|death| death.reason.to_string()),
         failed_at: death.and_then(|death| death.time),
         message_type: properties.kind.clone(),
-        published_at: properties.timestamp.and_then(|time| instant(time.try_into().ok()?)),
+        published_at: properties
+            .timestamp
+            .and_then(|count| time::since_1970(count.try_into().ok()?)),
         ..Facts::default()
+    }
+}
+
+/// For a message that an application put in the dead-letter queue. An expiry in its past was a wait
+/// queue's, and tells nothing of where it failed.
+pub fn forget_waits(facts: &mut Facts) {
+    if facts.reason.as_deref().is_some_and(|reason| !is_by_consumer(reason)) {
+        (facts.origin, facts.routing_key, facts.reason, facts.failed_at) = (None, None, None, None);
     }
 }

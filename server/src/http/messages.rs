@@ -58,13 +58,15 @@ async fn list_groups(
 }
 
 async fn get_message(State(nixie): Shared, Path(id): Path<MessageId>) -> Result<impl IntoResponse> {
-    inspect::detail(&nixie.store, id).await.map(Json)
+    inspect::detail(&nixie, id).await.map(Json)
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WhichRevision {
     revision: Option<i64>,
+    #[serde(default)]
+    wrapped: bool,
 }
 
 /// Always a download: served as its own content type, a body could be a page of ours.
@@ -73,7 +75,7 @@ async fn get_body(
     Path(id): Path<MessageId>,
     Query(which): Query<WhichRevision>,
 ) -> Result<impl IntoResponse> {
-    let (revision, bytes) = inspect::body(&nixie.store, id, which.revision).await?;
+    let (revision, bytes) = inspect::body(&nixie.store, id, which.revision, which.wrapped).await?;
     let attachment = format!("attachment; filename=\"message-{id}-revision-{revision}\"");
     Ok((etag(revision), [(header::CONTENT_DISPOSITION, attachment)], bytes))
 }
@@ -85,9 +87,7 @@ async fn put_body(
     BasedOn(based_on): BasedOn,
     body: Bytes,
 ) -> Result<impl IntoResponse> {
-    edits::save(&nixie.store, &actor, id, based_on, &Edit::default(), Some(body.into()))
-        .await
-        .map(saved)
+    edits::save(&nixie, &actor, id, based_on, &Edit::default(), Some(body.into())).await.map(saved)
 }
 
 async fn save_revision(
@@ -97,7 +97,7 @@ async fn save_revision(
     BasedOn(based_on): BasedOn,
     Json(edit): Json<Edit>,
 ) -> Result<impl IntoResponse> {
-    edits::save(&nixie.store, &actor, id, based_on, &edit, None).await.map(saved)
+    edits::save(&nixie, &actor, id, based_on, &edit, None).await.map(saved)
 }
 
 #[derive(Deserialize)]

@@ -20,7 +20,7 @@ use super::{Routes, Shared};
 use crate::{
     Error, Nixie, Result,
     access::{self, ADMIN_TOKEN_ACTOR, SignedIn},
-    message::digest::{BodyHash, sha256},
+    message::digest::sha256,
 };
 
 const COOKIE: &str = "nixie_session";
@@ -33,7 +33,7 @@ pub struct Actor(pub String);
 pub struct Gate {
     nixie: Arc<Nixie>,
     /// Comparing hashes takes a time that tells nothing of the token.
-    admin_token_hash: Option<BodyHash>,
+    admin_token_hash: Option<[u8; 32]>,
 }
 
 impl Gate {

@@ -1,6 +1,6 @@
 //! A message's life as one timeline, in plain words.
 
-use nixie_api::{Action, HistoryEntry, HistoryKind, Message, Outcome, Timestamp, Verdict};
+use nixie_api::{Action, Failure, HistoryEntry, HistoryKind, Message, Outcome, Timestamp, Verdict};
 
 use crate::{
     Result,
@@ -54,7 +54,7 @@ fn before_capture(message: &Message, envelope: &Envelope) -> Vec<HistoryEntry> {
         entry(death.time.unwrap_or(failed_at), HistoryKind::Died, death_in_words(death))
     });
     let republished =
-        (message.framework != rabbitmq::NAME && message.reason.is_none()).then(|| {
+        (message.reason.is_none() && message.failure != Failure::default()).then(|| {
             let place =
                 message.origin.as_ref().map(|origin| format!(" of {origin}")).unwrap_or_default();
             entry(failed_at, HistoryKind::Died, format!("Given up on by a consumer{place}"))

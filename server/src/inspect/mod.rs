@@ -5,26 +5,30 @@ mod history;
 use nixie_api::{Diff, Failure, MessageDetail, MessageId};
 
 use crate::{
-    Error, Result, frameworks,
-    message::{Content, outgoing::is_fixed_header},
+    Error, Nixie, Result,
+    message::Content,
     nixie::off_the_runtime,
     payload,
     store::{Reader, Store},
 };
 
-pub async fn detail(store: &Store, id: MessageId) -> Result<MessageDetail> {
-    let mut reader = store.read().await?;
+pub async fn detail(nixie: &Nixie, id: MessageId) -> Result<MessageDetail> {
+    let mut reader = nixie.store.read().await?;
     let mut summary = reader.message(id).await?.ok_or(Error::NotFound("message", id))?;
-    let (_, Content { envelope, body }) = revision(&mut reader, id, Some(summary.revision)).await?;
-    let history = history::of(&mut reader, &summary, &envelope).await?;
+    let (_, mut content) = revision(&mut reader, id, Some(0)).await?;
+    let Failure { message, trace, .. } = nixie.frameworks.read(&content, &summary.queue).failure;
+    summary.failure = Failure { message, trace, ..summary.failure };
+    let history = history::of(&mut reader, &summary, &content.envelope).await?;
+    if summary.revision > 0 {
+        (_, content) = revision(&mut reader, id, Some(summary.revision)).await?;
+    }
     drop(reader);
 
-    // No edit can touch the failure's headers, so every revision tells it in full.
-    let Failure { message, trace, .. } = frameworks::read(&envelope, &summary.queue).failure;
-    summary.failure = Failure { message, trace, ..summary.failure };
-    let headers = envelope.headers.to_api();
-    let names = headers.iter().map(|header| &header.name);
-    let fixed_headers = names.filter(|name| is_fixed_header(name)).cloned().collect();
+    let headers = content.envelope.headers.to_api();
+    let is_fixed = nixie.frameworks.fixed_headers(&content);
+    let fixed_headers =
+        headers.iter().map(|header| &header.name).filter(|name| is_fixed(name)).cloned().collect();
+    let Content { envelope, body } = content;
     let body = off_the_runtime(move || payload::view(&body)).await;
     Ok(MessageDetail {
         summary,
@@ -36,10 +40,17 @@ pub async fn detail(store: &Store, id: MessageId) -> Result<MessageDetail> {
     })
 }
 
-/// The number and the exact bytes of a revision; by default the current one.
-pub async fn body(store: &Store, id: MessageId, number: Option<i64>) -> Result<(i64, Vec<u8>)> {
-    let (number, content) = revision(&mut store.read().await?, id, number).await?;
-    Ok((number, content.body))
+/// The number and the exact bytes of a revision; by default the current one. `wrapped` asks for a
+/// framework's report as it was received, in place of the message inside it.
+pub async fn body(
+    store: &Store,
+    id: MessageId,
+    number: Option<i64>,
+    wrapped: bool,
+) -> Result<(i64, Vec<u8>)> {
+    let mut reader = store.read().await?;
+    let (number, content) = revision(&mut reader, id, number).await?;
+    Ok((number, if wrapped { reader.stored_body(id, number).await? } else { content.body }))
 }
 
 /// By default, from the original to the current revision.

@@ -5,17 +5,13 @@ use std::collections::HashMap;
 use nixie_api::{MessageId, OperationId, Target};
 
 use super::{
-    digest::{BodyHash, Digest, digest},
+    digest::{Digest, digest},
     state::AttemptState,
     verdict::{Hold, Ruling},
 };
 
-/// A message's own dedup key: its id, else its body.
-pub fn own_key(message_id: Option<&str>, body_hash: &BodyHash) -> Digest {
-    match message_id {
-        Some(id) => digest(&[b"id", id.as_bytes()]),
-        None => digest(&[b"body", body_hash]),
-    }
+pub fn id_key(message_id: &str) -> Digest {
+    digest(&[b"id", message_id.as_bytes()])
 }
 
 /// The key as it is claimed. One event that fails at two subscribers is two pieces of work.

@@ -3,9 +3,7 @@ use sha2::{Digest as _, Sha256};
 /// Half of a SHA-256: short enough to index millions, long enough never to collide by chance.
 pub type Digest = [u8; 16];
 
-pub type BodyHash = [u8; 32];
-
-pub fn sha256(bytes: &[u8]) -> BodyHash {
+pub fn sha256(bytes: &[u8]) -> [u8; 32] {
     Sha256::digest(bytes).into()
 }
 

@@ -2,10 +2,14 @@
 
 use nixie_api::Edit;
 
-use super::{Content, outgoing::is_fixed_header, value::parse_table};
+use super::{Content, value::parse_table};
 
 /// Headers that the edit does not name never pass through text, so they cannot change.
-pub fn apply(content: &mut Content, edit: &Edit) -> Result<(), String> {
+pub fn apply(
+    content: &mut Content,
+    edit: &Edit,
+    is_fixed_header: impl Fn(&str) -> bool,
+) -> Result<(), String> {
     let set =
         parse_table(&edit.set_headers).map_err(|problem| format!("Bad header: {problem}."))?;
     let named = || set.0.iter().map(|(name, _)| name).chain(&edit.remove_headers);

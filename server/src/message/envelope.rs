@@ -39,11 +39,6 @@ impl Envelope {
     pub fn encode(&self) -> Vec<u8> {
         postcard::to_stdvec(&(FORMAT, self)).expect("every length in an envelope is known")
     }
-
-    /// An empty id is no id: it would make twins of unrelated messages.
-    pub fn message_id(&self) -> Option<&str> {
-        self.properties.message_id.as_deref().filter(|id| !id.is_empty())
-    }
 }
 
 impl TryFrom<Vec<u8>> for Envelope {

@@ -2,11 +2,18 @@
 
 use nixie_api::{Failure, Timestamp};
 
-use super::digest::{Digest, digest};
+use super::{
+    dedup,
+    digest::{Digest, digest},
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Facts {
-    pub framework: &'static str,
+    pub framework: String,
+    /// The framework's, or else AMQP's.
+    pub message_id: Option<String>,
+    /// The application's part of a body that is a framework's envelope.
+    pub payload: Option<Vec<u8>>,
     pub origin: Option<String>,
     /// The key that the consumer saw, if the headers tell it.
     pub routing_key: Option<String>,
@@ -18,6 +25,18 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// What the consumer's own code gets. The envelope around it changes with each try.
+    pub fn payload_in<'a>(&'a self, body: &'a [u8]) -> &'a [u8] {
+        self.payload.as_deref().unwrap_or(body)
+    }
+
+    /// The message's own dedup key: its id, or else its payload.
+    pub fn dedup_key(&self, body: &[u8]) -> Digest {
+        self.message_id
+            .as_deref()
+            .map_or_else(|| digest(&[b"body", self.payload_in(body)]), dedup::id_key)
+    }
+
     /// The same for messages with the same origin and the same kind of failure.
     pub fn group_key(&self, broker: &str, vhost: &str) -> Digest {
         let text = |text: &Option<String>| text.clone().unwrap_or_default();

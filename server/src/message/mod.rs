@@ -7,8 +7,10 @@ pub mod envelope;
 pub mod facts;
 pub mod outgoing;
 pub mod state;
+mod table;
 pub mod value;
 pub mod verdict;
 
 pub use envelope::{Content, Envelope};
-pub use value::{Table, Value};
+pub use table::Table;
+pub use value::Value;

@@ -1,12 +1,13 @@
 //! Turns a dead letter back into the message that its consumer first saw.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use uuid::Uuid;
 
 use super::{
-    Envelope, Value,
-    digest::{BodyHash, Digest, digest},
+    Content, Envelope, Value,
+    digest::{Digest, digest},
+    facts::Facts,
 };
 
 pub const ATTEMPT_HEADER: &str = "x-nixie-attempt";
@@ -73,13 +74,13 @@ pub struct Sending<'a> {
     pub user: Option<&'a str>,
     pub attempt: Uuid,
     pub dedup_key: &'a Digest,
-    pub new_id: bool,
+    pub new_id: Option<&'a str>,
 }
 
 /// A way in which the message sent differs from the one captured.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
-    RemovesHeader(&'static str),
+    RemovesHeader(Cow<'static, str>),
     RemovesUserId,
     MakesPersistent,
     AddsOurHeaders,
@@ -89,6 +90,10 @@ pub enum Change {
     GuessesRoutingKey,
     NewId,
     Edited,
+    /// One that a framework needs, in words.
+    Other(String),
+    /// No change, but a reason to think again.
+    Warning(String),
 }
 
 impl fmt::Display for Change {
@@ -108,6 +113,7 @@ impl fmt::Display for Change {
             }
             Self::NewId => f.write_str("Gives it a new message id"),
             Self::Edited => f.write_str("Sends the edited revision"),
+            Self::Other(words) | Self::Warning(words) => f.write_str(words),
         }
     }
 }
@@ -120,7 +126,7 @@ pub fn prepare(envelope: &mut Envelope, sending: &Sending<'_>) -> Vec<Change> {
     let stripped = STRIPPED_HEADERS.iter().chain(default_route.then_some(&CC_HEADER));
     envelope.headers.0.retain(|(name, _)| {
         let found = stripped.clone().find(|stripped| *stripped == name);
-        changes.extend(found.map(|name| Change::RemovesHeader(name)));
+        changes.extend(found.map(|name| Change::RemovesHeader((*name).into())));
         found.is_none()
     });
     envelope.headers.set(ATTEMPT_HEADER, sending.attempt.to_string().as_str().into());
@@ -133,8 +139,8 @@ pub fn prepare(envelope: &mut Envelope, sending: &Sending<'_>) -> Vec<Change> {
     if properties.delivery_mode.replace(PERSISTENT) != Some(PERSISTENT) {
         changes.push(Change::MakesPersistent);
     }
-    if sending.new_id {
-        properties.message_id = Some(sending.attempt.to_string());
+    if let Some(id) = sending.new_id {
+        properties.message_id = Some(id.to_owned());
         changes.push(Change::NewId);
     }
 
@@ -151,24 +157,19 @@ pub fn prepare(envelope: &mut Envelope, sending: &Sending<'_>) -> Vec<Change> {
     changes
 }
 
-/// Equal for twins. Headers count only once edited, since tracing gives each copy its own.
-pub fn fingerprint(
-    envelope: &Envelope,
-    body_hash: &BodyHash,
-    routing_key: &str,
-    message_type: Option<&str>,
-    edited: bool,
-) -> Digest {
+/// Equal for twins. Headers and a framework's envelope count only once edited, since each copy has
+/// its own tracing and retry counts.
+pub fn fingerprint(content: &Content, facts: &Facts, routing_key: &str, edited: bool) -> Digest {
     let edited_headers = edited.then(|| {
         let mut kept: Vec<_> =
-            envelope.headers.0.iter().filter(|(name, _)| !is_fixed_header(name)).collect();
+            content.envelope.headers.0.iter().filter(|(name, _)| !is_fixed_header(name)).collect();
         kept.sort_by_key(|(name, _)| name);
         postcard::to_stdvec(&kept).expect("every length in a header is known")
     });
     digest(&[
-        body_hash,
+        if edited { &content.body } else { facts.payload_in(&content.body) },
         routing_key.as_bytes(),
-        message_type.unwrap_or_default().as_bytes(),
+        facts.message_type.as_deref().unwrap_or_default().as_bytes(),
         &edited_headers.unwrap_or_default(),
     ])
 }
@@ -197,11 +198,11 @@ mod tests {
                 user: None,
                 attempt: Uuid::nil(),
                 dedup_key: &[0; 16],
-                new_id: false,
+                new_id: None,
             };
             let changes = prepare(&mut envelope, &sending);
             assert_eq!(envelope.headers.get("CC").is_some(), kept);
-            assert_eq!(changes.contains(&Change::RemovesHeader("CC")), !kept);
+            assert_eq!(changes.contains(&Change::RemovesHeader("CC".into())), !kept);
         }
     }
 }

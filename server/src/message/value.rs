@@ -5,6 +5,9 @@ use std::{borrow::Cow, collections::HashSet, str::FromStr};
 use bigdecimal::BigDecimal;
 use nixie_api::{Header, HeaderType, HeaderValue};
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::Table;
 
 /// Stored by position: add variants only at the end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,33 +35,27 @@ pub enum Value {
     Table(Table),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Table(pub Vec<(String, Value)>);
-
-impl Table {
-    pub fn get(&self, name: &str) -> Option<&Value> {
-        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value)
-    }
-
-    pub fn text(&self, name: &str) -> Option<Cow<'_, str>> {
-        self.get(name)?.text()
-    }
-
-    pub fn set(&mut self, name: &str, value: Value) {
-        match self.0.iter_mut().find(|(key, _)| key == name) {
-            Some((_, slot)) => *slot = value,
-            None => self.0.push((name.to_owned(), value)),
-        }
-    }
-
-    pub fn to_api(&self) -> Vec<Header> {
-        self.0.iter().map(|(name, value)| value.to_header(name)).collect()
-    }
-}
-
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
         Self::String(text.into())
+    }
+}
+
+/// For a framework that kept headers as JSON, which has fewer types.
+impl From<&Json> for Value {
+    fn from(json: &Json) -> Self {
+        match json {
+            Json::Null => Self::Void,
+            Json::Bool(value) => Self::Bool(*value),
+            Json::Number(number) => {
+                number.as_i64().map_or(Self::F64(number.as_f64().unwrap_or_default()), Self::I64)
+            }
+            Json::String(text) => text.as_str().into(),
+            Json::Array(items) => Self::Array(items.iter().map(Self::from).collect()),
+            Json::Object(fields) => Self::Table(Table(
+                fields.iter().map(|(name, field)| (name.clone(), field.into())).collect(),
+            )),
+        }
     }
 }
 
@@ -83,6 +80,12 @@ impl Value {
             Self::Timestamp(number) => number.try_into().ok(),
             _ => None,
         }
+    }
+
+    /// Keeps the type of a counter, which may be text. Says whether it changed.
+    pub fn set_to_zero(&mut self) -> bool {
+        let zero = Self::from_api(&HeaderValue::scalar(self.to_api().kind, "0"));
+        zero.is_ok_and(|zero| std::mem::replace(self, zero) != *self)
     }
 
     pub fn to_header(&self, name: &str) -> Header {

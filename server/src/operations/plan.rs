@@ -91,14 +91,20 @@ impl Tally {
 
     fn summary(self) -> PlanSummary {
         let line = |((verdict, target, reason), count)| PlanLine { verdict, target, reason, count };
-        PlanSummary {
+        let edited = self.changes.get(&Change::Edited).copied().unwrap_or(0);
+        let mut summary = PlanSummary {
             lines: self.lines.into_iter().map(line).collect(),
-            edited: self.changes.get(&Change::Edited).copied().unwrap_or(0),
-            changes: self
-                .changes
-                .iter()
-                .map(|(change, count)| (change.to_string(), *count))
-                .collect(),
+            edited,
+            ..PlanSummary::default()
+        };
+        for (change, count) in self.changes {
+            let list = if matches!(change, Change::Warning(_)) {
+                &mut summary.warnings
+            } else {
+                &mut summary.changes
+            };
+            list.insert(change.to_string(), count);
         }
+        summary
     }
 }

@@ -1,10 +1,11 @@
 //! Lays a body out for a person to read. The bytes that are replayed never pass through here.
 
 pub mod diff;
+pub mod json;
 
 use std::fmt::Write;
 
-use nixie_api::{Body, BodyFormat, json};
+use nixie_api::{Body, BodyFormat, json::pretty};
 
 use crate::message::digest::sha256;
 
@@ -41,7 +42,7 @@ fn lay_out(body: &[u8], most_bytes: usize) -> LaidOut {
             truncated: kept.len() < body.len(),
         };
     };
-    match json::pretty(text, most_bytes) {
+    match pretty(text, most_bytes) {
         Some(pretty) => LaidOut::cut(BodyFormat::Json, &pretty, most_bytes),
         None => LaidOut::cut(BodyFormat::Text, text, most_bytes),
     }

@@ -37,8 +37,10 @@ impl Document<'_> {
             .filter_map(|value| number(&value))
             .map(|number| number.normalized().to_plain_string());
         let failure = &self.message.failure;
-        let failure =
-            [&failure.kind, &failure.message].into_iter().flatten().map(|text| text.to_lowercase());
+        let failure = [&failure.kind, &failure.message, &self.message.message_id]
+            .into_iter()
+            .flatten()
+            .map(|text| text.to_lowercase());
         let more: Vec<_> = respelled.chain(failure).collect();
         join([self.text()].into_iter().chain(more.iter().map(String::as_str)))
     }

@@ -2,17 +2,15 @@ use nixie_api::{Message, MessageId, MessageState, QueueId, Timestamp};
 
 use super::{
     BATCH, Filter, Reader, Result, Span, Writer,
+    revisions::ContentRow,
     sql::{Rows, Sql, list, sql},
 };
-use crate::message::{
-    Content, Envelope,
-    digest::{BodyHash, Digest},
-    facts::Facts,
-    state::Event,
-};
+use crate::message::{Content, digest::Digest, facts::Facts, state::Event};
 
 /// Lists show this much of a derived text. All of it stays in the headers.
 const SUMMARY_BYTES: usize = 1000;
+
+const CANDIDATE_BYTES: i64 = 16 << 20;
 
 const SUMMARY_COLUMNS: &str = "SELECT m.id, m.state, q.broker, q.vhost, q.name AS queue, m.origin,
     m.routing_key, m.reason, m.message_id, m.message_type, m.framework, m.group_id, m.failure_type,
@@ -22,7 +20,6 @@ const FROM_MESSAGES: &str = "FROM messages m JOIN queues q ON q.id = m.queue_id"
 /// A delivery, ready to store.
 pub struct NewMessage<'a> {
     pub content: &'a Content,
-    pub body_hash: BodyHash,
     pub facts: Facts,
     pub group_key: Digest,
     pub dedup_key: Digest,
@@ -30,7 +27,7 @@ pub struct NewMessage<'a> {
     pub previous_id: Option<MessageId>,
 }
 
-/// What a replay needs to know of a message, short of its body.
+/// What a replay needs to know of a message.
 #[derive(sqlx::FromRow)]
 pub struct Candidate {
     pub id: MessageId,
@@ -42,10 +39,8 @@ pub struct Candidate {
     pub queue: String,
     pub origin: Option<String>,
     pub dedup_key: Digest,
-    pub body_hash: BodyHash,
-    pub body_size: i64,
-    #[sqlx(try_from = "Vec<u8>")]
-    pub envelope: Envelope,
+    #[sqlx(flatten, try_from = "ContentRow")]
+    pub content: Content,
 }
 
 /// The part of a message that can change between a plan and its run.
@@ -99,14 +94,33 @@ impl Reader {
         self.integers(sql!("SELECT m.id").then(within(filter, span))).await
     }
 
-    /// By id.
-    pub async fn candidates(&mut self, ids: &[MessageId]) -> Result<Vec<Candidate>> {
-        let columns = sql!(
-            "SELECT m.id, m.state, m.revision, q.broker, q.vhost, q.name AS queue, m.origin, m.dedup_key,
-                    m.broker_host, r.body_hash, CAST(length(r.body) AS BIGINT) AS body_size, r.envelope"
+    /// As many of the messages as fit in memory at a time, from the first on, which is at least one.
+    /// Returns how many of the ids that covers, and those of them that exist. The ids are in order.
+    pub async fn candidates(&mut self, ids: &[MessageId]) -> Result<(usize, Vec<Candidate>)> {
+        let current = || sql!("JOIN revisions r ON r.message_id = m.id AND r.number = m.revision");
+        let sizes = sql!(
+            "SELECT m.id, CAST(length(r.body) + length(r.envelope) AS BIGINT) FROM messages m"
         );
-        let current = sql!("JOIN revisions r ON r.message_id = m.id AND r.number = m.revision");
-        self.all(columns.then(sql!(FROM_MESSAGES)).then(current).then(by_id(ids))).await
+        let mut bytes = 0;
+        let last = (self
+            .all::<(MessageId, i64)>(sizes.then(current()).then(by_id(ids)))
+            .await?
+            .into_iter())
+        .find(|(_, size)| {
+            bytes += size;
+            bytes >= CANDIDATE_BYTES
+        });
+        let taken = last.map_or(ids.len(), |(last, _)| ids.partition_point(|id| *id <= last));
+
+        let columns = sql!(
+            "SELECT m.id, m.state, m.revision, q.broker, q.vhost, m.broker_host, q.name AS queue,
+                    m.origin, m.dedup_key, r.envelope, r.body"
+        );
+        Ok((
+            taken,
+            self.all(columns.then(sql!(FROM_MESSAGES)).then(current()).then(by_id(&ids[..taken])))
+                .await?,
+        ))
     }
 
     /// By id.
@@ -185,9 +199,9 @@ impl Writer {
                 new.facts.routing_key.as_ref().unwrap_or(&new.content.envelope.routing_key)
             })
             .column(|new| summary(&new.facts.reason))
-            .column(|new| new.content.envelope.message_id())
+            .column(|new| summary(&new.facts.message_id))
             .column(|new| summary(&new.facts.message_type))
-            .column(|new| new.facts.framework)
+            .column(|new| &new.facts.framework)
             .column(|new| summary(&new.facts.failure.kind))
             .column(|new| summary(&new.facts.failure.message))
             .column(|new| new.facts.published_at)
@@ -210,14 +224,10 @@ impl Writer {
         let rows = Rows::of(&originals)
             .values(ids)
             .column(|_| 0_i64)
-            .column(|(new, _)| &new.body_hash)
             .column(|(_, envelope)| envelope)
             .column(|(new, _)| &new.content.body);
-        self.run(sql!(
-            "INSERT INTO revisions (message_id, number, body_hash, envelope, body) ?",
-            rows
-        ))
-        .await?;
+        self.run(sql!("INSERT INTO revisions (message_id, number, envelope, body) ?", rows))
+            .await?;
         self.count_captured(queue, messages.len(), now).await
     }
 

@@ -4,7 +4,10 @@ use super::{
     Error, Reader, Record, Result, Writer,
     sql::{Rows, Sql, sql},
 };
-use crate::message::{Content, Envelope, digest::sha256};
+use crate::{
+    frameworks,
+    message::{Content, Envelope},
+};
 
 pub struct NewRevision<'a> {
     pub message_id: MessageId,
@@ -24,27 +27,31 @@ pub struct RevisionNote {
 }
 
 #[derive(sqlx::FromRow)]
-struct ContentRow {
+pub(super) struct ContentRow {
     #[sqlx(try_from = "Vec<u8>")]
     envelope: Envelope,
     body: Vec<u8>,
 }
 
+/// What is stored is what was received. What is shown, searched, edited and sent is the message inside.
 impl From<ContentRow> for Content {
     fn from(ContentRow { envelope, body }: ContentRow) -> Self {
-        Self { envelope, body }
+        let stored = Self { envelope, body };
+        frameworks::unwrap(&stored).unwrap_or(stored)
     }
 }
 
 impl Reader {
-    /// One for each (message, revision), which must be in order of id. So for the next two.
+    /// One for each (message, revision), which must be in order of id.
     pub async fn contents(&mut self, wanted: &[(MessageId, i64)]) -> Result<Vec<Content>> {
         let rows = self.one_each::<ContentRow>("SELECT envelope, body", wanted).await?;
         Ok(rows.into_iter().map(Content::from).collect())
     }
 
-    pub async fn bodies(&mut self, wanted: &[(MessageId, i64)]) -> Result<Vec<Vec<u8>>> {
-        Ok(self.one_each("SELECT body", wanted).await?.into_iter().map(|(body,)| body).collect())
+    /// Not unwrapped.
+    pub async fn stored_body(&mut self, id: MessageId, revision: i64) -> Result<Vec<u8>> {
+        let (body,) = self.one_each("SELECT body", &[(id, revision)]).await?.remove(0);
+        Ok(body)
     }
 
     /// Lets a caller bound its memory.
@@ -92,14 +99,13 @@ impl Writer {
         self.mark_words_stale(new.message_id).await?;
         let Content { envelope, body } = new.content;
         self.run(sql!(
-            "INSERT INTO revisions (message_id, number, actor, note, created_at, body_hash, envelope, body)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO revisions (message_id, number, actor, note, created_at, envelope, body)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
             new.message_id,
             new.number,
             new.actor,
             new.note,
             new.at,
-            &sha256(body),
             &envelope.encode(),
             body,
         ))

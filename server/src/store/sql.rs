@@ -126,7 +126,7 @@ macro_rules! bind {
 bind!(Integers: i64 => i64::from);
 bind!(Integers: usize => |count| i64::try_from(count).unwrap_or(i64::MAX));
 bind!(Integers: Timestamp => Timestamp::micros);
-bind!(Bytes: &'a [u8], &'a Vec<u8>, &'a [u8; 16], &'a [u8; 32] => AsRef::as_ref);
+bind!(Bytes: &'a [u8], &'a Vec<u8>, &'a [u8; 16] => AsRef::as_ref);
 bind!(Bytes: &'a Uuid => |id| &id.as_bytes()[..]);
 bind!(Texts: &'a str, &'a String => |text| without_nul(text));
 bind!(

@@ -64,7 +64,6 @@ async fn capture(writer: &mut Writer, facts: impl Iterator<Item = Facts>) -> Con
     let content = Content { body: (0..=255).collect(), ..Content::default() };
     let new = |facts: Facts| NewMessage {
         content: &content,
-        body_hash: [0; 32],
         group_key: facts.group_key("b", "/"),
         facts,
         dedup_key: [0; 16],

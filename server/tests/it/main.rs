@@ -27,6 +27,7 @@ mod capture;
 mod duplicates;
 mod faults;
 mod fidelity;
+mod frameworks;
 mod operations;
 mod replay;
 mod startup;

@@ -13,6 +13,7 @@ pub fn Facts(message: Message, properties: Properties) -> impl IntoView {
         ("Queue", Some("queue"), Some(message.queue)),
         ("Broker", None, Some(format!("{}, {}", message.broker, message.vhost))),
         ("Group", Some("group"), Some(message.group_id.to_string())),
+        ("Framework", Some("framework"), Some(message.framework)),
         ("Exception", None, message.failure.kind),
         ("Type", Some("type"), message.message_type),
         ("Message id", Some("message_id"), message.message_id),

@@ -3,6 +3,7 @@
 mod duplicates;
 mod pace;
 mod planner;
+mod ready;
 mod recovery;
 mod room;
 mod targets;
@@ -22,8 +23,6 @@ use room::{Admission, Rooms};
 use targets::{Prepared, Targets};
 use window::Window;
 
-/// How much of bodies a window holds, beyond its first message.
-const WINDOW_BYTES: usize = 16 << 20;
 const RETRY_BROKER: Duration = Duration::from_secs(1);
 const RETRY_ROOM: Duration = Duration::from_millis(250);
 
@@ -87,11 +86,12 @@ async fn fill(
 ) -> std::result::Result<Window, Obstacle> {
     let candidates =
         async { Result::Ok(job.nixie.store.read().await?.candidates(&ids(items)).await?) };
-    let mut candidates = candidates.await?.into_iter().peekable();
+    let (fitting, candidates) = candidates.await?;
+    let mut candidates = candidates.into_iter().peekable();
     let home = candidates.peek().map(|first| (first.broker.clone(), first.vhost.clone()));
     let (broker, vhost) = home.unwrap_or_default();
-    let (mut window, mut bytes, mut full) = (Window::default(), 0, None);
-    for item in items {
+    let (mut window, mut full) = (Window::default(), None);
+    for item in &items[..fitting] {
         let mut prepared = match candidates.next_if(|candidate| candidate.id == item.id) {
             Some(other) if (&other.broker, &other.vhost) != (&broker, &vhost) => continue,
             Some(candidate) => targets.prepare(candidate).await?,
@@ -99,7 +99,7 @@ async fn fill(
         };
         if let Prepared::Ready(ready) = &prepared {
             match rooms.admit(job, targets, ready).await? {
-                Admission::Now => bytes += ready.body_size,
+                Admission::Now => {}
                 Admission::Later => {
                     full = Some(Obstacle::NoRoom(ready.target.queue.clone()));
                     continue;
@@ -111,9 +111,6 @@ async fn fill(
             }
         }
         window.entries.push((item.clone(), prepared));
-        if bytes >= WINDOW_BYTES {
-            break;
-        }
     }
     full.filter(|_| window.entries.is_empty()).map_or(Ok(window), Err)
 }

@@ -12,7 +12,7 @@ use crate::{
         verdict::{Hold, Ruling},
     },
     operations::{job::Job, plan::Planned},
-    store::Standing,
+    store::{Candidate, Standing},
 };
 
 pub struct Planner<'a> {
@@ -33,9 +33,21 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub async fn plan(&mut self, ids: &[MessageId]) -> Result<Vec<Planned>> {
-        let store = &self.job.nixie.store;
-        let candidates = store.read().await?.candidates(ids).await?;
+    pub async fn plan(&mut self, mut ids: &[MessageId]) -> Result<Vec<Planned>> {
+        let mut planned = Vec::new();
+        while !ids.is_empty() {
+            let (taken, candidates) = self.job.nixie.store.read().await?.candidates(ids).await?;
+            planned.extend(self.plan_each(&ids[..taken], candidates).await?);
+            ids = &ids[taken..];
+        }
+        Ok(planned)
+    }
+
+    async fn plan_each(
+        &mut self,
+        ids: &[MessageId],
+        candidates: Vec<Candidate>,
+    ) -> Result<Vec<Planned>> {
         let mut batch = Vec::new();
         for candidate in candidates {
             let (id, revision) = (candidate.id, candidate.revision);
@@ -51,7 +63,7 @@ impl<'a> Planner<'a> {
             batch.push((id, revision, prepared));
         }
 
-        let mut reader = store.read().await?;
+        let mut reader = self.job.nixie.store.read().await?;
         let standings = reader.standings(ids).await?;
         let work: Vec<_> = batch.iter().filter_map(|(_, _, prepared)| prepared.work()).collect();
         let claims = reader.claims(&work).await?;

@@ -10,10 +10,7 @@ use std::{
 
 use nixie_api::{MessageId, Target};
 
-use super::{
-    Obstacle,
-    targets::{Ready, Targets},
-};
+use super::{Obstacle, ready::Ready, targets::Targets};
 use crate::{
     broker::{Depth, Fate, Limit},
     frameworks::rabbitmq::MAXLEN,
@@ -76,7 +73,7 @@ impl Rooms {
         ready: &Ready,
     ) -> Result<Admission, Obstacle> {
         let (room, size) =
-            (self.0.entry(ready.target.clone()).or_default(), ready.body_size as u64);
+            (self.0.entry(ready.target.clone()).or_default(), ready.content.body.len() as u64);
         let space = match room.space {
             Some(space) => space,
             None => room.measure(job, targets, &ready.target).await?,

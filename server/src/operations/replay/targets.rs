@@ -4,17 +4,14 @@
 use std::collections::{HashMap, hash_map::Entry};
 
 use nixie_api::{OperationRequest, Target};
-use uuid::Uuid;
 
+use super::ready::{Described, Ready};
 use crate::{
     Nixie,
     broker::{self, Fate, Publisher, Routes, Vhost},
-    frameworks,
     message::{
-        Envelope,
-        dedup::{self, Work},
-        digest::Digest,
-        outgoing::{self, Change, Route, Sending},
+        dedup::Work,
+        outgoing::{self, Route},
         state::{self, Event},
     },
     operations::job::Job,
@@ -32,37 +29,6 @@ impl Prepared {
             Self::Ready(ready) => Some(&ready.work),
             Self::Blocked(_) => None,
         }
-    }
-}
-
-/// A message that the broker would take.
-pub struct Ready {
-    pub work: Work,
-    pub revision: i64,
-    pub attempt: Uuid,
-    pub sent_key: Digest,
-    pub target: Target,
-    pub envelope: Envelope,
-    pub body_size: usize,
-    pub changes: Vec<Change>,
-}
-
-/// What a consumer would know a message by.
-pub struct Identity {
-    routing_key: String,
-    key_is_known: bool,
-    pub fingerprint: Digest,
-}
-
-impl Identity {
-    pub fn of(Candidate { envelope, queue, body_hash, revision, .. }: &Candidate) -> Self {
-        let facts = frameworks::read(envelope, queue);
-        let key_is_known = facts.routing_key.is_some();
-        let routing_key = facts.routing_key.unwrap_or_else(|| envelope.routing_key.clone());
-        let message_type = facts.message_type.as_deref();
-        let fingerprint =
-            outgoing::fingerprint(envelope, body_hash, &routing_key, message_type, *revision > 0);
-        Self { routing_key, key_is_known, fingerprint }
     }
 }
 
@@ -109,59 +75,18 @@ impl<'a> Targets<'a> {
             Ok(routes) => routes,
             Err(reason) => return blocked(&reason),
         };
-        let ready = match self.address(candidate, vhost, target, routes) {
-            Ok(ready) => ready,
+        let frameworks = &self.nixie.frameworks;
+        let described = Described::new(frameworks, candidate);
+        let ready = match self.choose_route(routes, &target.queue, described.routing_key()) {
+            Ok(route) => {
+                described.make_ready(frameworks, target, route, vhost.user(), self.request.new_ids)
+            }
             Err(reason) => return blocked(&reason),
         };
-        match self.publisher(vhost).await?.objection(&ready.envelope, ready.body_size).await? {
+        match self.publisher(vhost).await?.objection(&ready.content).await? {
             Some(objection) => blocked(objection),
             None => Ok(Prepared::Ready(Box::new(ready))),
         }
-    }
-
-    fn address(
-        &self,
-        candidate: Candidate,
-        vhost: &Vhost,
-        target: Target,
-        routes: Routes,
-    ) -> Result<Ready, String> {
-        let Identity { routing_key, key_is_known, fingerprint } = Identity::of(&candidate);
-        let Candidate { id, revision, dedup_key, body_hash, mut envelope, .. } = candidate;
-        let route = self.choose_route(routes, &target.queue, &routing_key)?;
-
-        let (edited, identified) = (revision > 0, envelope.message_id().is_some());
-        let captured_key = dedup::own_key(envelope.message_id(), &body_hash);
-        let sending = Sending {
-            queue: &target.queue,
-            route,
-            routing_key: &routing_key,
-            user: vhost.user(),
-            attempt: Uuid::now_v7(),
-            dedup_key: &dedup_key,
-            new_id: self.request.new_ids && edited && identified,
-        };
-        let mut changes = outgoing::prepare(&mut envelope, &sending);
-        changes.extend(edited.then_some(Change::Edited));
-        changes.extend(
-            (!key_is_known && route == Route::OwnExchange).then_some(Change::GuessesRoutingKey),
-        );
-
-        let sent_key = dedup::own_key(envelope.message_id(), &body_hash);
-        let mut keys = vec![dedup_key, captured_key, sent_key];
-        keys.sort_unstable();
-        keys.dedup();
-        let keys = keys.iter().map(|key| dedup::scoped(key, &target)).collect();
-        Ok(Ready {
-            work: Work { id, keys, fingerprint, identified, ..Work::default() },
-            attempt: sending.attempt,
-            body_size: candidate.body_size as usize,
-            sent_key,
-            revision,
-            target,
-            envelope,
-            changes,
-        })
     }
 
     /// The default exchange changes the routing key, and a second failure can then vanish.

@@ -10,14 +10,14 @@ use nixie_api::{MessageId, OperationItem, Outcome, Target, Timestamp};
 
 use super::{
     planner::rule,
-    targets::{Prepared, Ready, Targets},
+    ready::Ready,
+    targets::{Prepared, Targets},
 };
 use crate::{
     Result,
     broker::Fate,
     leases,
     message::{
-        Content,
         dedup::{Ahead, Claims},
         state::{AttemptState, Event},
         verdict::{Hold, Ruling},
@@ -43,12 +43,12 @@ impl Window {
         job: &Job<'_>,
         targets: &mut Targets<'_>,
     ) -> Result<Vec<(Target, Fate)>> {
-        let (claimed, bodies, claimed_at) = self.claim(job).await?;
+        let (claimed, claimed_at) = self.claim(job).await?;
         let (mut ids, mut destinations, mut contents) = (Vec::new(), Vec::new(), Vec::new());
-        for (ready, body) in claimed.into_iter().zip(bodies) {
+        for ready in claimed {
             ids.push(ready.work.id);
             destinations.push(ready.target);
-            contents.push(Content { envelope: ready.envelope, body });
+            contents.push(ready.content);
         }
         let Some(publisher) =
             destinations.first().and_then(|target| targets.connection_for(target))
@@ -69,7 +69,7 @@ impl Window {
     }
 
     /// Checks each message again, and writes an attempt for those that are still to be sent.
-    async fn claim(self, job: &Job<'_>) -> Result<(Vec<Ready>, Vec<Vec<u8>>, Moment)> {
+    async fn claim(self, job: &Job<'_>) -> Result<(Vec<Ready>, Moment)> {
         let ids: Vec<_> = self.entries.iter().map(|(item, _)| item.id).collect();
         let work: Vec<_> =
             self.entries.iter().filter_map(|(_, prepared)| prepared.work()).collect();
@@ -103,18 +103,15 @@ impl Window {
             }
         }
 
-        let revisions: Vec<_> =
-            claimed.iter().map(|ready| (ready.work.id, ready.revision)).collect();
-        let bodies = writer.bodies(&revisions).await?;
         let attempts: Vec<_> = claimed.iter().map(attempt).collect();
         writer.insert_attempts(job.id, &attempts, &new_claims(&claimed, &claims), now()).await?;
-        let ids: Vec<_> = revisions.iter().map(|(id, _)| *id).collect();
+        let ids: Vec<_> = claimed.iter().map(|ready| ready.work.id).collect();
         writer.apply(Event::AttemptWritten, &ids).await?;
         writer.finish_items(job.id, &left, now()).await?;
         // Before the commit: from then on, another replica can take over.
         let claimed_at = Moment(Instant::now(), now());
         writer.commit().await?;
-        Ok((claimed, bodies, claimed_at))
+        Ok((claimed, claimed_at))
     }
 }
 

@@ -1,5 +1,6 @@
 mod broker;
 mod database;
+mod process;
 mod proxy;
 mod server;
 
@@ -7,6 +8,7 @@ use std::time::{Duration, Instant};
 
 pub use broker::{Broker, Letter, letter, text};
 pub use database::Database;
+pub use process::Process;
 pub use proxy::Proxy;
 pub use server::{Api, Server, TOKEN, nixie};
 

@@ -1,9 +1,9 @@
 //! The `nixie` binary as a child process, and a client of its API.
 
 use std::{
-    fs::{self, File},
+    fs,
     ops::Deref,
-    process::{Child, Command, ExitStatus},
+    process::{Command, ExitStatus},
     sync::LazyLock,
 };
 
@@ -14,9 +14,8 @@ use nixie_api::{
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
-use super::{Database, eventually, until};
+use super::{Database, Process, eventually, until};
 
 pub const TOKEN: &str = "a-token-for-the-tests";
 
@@ -39,8 +38,7 @@ pub fn nixie(arguments: &[&str]) -> Command {
 
 pub struct Server {
     api: Api,
-    child: Child,
-    output: NamedTempFile,
+    process: Process,
 }
 
 impl Server {
@@ -50,36 +48,23 @@ impl Server {
         Self::run(nixie(&[&arguments, more].concat())).await
     }
 
-    pub async fn run(mut command: Command) -> Self {
-        let output = NamedTempFile::new().unwrap();
-        let append = || File::options().append(true).open(output.path()).unwrap();
-        let child = command.stdout(append()).stderr(append()).spawn().unwrap();
-        let mut server = Self { api: Api { url: String::new() }, child, output };
-        server.api.url = eventually("the server is up", async || {
-            assert!(server.child.try_wait().unwrap().is_none(), "the server ended");
-            server
-                .output()
-                .lines()
-                .find_map(|line| line.strip_prefix("Nixie is at "))
-                .map(String::from)
-        })
-        .await;
-        server
+    pub async fn run(command: Command) -> Self {
+        let mut process = Process::spawn(command);
+        Self { api: Api { url: process.line_after("Nixie is at ").await }, process }
     }
 
-    /// All that it printed and logged.
     pub fn output(&self) -> String {
-        fs::read_to_string(self.output.path()).unwrap()
+        self.process.output()
     }
 
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.child.id());
+        let kill = format!("kill -{name} {}", self.process.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
     pub async fn terminate(mut self) -> ExitStatus {
         self.signal("TERM");
-        eventually("the server ends", async || self.child.try_wait().unwrap()).await
+        eventually("the server ends", async || self.process.child.try_wait().unwrap()).await
     }
 
     pub fn kill(self) {
@@ -87,19 +72,10 @@ impl Server {
     }
 
     pub fn peak_memory_mib(&self) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", self.process.child.id())).unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
         peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-        if std::thread::panicking() {
-            eprintln!("The server's output:\n{}", self.output());
-        }
     }
 }
 
