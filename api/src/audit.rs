@@ -16,6 +16,8 @@ words! {
         /// A replay was interrupted, and its unconfirmed attempts were put in doubt.
         Recover,
         Edit,
+        /// A group got a note or an owner.
+        Annotate,
         ResumeCapture,
         CreateUser,
         CreateSignInLink,

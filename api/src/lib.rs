@@ -16,6 +16,7 @@ macro_rules! words {
 }
 
 mod audit;
+mod group;
 mod header;
 pub mod json;
 mod message;
@@ -27,6 +28,7 @@ mod session;
 mod time;
 
 pub use audit::*;
+pub use group::*;
 pub use header::*;
 pub use message::*;
 pub use operation::*;

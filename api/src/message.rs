@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{GroupId, Header, MessageId, OperationId, Timestamp};
@@ -59,6 +57,28 @@ pub struct Failure {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub trace: Option<String>,
+    /// The trace, parsed. The root cause is first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub causes: Vec<Cause>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cause {
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub message: Option<String>,
+    /// Innermost first.
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    pub function: String,
+    /// The file and the line. Either this or `function` may be empty.
+    pub place: String,
+    /// Whether it is in the runtime or a well-known library, not in the application.
+    pub library: bool,
 }
 
 /// A message with the content of its current revision.
@@ -101,16 +121,43 @@ pub struct Body {
     pub text: String,
     /// Whether `text` shows only the start of the body.
     pub truncated: bool,
+    /// What was undone to get the text, such as `gzip` and `GBK`.
+    pub encodings: Vec<String>,
+    /// Whether an edit of its text can be encoded back.
+    pub editable: bool,
+    /// Why it could not be decoded.
+    pub problem: Option<String>,
     pub size: usize,
+    /// Its size once it is decompressed.
+    pub decoded_size: usize,
     pub sha256: String,
 }
 
 words! {
     pub enum BodyFormat {
         Json,
+        Xml,
         Text,
+        /// This and the next two are shown as JSON.
+        MessagePack,
+        Cbor,
+        Protobuf,
         /// Shown as a hex dump.
         Binary,
+    }
+}
+
+impl BodyFormat {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Json => "JSON",
+            Self::Xml => "XML",
+            Self::Text => "Text",
+            Self::MessagePack => "MessagePack",
+            Self::Cbor => "CBOR",
+            Self::Protobuf => "Protobuf",
+            Self::Binary => "Binary",
+        }
     }
 }
 
@@ -141,18 +188,4 @@ words! {
         Failed,
         InDoubt,
     }
-}
-
-/// Messages with the same origin and the same kind of failure.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Group {
-    pub id: GroupId,
-    /// How many of its messages match the search.
-    pub count: i64,
-    /// The same, by state.
-    pub states: BTreeMap<MessageState, i64>,
-    /// From here on, of the whole group.
-    pub first_seen: Timestamp,
-    pub last_seen: Timestamp,
-    pub latest: Message,
 }

@@ -6,6 +6,7 @@ use crate::Header;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Edit {
+    /// The text, which is then encoded and compressed as the body was.
     pub body: Option<String>,
     pub set_headers: Vec<Header>,
     pub remove_headers: Vec<String>,

@@ -28,6 +28,10 @@ pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Res
     parse(send(Request::post(&url(path)).json(body)).await?).await
 }
 
+pub async fn put(path: &str, body: &impl Serialize) -> Result<()> {
+    send(Request::put(&url(path)).json(body)).await.map(drop)
+}
+
 /// A POST with nothing to say, and a reply that nobody reads.
 pub async fn tell(path: &str) -> Result<()> {
     send(Request::post(&url(path)).build()).await.map(drop)

@@ -40,6 +40,7 @@ fn App() -> impl IntoView {
                         <Route path=path!("/messages/:id") view=pages::Message />
                         <Route path=path!("/messages/:id/edit") view=pages::Editor />
                         <Route path=path!("/groups") view=pages::Groups />
+                        <Route path=path!("/groups/:id") view=pages::Group />
                         <Route path=path!("/operations") view=pages::Operations />
                         <Route path=path!("/operations/:id") view=pages::Operation />
                         <Route path=path!("/queues") view=pages::Queues />

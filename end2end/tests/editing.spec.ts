@@ -82,7 +82,14 @@ test("markup in a message stays text on every page", async ({ page, broker, nixi
   await page.keyboard.press("Enter");
   await expect(page.getByRole("status")).toHaveText("Discarded 1 message");
 
-  for (const path of ["messages?q=", "messages/1", "groups?q=", "operations/1", "audit"]) {
+  for (const path of [
+    "messages?q=",
+    "messages/1",
+    "groups?q=",
+    "groups/1",
+    "operations/1",
+    "audit",
+  ]) {
     await page.goto(`${nixie.url}/${path}`);
     await expect(page.getByRole("main")).toContainText(markup);
     await expect(page.locator("#injected")).toHaveCount(0);

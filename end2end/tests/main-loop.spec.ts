@@ -41,6 +41,9 @@ test("an operator signs in, inspects, edits, replays, discards, restores and rea
     await expect(page.getByLabel("Stack trace")).toContainText(
       "Caused by: com.shop.UnknownCurrency",
     );
+    await expect(page.getByLabel("Causes")).toHaveText(
+      /^com.shop.UnknownCurrency: XXXWrapped in org.x.Wrapper/,
+    );
     await expect(page.getByText("Rejected by a consumer of payments")).toBeVisible();
     await expect(page.getByText("acme")).toBeVisible();
   });

@@ -93,3 +93,20 @@ test("a search lives in the URL, and a mistake in it is pointed at", async ({
   await expect(page.getByRole("alert")).toContainText('There is no field "orgin"');
   await expect(page.locator("tbody tr")).toHaveCount(0);
 });
+
+test("a group shows what its messages share, and keeps a note", async ({ page, broker, nixie }) => {
+  for (const order of [1, 2, 3])
+    await broker.deadLetter(JSON.stringify({ order, currency: "X X" }));
+  await nixie.captured(3);
+  await page.getByRole("link", { name: "Groups" }).click();
+  await expect(page.getByRole("img", { name: "3 messages in the last 24 hours" })).toBeVisible();
+  await page.getByRole("link", { name: /Rejected/ }).click();
+  await page.getByLabel("Note").fill("Rates are late");
+  await page.getByRole("button", { name: "Save" }).click();
+  await expect(page.getByRole("status")).toHaveText("Saved");
+  await page.getByRole("link", { name: '"X X"' }).click();
+  await expect(page.getByRole("searchbox")).toHaveValue('state:open body.currency:"X X"');
+  await expect(page.locator("tbody tr")).toHaveCount(3);
+  await page.getByRole("link", { name: "Groups" }).click();
+  await expect(page.locator("tbody tr")).toContainText("Rates are late");
+});

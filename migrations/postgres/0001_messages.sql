@@ -19,7 +19,10 @@ CREATE TABLE failure_groups (
     key BYTEA NOT NULL UNIQUE,
     first_seen BIGINT NOT NULL,
     last_seen BIGINT NOT NULL,
-    latest_id BIGINT NOT NULL
+    latest_id BIGINT NOT NULL,
+    regressed_at BIGINT,
+    note TEXT,
+    owner TEXT
 );
 
 -- One row. Ids come from here so that they are in commit order and never reused.

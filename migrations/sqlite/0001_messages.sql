@@ -19,7 +19,10 @@ CREATE TABLE failure_groups (
     key BLOB NOT NULL UNIQUE,
     first_seen INTEGER NOT NULL,
     last_seen INTEGER NOT NULL,
-    latest_id INTEGER NOT NULL
+    latest_id INTEGER NOT NULL,
+    regressed_at INTEGER,
+    note TEXT,
+    owner TEXT
 ) STRICT;
 
 -- One row. Ids come from here so that they are in commit order and never reused.

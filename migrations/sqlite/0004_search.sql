@@ -10,14 +10,22 @@ CREATE TABLE tallies (
     PRIMARY KEY (group_id, queue_id, state)
 ) STRICT, WITHOUT ROWID;
 
+-- How many messages each group got in each hour since 1970.
+CREATE TABLE arrivals (
+    group_id INTEGER NOT NULL,
+    hour INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (group_id, hour)
+) STRICT, WITHOUT ROWID;
+
 -- The words of each message, by its id. Nixie splits them, and separates them with spaces.
 CREATE VIRTUAL TABLE word_index USING fts5 (
     words, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii'
 );
 
 -- One row. Later messages are not in the index yet.
-CREATE TABLE word_index_progress (last_message_id INTEGER NOT NULL) STRICT;
-INSERT INTO word_index_progress VALUES (0);
+CREATE TABLE word_index_progress (last_message_id INTEGER NOT NULL, decoder BLOB) STRICT;
+INSERT INTO word_index_progress VALUES (0, NULL);
 
 -- The messages whose words in the index are those of an earlier revision.
 CREATE TABLE stale_words (message_id INTEGER PRIMARY KEY) STRICT;

@@ -84,8 +84,15 @@ need_postgres() {
 
 need_node_packages() {
   has npm || apt_install Node.js nodejs npm
-  (($(node -p 'parseInt(process.versions.node)') >= 20)) ||
-    fail "please install Node.js 20 or later, from https://nodejs.org"
+  if (($(node -p 'parseInt(process.versions.node)') < 20)); then
+    # The distribution's is too old for Playwright. This one stays inside the checkout.
+    local own=$PWD/target/node
+    if [[ ! -x $own/node_modules/.bin/npm ]]; then
+      say "Installing Node.js 22 in $own"
+      npm install --silent --prefix "$own" node@22 npm@10
+    fi
+    PATH=$own/node_modules/.bin:$PATH
+  fi
   if [[ ! end2end/node_modules/.package-lock.json -nt end2end/package-lock.json ]]; then
     say "Installing Playwright and Rascal"
     npm --prefix end2end ci --silent

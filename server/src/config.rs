@@ -1,6 +1,6 @@
 //! The config file, and the checks on the brokers that it and the flags name together.
 
-use std::path::Path;
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use serde::Deserialize;
@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::{
     broker::{Settings, Vhost},
     frameworks::Row,
+    payload::Decoder,
     store::Location,
 };
 
@@ -20,6 +21,8 @@ struct Written {
     brokers: Vec<Settings>,
     #[serde(default)]
     frameworks: Vec<Row>,
+    #[serde(default)]
+    protobuf: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -28,6 +31,7 @@ pub struct File {
     pub database: Option<Location>,
     pub brokers: Vec<Settings>,
     pub frameworks: Vec<Row>,
+    pub decoder: Decoder,
 }
 
 impl File {
@@ -37,8 +41,8 @@ impl File {
             format!("cannot read the config file {} as UTF-8 text", path.display())
         })?;
         // The library's own report quotes the line, which may hold a password.
-        let Written { listen, database, mut brokers, frameworks } =
-            toml::from_str(&text).map_err(|error| {
+        let Written { listen, database, mut brokers, frameworks, protobuf } = toml::from_str(&text)
+            .map_err(|error| {
                 let before =
                     error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
                 anyhow!(
@@ -65,7 +69,13 @@ impl File {
                 row.name
             );
         }
-        Ok(Self { listen, database, brokers, frameworks })
+        let schemas = protobuf
+            .iter()
+            .map(|file| path::absolute(folder.join(file)))
+            .collect::<Result<Vec<_>, _>>()?;
+        let decoder = Decoder::with_schemas(&schemas)
+            .map_err(|error| anyhow!("cannot use a Protobuf schema: {error:?}"))?;
+        Ok(Self { listen, database, brokers, frameworks, decoder })
     }
 }
 

@@ -49,7 +49,17 @@ pub async fn save(
         }
         None => current.clone(),
     };
-    edit::apply(&mut content, edit, nixie.frameworks.fixed_headers(&current))
+    let encoded = edit.body.as_deref().map(|text| {
+        let decoded = nixie.decoder.decode(&content);
+        // Compressing it again would give other bytes for the same text.
+        if decoded.text.as_deref() == Some(text) {
+            Ok(content.body.clone())
+        } else {
+            decoded.encode(text)
+        }
+    });
+    let bytes = bytes.or(encoded.transpose().map_err(Error::Invalid)?);
+    edit::apply_to_headers(&mut content, edit, nixie.frameworks.fixed_headers(&current))
         .map_err(Error::Invalid)?;
     if let Some(bytes) = bytes {
         content.body = bytes;

@@ -10,6 +10,7 @@ mod capture;
 mod config;
 mod edits;
 mod error;
+mod groups;
 mod inspect;
 mod leases;
 mod nixie;

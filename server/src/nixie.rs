@@ -9,13 +9,15 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::{
-    Error, Result, broker::Vhost, frameworks::Frameworks, leases::LeaseNames, store::Store,
+    Error, Result, broker::Vhost, frameworks::Frameworks, leases::LeaseNames, payload::Decoder,
+    search::Search, store::Store,
 };
 
 pub struct Nixie {
     pub store: Store,
     pub vhosts: Vec<Vhost>,
     pub frameworks: Frameworks,
+    pub decoder: Decoder,
     /// Tells this process from the other replicas, and from its own earlier runs.
     pub replica: Uuid,
     pub lease_names: LeaseNames,
@@ -25,12 +27,13 @@ pub struct Nixie {
 }
 
 impl Nixie {
-    pub fn new(store: Store, vhosts: Vec<Vhost>, frameworks: Frameworks) -> Self {
+    pub fn new(store: Store, vhosts: Vec<Vhost>, frameworks: Frameworks, decoder: Decoder) -> Self {
         let (lease_names, work_to_do, shutdown) = Default::default();
         Self {
             store,
             vhosts,
             frameworks,
+            decoder,
             replica: Uuid::now_v7(),
             lease_names,
             work_to_do,
@@ -40,6 +43,10 @@ impl Nixie {
 
     pub fn vhost(&self, broker: &str, name: &str) -> Option<&Vhost> {
         self.vhosts.iter().find(|vhost| vhost.broker == broker && vhost.name() == name)
+    }
+
+    pub fn search(&self) -> Search<'_> {
+        Search { store: &self.store, decoder: &self.decoder }
     }
 
     /// Sleeps, and says whether to carry on: a shutdown cuts it short.

@@ -9,7 +9,7 @@ mod sign_in;
 use leptos::prelude::*;
 
 pub use audit::Audit;
-pub use groups::Groups;
+pub use groups::{Group, Groups};
 pub use message::{Editor, Message};
 pub use messages::Messages;
 pub use operations::{Operation, Operations};

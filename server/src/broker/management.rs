@@ -22,6 +22,8 @@ pub struct Limit {
     pub bytes: Option<u64>,
     /// The ready messages and their bytes, some seconds ago.
     pub last_counted: Option<(u64, u64)>,
+    /// It does not for a new queue, nor without statistics. Then only the queue's arguments count.
+    pub knows_policy: bool,
 }
 
 pub struct Management {
@@ -69,17 +71,22 @@ impl Management {
         Ok(self.queue(vhost, queue).await?.kind == "stream")
     }
 
-    pub async fn limit(&self, vhost: &str, queue: &str) -> Result<Option<Limit>> {
+    pub async fn limit(&self, vhost: &str, queue: &str) -> Result<Limit> {
         let info = self.queue(vhost, queue).await?;
-        let lowest = |policy: &Value, name: &str| {
-            let limits = [info.arguments.get(&format!("x-{name}")), policy.get(name)];
+        let policy = info.effective_policy_definition.as_ref();
+        let lowest = |name: &str| {
+            let limits = [
+                info.arguments.get(&format!("x-{name}")),
+                policy.and_then(|policy| policy.get(name)),
+            ];
             limits.into_iter().flatten().filter_map(Value::as_u64).min()
         };
-        Ok(info.effective_policy_definition.as_ref().map(|policy| Limit {
-            messages: lowest(policy, "max-length"),
-            bytes: lowest(policy, "max-length-bytes"),
+        Ok(Limit {
+            messages: lowest("max-length"),
+            bytes: lowest("max-length-bytes"),
             last_counted: info.messages_ready.zip(info.message_bytes_ready),
-        }))
+            knows_policy: policy.is_some(),
+        })
     }
 
     async fn queue(&self, vhost: &str, queue: &str) -> Result<QueueInfo> {

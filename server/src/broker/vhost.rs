@@ -117,14 +117,10 @@ impl Vhost {
         self.user().map_or("the certificate's user".into(), |user| format!("the user {user:?}"))
     }
 
-    pub fn has_management(&self) -> bool {
-        self.management.is_some()
-    }
-
-    /// `None` without the management API, or while it has not yet heard of the queue's policy.
+    /// `None` without the management API.
     pub async fn limit(&self, queue: &str) -> Result<Option<Limit>> {
         match &self.management {
-            Some(management) => management.limit(self.name(), queue).await,
+            Some(management) => management.limit(self.name(), queue).await.map(Some),
             None => Ok(None),
         }
     }

@@ -72,8 +72,8 @@ async fn link_second_deaths(
             // It is still the same piece of work, even if an edit or a new id gave it another key.
             message.dedup_key = attempt.dedup_key;
             message.twin_key = twin_key(&attempt.dedup_key, &message.facts, queue);
-            // Otherwise its message may be on a later attempt, which this death says nothing about.
-            if !attempt.state.releases_claims() {
+            // Otherwise its message may be on a later attempt, or this one may yet succeed.
+            if !attempt.state.releases_claims() && !message.facts.may_be_retrying {
                 died.push(attempt.message_id);
             }
         }

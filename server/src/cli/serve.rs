@@ -84,6 +84,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         database.open_to_serve().await?,
         vhosts,
         Frameworks::new(file.frameworks),
+        file.decoder,
     ));
     let served = serve(&nixie, listener).await;
     // A request that is still stuck would keep its connection, and so hold this up.
@@ -96,6 +97,7 @@ async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> 
     if nixie.vhosts.iter().all(|vhost| vhost.queues.is_empty()) {
         warn!("No queue is named, so nothing will be captured; name one with --queue");
     }
+    search::indexer::check_decoder(nixie).await?;
     nixie.release_leases_of_earlier_runs().await?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

@@ -4,7 +4,24 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use nixie_api::{HeaderType, HeaderValue, Properties, json};
 use serde_json::Value as Json;
 
-use crate::message::{Content, Envelope, Table, Value};
+use super::{Framework, Row};
+use crate::message::{Content, Envelope, Table, Value, outgoing::Change};
+
+/// Unwrapping leaves the header that this row knows it by.
+const ROW: &str = r#"
+name = "easynetq"
+recognise = ["x-nixie-easynetq"]
+strip = ["x-nixie-easynetq"]
+"#;
+
+pub fn framework() -> Framework {
+    const CHANGE: &str =
+        "Sends the body and the properties inside EasyNetQ's report, without an expiration";
+    Framework {
+        prepare: |replay| replay.changes.push(Change::Other(CHANGE.into())),
+        ..Row::written(ROW).into()
+    }
+}
 
 pub fn unwrap(content: &Content) -> Option<Content> {
     if !content.envelope.properties.kind.as_deref()?.starts_with("EasyNetQ.SystemMessages.Error") {
@@ -31,7 +48,7 @@ pub fn unwrap(content: &Content) -> Option<Content> {
         cluster_id: text("ClusterId"),
     };
 
-    let mut headers = table(&basic["Headers"])?;
+    let mut headers = table(&basic["Headers"]);
     headers.set("x-nixie-easynetq", Value::Bool(true));
     for (header, field) in [
         ("x-exception-stacktrace", "Exception"),
@@ -62,12 +79,15 @@ fn body(message: &str) -> Vec<u8> {
     decoded.unwrap_or_else(|| message.into())
 }
 
-fn table(fields: &Json) -> Option<Table> {
+fn table(fields: &Json) -> Table {
     let fields = fields.as_object().into_iter().flatten();
-    fields
-        .map(|(name, field)| Some((name.clone(), value(field)?)))
-        .collect::<Option<_>>()
-        .map(Table)
+    Table(
+        fields
+            .map(|(name, field)| {
+                (name.clone(), value(field).unwrap_or_else(|| (&field["Value"]).into()))
+            })
+            .collect(),
+    )
 }
 
 /// From version 8, each header is `{Type, Value}`. Before, it is the bare value.
@@ -87,7 +107,7 @@ fn value(field: &Json) -> Option<Value> {
         13 => inner.as_str().map(Value::from),
         14 => bytes().map(Value::String),
         15 => inner.as_array()?.iter().map(value).collect::<Option<_>>().map(Value::Array),
-        16 => table(inner).map(Value::Table),
+        16 => Some(Value::Table(table(inner))),
         17 => bytes().map(Value::Bytes),
         _ => None,
     }

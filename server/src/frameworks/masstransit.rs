@@ -2,10 +2,11 @@
 
 use super::{Framework, Replay, Row, time};
 use crate::{
-    message::{Content, facts::Facts},
+    message::{Content, facts::Facts, outgoing::Change},
     payload::json,
 };
 
+const ENVELOPE: &str = "application/vnd.masstransit";
 /// What its inbox knows a redelivered message by.
 const ORIGINAL_ID: &str = "MT-OriginalMessageId";
 
@@ -28,9 +29,12 @@ pub fn framework() -> Framework {
     Framework { row: Row::written(ROW), recognises: has_envelope, read, prepare }
 }
 
+fn content_type(content: &Content) -> &str {
+    content.envelope.properties.content_type.as_deref().unwrap_or_default()
+}
+
 fn has_envelope(content: &Content) -> bool {
-    let content_type = content.envelope.properties.content_type.as_deref();
-    content_type.is_some_and(|name| name.starts_with("application/vnd.masstransit+json"))
+    content_type(content).strip_prefix(ENVELOPE).is_some_and(|format| format.starts_with("+json"))
 }
 
 fn read(content: &Content, facts: &mut Facts) {
@@ -56,5 +60,8 @@ fn prepare(replay: &mut Replay<'_>) {
         replay.reset_in_body(&["headers", "MT-Redelivery-Count"]);
         replay.renew_id_in_body(&["messageId"]);
         replay.renew_id_in_body(&["headers", ORIGINAL_ID]);
+    } else if replay.new_id.is_some() && content_type(replay.content).starts_with(ENVELOPE) {
+        let warning = "Its envelope is not JSON, so the id inside it, which the consumer goes by, stays the old one.";
+        replay.changes.push(Change::Warning(warning.into()));
     }
 }

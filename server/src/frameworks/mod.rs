@@ -49,16 +49,23 @@ impl Frameworks {
         let mut listed: HashMap<String, Vec<Row>> =
             toml::from_str(include_str!("rows.toml")).expect("rows.toml is valid");
         let rows = own.into_iter().chain(listed.remove("frameworks").unwrap_or_default());
-        let coded =
-            [masstransit::framework, laravel::framework, symfony::framework, dramatiq::framework];
+        let coded = [
+            masstransit::framework,
+            laravel::framework,
+            symfony::framework,
+            dramatiq::framework,
+            easynetq::framework,
+            sneakers::framework,
+        ];
         Self(rows.map(Framework::from).chain(coded.map(|framework| framework())).collect())
     }
 
-    fn of(&self, content: &Content) -> Option<&Framework> {
+    /// A user's row may match a message of a built-in framework, whose needs still stand.
+    fn of<'a>(&'a self, content: &Content) -> impl Iterator<Item = &'a Framework> {
         let headers = &content.envelope.headers;
-        self.0
-            .iter()
-            .find(|framework| framework.row.recognises(headers) || (framework.recognises)(content))
+        self.0.iter().filter(move |framework| {
+            framework.row.recognises(headers) || (framework.recognises)(content)
+        })
     }
 
     /// Never fails: a message that cannot be understood is stored with nothing known about it.
@@ -66,7 +73,7 @@ impl Frameworks {
         let read = || {
             let mut facts = rabbitmq::read(&content.envelope, dead_letter_queue);
             republished::read(&content.envelope, dead_letter_queue, &mut facts);
-            if let Some(framework) = self.of(content) {
+            if let Some(framework) = self.of(content).next() {
                 framework.row.read(&content.envelope.headers, dead_letter_queue, &mut facts);
                 (framework.read)(content, &mut facts);
             }
@@ -86,7 +93,7 @@ impl Frameworks {
 
     /// Takes the failure off the message, and gives it a fresh retry budget.
     pub fn prepare(&self, replay: &mut Replay<'_>) {
-        if let Some(framework) = self.of(replay.content) {
+        for framework in Vec::from_iter(self.of(replay.content)) {
             (framework.prepare)(replay);
             framework.row.prepare(replay);
         }
@@ -94,8 +101,8 @@ impl Frameworks {
 
     /// Tells the headers of this message that the replay decides, and an edit cannot.
     pub fn fixed_headers(&self, content: &Content) -> impl Fn(&str) -> bool + use<'_> {
-        let row = self.of(content).map(|framework| &framework.row);
-        move |name| outgoing::is_fixed_header(name) || row.is_some_and(|row| row.decides(name))
+        let rows = Vec::from_iter(self.of(content).map(|framework| &framework.row));
+        move |name| outgoing::is_fixed_header(name) || rows.iter().any(|row| row.decides(name))
     }
 }
 

@@ -76,6 +76,19 @@ pub fn read(envelope: &Envelope, dead_letter_queue: &str) -> Facts {
 /// queue's, and tells nothing of where it failed.
 pub fn forget_waits(facts: &mut Facts) {
     if facts.reason.as_deref().is_some_and(|reason| !is_by_consumer(reason)) {
-        (facts.origin, facts.routing_key, facts.reason, facts.failed_at) = (None, None, None, None);
+        forget(facts);
     }
+}
+
+/// Takes the origin that an application tells. Consumers copy headers, so a death in another queue
+/// may be another message's.
+pub fn set_origin(facts: &mut Facts, told: Option<String>) {
+    if told.is_some() && facts.reason.is_some() && told != facts.origin {
+        forget(facts);
+    }
+    facts.origin = told.or(facts.origin.take());
+}
+
+pub fn forget(facts: &mut Facts) {
+    (facts.origin, facts.routing_key, facts.reason, facts.failed_at) = (None, None, None, None);
 }

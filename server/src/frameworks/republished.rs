@@ -19,12 +19,15 @@ pub fn read(envelope: &Envelope, dead_letter_queue: &str, facts: &mut Facts) {
         kind: text("x-exception-type"),
         message: text("x-exception-message"),
         trace: text("x-exception-stacktrace"),
+        causes: Vec::new(),
     };
 
     let exchange = text("x-original-exchange");
     let routing_key = text("x-original-routingKey");
-    if exchange.is_some() {
-        rabbitmq::forget_waits(facts);
+    rabbitmq::forget_waits(facts);
+    // A rejection that led to this delivery had its key, or its queue as the key.
+    if routing_key.is_some() && routing_key != facts.routing_key && routing_key != facts.origin {
+        rabbitmq::forget(facts);
     }
     let stream_queue =
         cloud_stream_queue(envelope, dead_letter_queue).filter(|_| exchange.is_some());
@@ -35,8 +38,7 @@ pub fn read(envelope: &Envelope, dead_letter_queue: &str, facts: &mut Facts) {
         "" => routing_key.clone(),
         exchange => outgoing::queue_behind(exchange).map(String::from),
     };
-    facts.origin =
-        text("x-original-queue").or_else(by_exchange).or(stream_queue).or(facts.origin.take());
+    rabbitmq::set_origin(facts, text("x-original-queue").or_else(by_exchange).or(stream_queue));
     facts.routing_key = routing_key.or(facts.routing_key.take());
     facts.failed_at = headers.get("x-exception-time").and_then(time::of).or(facts.failed_at);
 }

@@ -49,27 +49,25 @@ impl Row {
         let value = |name: &Option<String>| headers.at(name.as_deref()?);
         let text = |name| value(name)?.text().map(String::from);
         facts.framework.clone_from(&self.name);
-        if [&self.error_type, &self.error_text, &self.trace, &self.origin]
-            .into_iter()
-            .any(|name| value(name).is_some())
-        {
+        let by_name =
+            self.queue_suffixes.iter().find_map(|suffix| dead_letter_queue.strip_suffix(suffix));
+        let failure = [&self.error_type, &self.error_text, &self.trace, &self.origin];
+        if by_name.is_some() || failure.into_iter().any(|name| value(name).is_some()) {
             rabbitmq::forget_waits(facts);
         }
+        rabbitmq::set_origin(facts, text(&self.origin).map(queue_in));
         for (fact, told) in [
             (&mut facts.message_id, text(&self.id)),
             (&mut facts.message_type, text(&self.message_type)),
             (&mut facts.failure.kind, text(&self.error_type)),
             (&mut facts.failure.message, text(&self.error_text)),
             (&mut facts.failure.trace, text(&self.trace)),
-            (&mut facts.origin, text(&self.origin).map(queue_in)),
             (&mut facts.routing_key, text(&self.routing_key)),
         ] {
             *fact = told.or(fact.take());
         }
         facts.failed_at = value(&self.failed_at).and_then(time::of).or(facts.failed_at);
-        let by_name =
-            || self.queue_suffixes.iter().find_map(|suffix| dead_letter_queue.strip_suffix(suffix));
-        facts.origin = facts.origin.take().or_else(|| by_name().map(String::from));
+        facts.origin = facts.origin.take().or(by_name.map(String::from));
     }
 
     pub(super) fn prepare(&self, replay: &mut Replay<'_>) {

@@ -4,9 +4,27 @@
 use nixie_api::Properties;
 use serde_json::Value as Json;
 
-use crate::message::{Content, Envelope, Table, Value};
+use super::{Framework, Row};
+use crate::message::{Content, Envelope, Table, Value, outgoing::Change};
 
 const HEADER: &str = "retry_info";
+
+/// Unwrapping leaves the header that this row knows it by.
+const ROW: &str = r#"
+name = "sneakers"
+recognise = ["x-nixie-sneakers"]
+queue_suffixes = ["-error"]
+strip = ["x-nixie-sneakers"]
+"#;
+
+pub fn framework() -> Framework {
+    const CHANGE: &str =
+        "Restores the properties and the headers from retry_info, without an expiration";
+    Framework {
+        prepare: |replay| replay.changes.push(Change::Other(CHANGE.into())),
+        ..Row::written(ROW).into()
+    }
+}
 
 pub fn unwrap(content: &Content) -> Option<Content> {
     let info: Json = serde_json::from_str(&content.envelope.headers.text(HEADER)?).ok()?;

@@ -32,12 +32,12 @@ const FAILED_KEY: &[u8] = br#"Stamp\\SentToFailureTransportStamp\";a:"#;
 const REPLAYED_KEY: &[u8] = br#"Stamp\\ReplayedFromFailedTransport\";a:"#;
 
 pub fn framework() -> Framework {
-    Framework {
-        row: Row::written(ROW),
-        recognises: |content| serialized(&content.body).is_some(),
-        read,
-        prepare,
-    }
+    Framework { row: Row::written(ROW), recognises, read, prepare }
+}
+
+fn recognises(content: &Content) -> bool {
+    let mut names = content.envelope.headers.0.iter().map(|(name, _)| name);
+    names.any(|name| name.starts_with(STAMP_HEADER)) || serialized(&content.body).is_some()
 }
 
 /// The serialized envelope. It is in base64 where it was not valid UTF-8.
@@ -54,11 +54,12 @@ fn read(content: &Content, facts: &mut Facts) {
         Some(envelope) => read_serialized(&envelope, facts).is_some(),
         None => read_headers(content, facts).is_some(),
     };
+    // Messenger also rejects each try that it goes on to retry.
+    facts.may_be_retrying = !was_moved && facts.reason.as_deref() == Some("rejected");
     // The stamp names a transport, not a queue, but Messenger sends with the queue as the key.
     if was_moved {
-        rabbitmq::forget_waits(facts);
-        facts.origin = Some(content.envelope.routing_key.clone());
-        facts.routing_key.clone_from(&facts.origin);
+        (facts.origin, facts.routing_key, facts.reason) =
+            (Some(content.envelope.routing_key.clone()), None, None);
     }
 }
 
@@ -66,7 +67,8 @@ fn read(content: &Content, facts: &mut Facts) {
 fn read_serialized(envelope: &[u8], facts: &mut Facts) -> Option<()> {
     let (stamps, message) = envelope.split_at(memmem::find(envelope, MESSAGE)? + MESSAGE.len());
     facts.message_type = counted_text(message);
-    facts.payload = Some(message.to_vec());
+    facts.payload = Some(without_references(message));
+    rabbitmq::forget_waits(facts);
     let last = |class: &str, property: &str| {
         let name = format!(r#"{class}\0{property}\";"#);
         counted_text(&stamps[memmem::rfind(stamps, name.as_bytes())? + name.len()..])
@@ -92,6 +94,17 @@ fn read_headers(content: &Content, facts: &mut Facts) -> Option<()> {
     facts.failed_at =
         text(&last("RedeliveryStamp"), "/redeliveredAt").and_then(|at| time::parse(&at));
     last("SentToFailureTransportStamp").map(drop)
+}
+
+/// PHP numbers a back-reference across the whole envelope, so it changes as stamps are added.
+fn without_references(message: &[u8]) -> Vec<u8> {
+    let is_reference = |piece: &&[u8]| matches!(piece, [b'r' | b'R', b':', number @ .., b';'] if number.iter().all(u8::is_ascii_digit));
+    message
+        .split_inclusive(|byte| *byte == b';')
+        .filter(|piece| !is_reference(piece))
+        .flatten()
+        .copied()
+        .collect()
 }
 
 /// Reads the text of `s:5:\"hello\"` or `O:3:\"App\"`. The count is of its unescaped bytes.

@@ -60,7 +60,10 @@ fn a_republished_failure_names_its_origin_or_leaves_it_unknown() {
     assert_eq!(origin(&[], &[("x-original-queue", "work")]).unwrap(), "work");
     assert_eq!(origin(&[], &via("")).unwrap(), "key");
     assert_eq!(origin(&[], &via("nixie.replay.work")).unwrap(), "work");
-    assert_eq!(origin(&[("work", "rejected")], &via("events")).unwrap(), "work");
+    assert_eq!(origin(&[("key", "rejected")], &via("events")).unwrap(), "key");
+    assert_eq!(origin(&[("work", "rejected")], &[]).unwrap(), "work");
+    assert_eq!(origin(&[("upstream", "rejected")], &via("events")), None);
+    assert_eq!(origin(&[("wait", "expired")], &[]), None);
     assert_eq!(origin(&[], &via("events")), None);
     assert_eq!(origin(&[("wait", "expired")], &via("events")), None);
     assert_eq!(origin(&[], &[("x-original-queue", &"q".repeat(256))]), None);

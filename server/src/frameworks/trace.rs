@@ -1,42 +1,276 @@
-//! Finds the root cause in a stack trace, for the frameworks that send nothing but the trace.
+//! Parses the stack traces of Java, .NET, Python, Node, Go, Ruby and PHP into causes and frames.
 
-use nixie_api::Failure;
+use nixie_api::{Cause, Failure, Frame};
 
-/// Fills in the type and the text, where the headers gave none.
+const LIBRARY_FUNCTIONS: [&str; 24] = [
+    "java.",
+    "javax.",
+    "jakarta.",
+    "jdk.",
+    "sun.",
+    "com.sun.",
+    "kotlin",
+    "scala.",
+    "org.springframework.",
+    "org.apache.",
+    "org.hibernate.",
+    "com.fasterxml.",
+    "com.rabbitmq.",
+    "io.netty.",
+    "reactor.",
+    "System.",
+    "Microsoft.",
+    "Newtonsoft.",
+    "MassTransit.",
+    "NServiceBus.",
+    "Rebus.",
+    "EasyNetQ.",
+    "Wolverine.",
+    "runtime.",
+];
+const LIBRARY_PLACES: [&str; 11] = [
+    "site-packages",
+    "dist-packages",
+    "/lib/python",
+    "node_modules",
+    "node:",
+    "/vendor/",
+    "/usr/share/php/",
+    "/gems/",
+    "/lib/ruby/",
+    "/pkg/mod/",
+    "/go/src/",
+];
+
+/// Parses the trace, and fills in the type and the text where the headers gave none.
 pub fn complete(failure: &mut Failure) {
-    let Some((kind, text)) = failure.trace.as_deref().and_then(root_cause) else { return };
-    failure.kind.get_or_insert_with(|| kind.to_owned());
-    if !text.is_empty() {
-        failure.message.get_or_insert_with(|| text.to_owned());
+    failure.causes = failure.trace.as_deref().map(causes).unwrap_or_default();
+    if let Some(root) = failure.causes.first() {
+        failure.kind = failure.kind.take().or(root.kind.clone());
+        failure.message = failure.message.take().or(root.message.clone());
     }
 }
 
-/// The first line usually names only a wrapper, such as Spring's listener exception.
-fn root_cause(trace: &str) -> Option<(&str, &str)> {
-    let mut lines = trace.lines().filter(|line| !line.trim().is_empty());
-    let line = if trace.starts_with("Traceback") {
-        lines.rfind(|line| !line.starts_with(' '))?
-    } else if let Some(java) = lines.clone().rev().find_map(|line| line.strip_prefix("Caused by: "))
-    {
-        java
+/// The root cause first, and in each its innermost frame first.
+fn causes(trace: &str) -> Vec<Cause> {
+    let lines: Vec<_> = trace.lines().filter(|line| !line.trim().is_empty()).collect();
+    let has = |sign: fn(&str) -> bool| lines.iter().copied().any(sign);
+    if has(|line| line.starts_with("Traceback (")) {
+        python(&lines)
+    } else if has(|line| line.starts_with("goroutine ")) {
+        vec![go(&lines)]
+    } else if has(|line| line.starts_with("#0 ")) {
+        php(&lines)
+    } else if has(|line| line.contains(".rb:") && line.contains(":in ")) {
+        ruby(&lines)
     } else {
-        // .NET names the inner exceptions before the first frame.
-        let heading = lines.clone().take_while(|line| !line.trim_start().starts_with("at "));
-        heading
-            .filter_map(|line| Some(line.rsplit_once("---> ")?.1))
-            .last()
-            .or_else(|| lines.next())?
+        with_at_frames(&lines)
+    }
+}
+
+/// Java, .NET and Node name the outermost exception first.
+fn with_at_frames(lines: &[&str]) -> Vec<Cause> {
+    let (mut causes, mut current) = (Vec::<Cause>::new(), 0);
+    for line in lines.iter().map(|line| line.trim()) {
+        if let Some(call) = line.strip_prefix("at ") {
+            if causes.is_empty() {
+                causes.push(Cause::default());
+            }
+            causes[current].frames.push(at_frame(call));
+        } else if line.starts_with("--- End of inner exception") {
+            // .NET lists the inner exception's frames before the outer one's.
+            current = current.saturating_sub(1);
+        } else if let Some(headings) = (["Caused by: ", "[cause]: ", "---> "].iter())
+            .find_map(|mark| line.strip_prefix(mark))
+            .or(causes.is_empty().then_some(line))
+        {
+            causes.extend(headings.split(" ---> ").map(heading));
+            current = causes.len() - 1;
+        }
+    }
+    causes.reverse();
+    causes
+}
+
+fn at_frame(call: &str) -> Frame {
+    let call = call.trim_end_matches(" {");
+    if let Some((function, place)) = call.split_once(") in ") {
+        return frame(function.split('(').next().unwrap_or_default(), place);
+    }
+    match call.split_once('(') {
+        // Java may put a module before the class.
+        Some((function, place)) => {
+            let place = place.split(')').next().filter(|place| place.contains([':', '/']));
+            frame(function.rsplit('/').next().unwrap_or_default(), place.unwrap_or_default())
+        }
+        None => frame("", call),
+    }
+}
+
+/// The cause comes first, each exception after its frames, and those outermost first.
+fn python(lines: &[&str]) -> Vec<Cause> {
+    let (mut causes, mut frames, mut awaits_exception) = (Vec::new(), Vec::new(), false);
+    for line in lines {
+        if let Some((file, rest)) =
+            line.strip_prefix("  File \"").and_then(|call| call.split_once("\", line "))
+        {
+            let (number, function) = rest.split_once(", in ").unwrap_or((rest, ""));
+            frames.push(frame(function, &format!("{file}:{number}")));
+        } else if line.starts_with("Traceback (") {
+            awaits_exception = true;
+        } else if !line.starts_with(' ') && std::mem::take(&mut awaits_exception) {
+            causes.push(Cause { frames: frames.drain(..).rev().collect(), ..heading(line) });
+        }
+    }
+    causes
+}
+
+fn go(lines: &[&str]) -> Cause {
+    let calls = lines.windows(2).filter(|pair| pair[1].starts_with('\t'));
+    let call = |pair: &[&str]| {
+        let function = pair[0].rsplit_once('(').map_or(pair[0], |(function, _)| function);
+        frame(function, pair[1].split(" +0x").next().unwrap_or_default())
     };
-    // Rebus puts a count and a time before the type.
-    let mut rest = line.trim_end();
-    loop {
+    let panic = lines.iter().find(|line| line.starts_with("panic: "));
+    Cause { frames: calls.map(call).collect(), ..panic.copied().map(heading).unwrap_or_default() }
+}
+
+/// The cause comes first, and each later exception after "Next".
+fn php(lines: &[&str]) -> Vec<Cause> {
+    let mut causes = Vec::<Cause>::new();
+    for line in lines {
+        if let Some((_, call)) = line.strip_prefix('#').and_then(|line| line.split_once(' ')) {
+            if causes.is_empty() {
+                causes.push(Cause::default());
+            }
+            if let (Some(cause), Some((place, function))) =
+                (causes.last_mut(), call.split_once(": "))
+            {
+                cause.frames.push(frame(function.split('(').next().unwrap_or_default(), place));
+            }
+        } else if let Some(line) = line.strip_prefix("Next ").or(causes.is_empty().then_some(line))
+        {
+            let line = line.split_once("Uncaught ").map_or(line, |(_, rest)| rest);
+            causes.push(heading(line.rsplit_once(" in /").map_or(line, |(words, _)| words)));
+        }
+    }
+    causes
+}
+
+/// The first frame carries the exception, as in `a.rb:1:in 'pay': no (Timeout::Error)`.
+fn ruby(lines: &[&str]) -> Vec<Cause> {
+    let mut causes = Vec::<Cause>::new();
+    for line in lines {
+        let Some((place, rest)) = line.trim().trim_start_matches("from ").split_once(":in ") else {
+            continue;
+        };
+        let (function, said) = rest.split_once("': ").unwrap_or((rest, ""));
+        if let Some((message, kind)) =
+            said.strip_suffix(')').and_then(|said| said.rsplit_once(" ("))
+        {
+            causes.push(Cause {
+                kind: Some(kind.into()),
+                message: Some(message.into()),
+                frames: Vec::new(),
+            });
+        } else if causes.is_empty() {
+            causes.push(Cause::default());
+        }
+        causes
+            .last_mut()
+            .into_iter()
+            .for_each(|cause| cause.frames.push(frame(function.trim_matches(['`', '\'']), place)));
+    }
+    causes.reverse();
+    causes
+}
+
+/// Reads `Type: text`. Rebus puts a count and a time before the type.
+fn heading(line: &str) -> Cause {
+    let mut rest = line.trim();
+    while !rest.is_empty() {
         let (piece, text) = rest.split_once(": ").unwrap_or((rest.trim_end_matches(':'), ""));
-        let is_first = rest.len() == line.trim_end().len();
+        let is_first = rest.len() == line.trim().len();
         let is_name =
             piece.starts_with(char::is_alphabetic) && !piece.contains(char::is_whitespace);
         if is_name && (is_first || piece.ends_with("Exception") || piece.ends_with("Error")) {
-            return Some((piece, text));
+            let message = (!text.is_empty()).then(|| text.to_owned());
+            return Cause { kind: Some(piece.to_owned()), message, frames: Vec::new() };
         }
-        rest = Some(text).filter(|text| !text.is_empty())?;
+        rest = text;
+    }
+    Cause { message: Some(line.trim().to_owned()), ..Cause::default() }
+}
+
+fn frame(function: &str, place: &str) -> Frame {
+    let (function, place) = (function.trim(), place.trim());
+    let library = LIBRARY_FUNCTIONS.iter().any(|prefix| function.starts_with(prefix))
+        || LIBRARY_PLACES.iter().any(|part| place.contains(part));
+    Frame { function: function.to_owned(), place: place.to_owned(), library }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each cause as "type: text @ its top application frame".
+    fn outline(trace: &str) -> Vec<String> {
+        let line = |Cause { kind, message, frames }: Cause| {
+            let top = frames
+                .iter()
+                .find(|frame| !frame.library)
+                .map(|frame| format!("{} {}", frame.function, frame.place));
+            let [kind, message, top] = [kind, message, top].map(Option::unwrap_or_default);
+            format!("{kind}: {message} @ {top}")
+        };
+        causes(trace).into_iter().map(line).collect()
+    }
+
+    #[test]
+    fn each_language_gives_its_root_cause_first() {
+        for (trace, expected) in [
+            (
+                "org.x.Wrapper: failed\n\tat org.springframework.A.b(A.java:1)\nCaused by: java.net.ConnectException: refused\n\
+                 \tat java.base/sun.nio.Net.poll(Native Method)\n\tat com.shop.Pay.charge(Pay.java:42)\n\t... 3 more",
+                &[
+                    "java.net.ConnectException: refused @ com.shop.Pay.charge Pay.java:42",
+                    "org.x.Wrapper: failed @ ",
+                ][..],
+            ),
+            (
+                "Shop.PayException: outer\r\n ---> System.TimeoutException: slow\r\n   at System.Net.Send(Int32 n)\r\n   \
+                 at Shop.Bank.Call(String a) in /src/Bank.cs:line 7\r\n   --- End of inner exception stack trace ---\r\n   at Shop.Pay.Run()",
+                &[
+                    "System.TimeoutException: slow @ Shop.Bank.Call /src/Bank.cs:line 7",
+                    "Shop.PayException: outer @ Shop.Pay.Run ",
+                ],
+            ),
+            (
+                "Traceback (most recent call last):\n  File \"pay.py\", line 3, in run\n    rate()\n  File \"rates.py\", line 9, in rate\n    x[k]\n  \
+                 File \"/v/site-packages/d.py\", line 1, in get\nKeyError: 'XXX'\n\nDuring handling of the above exception, another exception occurred:\n\n\
+                 Traceback (most recent call last):\n  File \"pay.py\", line 5, in run\nValueError",
+                &["KeyError: 'XXX' @ rate rates.py:9", "ValueError:  @ run pay.py:5"],
+            ),
+            (
+                "Error: outer\n    at /app/main.js:1:2 {\n  [cause]: TypeError: x is null\n      at get (/app/node_modules/l/i.js:1:1)\n      at pay (/app/pay.js:4:9)\n}",
+                &["TypeError: x is null @ pay /app/pay.js:4:9", "Error: outer @  /app/main.js:1:2"],
+            ),
+            (
+                "panic: nil map\n\ngoroutine 7 [running]:\nruntime.gopanic({0x1})\n\t/usr/local/go/src/runtime/panic.go:1 +0x1\nshop.(*Pay).Run(0xc0)\n\t/app/pay.go:12 +0x1d",
+                &["panic: nil map @ shop.(*Pay).Run /app/pay.go:12"],
+            ),
+            (
+                "pay.rb:9:in 'run': outer (PayError)\n\tfrom main.rb:1:in '<main>'\n/x/gems/net.rb:2:in `get': slow (Timeout::Error)\n\tfrom pay.rb:7:in `call'",
+                &["Timeout::Error: slow @ call pay.rb:7", "PayError: outer @ run pay.rb:9"],
+            ),
+            (
+                "PDOException: gone in /app/vendor/db.php:3\nStack trace:\n#0 /app/vendor/db.php(3): PDO->query('x')\n#1 /app/Pay.php(8): Db->get()\n#2 {main}\n\n\
+                 Next App\\PayError: outer in /app/Pay.php:9\nStack trace:\n#0 {main}",
+                &["PDOException: gone @ Db->get /app/Pay.php(8)", "App\\PayError: outer @ "],
+            ),
+            ("   at Shop.Pay.Run()", &[":  @ Shop.Pay.Run "]),
+        ] {
+            assert_eq!(outline(trace), expected);
+        }
     }
 }

@@ -6,7 +6,7 @@ use axum::{
     response::IntoResponse,
     routing::{get, post},
 };
-use nixie_api::{Diff, Edit, Group, Message, MessageId, Page, SavedRevision};
+use nixie_api::{Diff, Edit, Message, MessageId, Page, SavedRevision};
 use serde::Deserialize;
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
     paging::{Cursor, Limit},
     session::Actor,
 };
-use crate::{Result, edits, inspect, search};
+use crate::{Result, edits, inspect, now, query};
 
 /// The largest message that RabbitMQ has taken by default.
 const MAX_BODY_BYTES: usize = 128 << 20;
@@ -27,34 +27,23 @@ pub fn routes() -> Routes {
         .route("/messages", get(list_messages))
         .route("/messages/{id}", get(get_message))
         .route("/messages/{id}/diff", get(get_diff))
-        .route("/groups", get(list_groups))
 }
 
 /// A misspelt parameter is refused, since ignoring it would widen the search.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Search {
-    q: String,
-    limit: Limit,
-    cursor: Cursor,
+pub struct Search {
+    pub q: String,
+    pub limit: Limit,
+    pub cursor: Cursor,
 }
 
 async fn list_messages(
     State(nixie): Shared,
     Query(search): Query<Search>,
 ) -> Result<Json<Page<Message>>> {
-    search::messages(&nixie.store, &search.q, search.cursor.before(), search.limit.0)
-        .await
-        .map(Json)
-}
-
-async fn list_groups(
-    State(nixie): Shared,
-    Query(search): Query<Search>,
-) -> Result<Json<Page<Group>>> {
-    search::groups(&nixie.store, &search.q, search.cursor.after() as usize, search.limit.0)
-        .await
-        .map(Json)
+    let query = query::parse(&search.q, now())?;
+    nixie.search().messages(&query, search.cursor.before(), search.limit.0).await.map(Json)
 }
 
 async fn get_message(State(nixie): Shared, Path(id): Path<MessageId>) -> Result<impl IntoResponse> {
@@ -66,7 +55,7 @@ async fn get_message(State(nixie): Shared, Path(id): Path<MessageId>) -> Result<
 struct WhichRevision {
     revision: Option<i64>,
     #[serde(default)]
-    wrapped: bool,
+    form: inspect::Form,
 }
 
 /// Always a download: served as its own content type, a body could be a page of ours.
@@ -75,7 +64,7 @@ async fn get_body(
     Path(id): Path<MessageId>,
     Query(which): Query<WhichRevision>,
 ) -> Result<impl IntoResponse> {
-    let (revision, bytes) = inspect::body(&nixie.store, id, which.revision, which.wrapped).await?;
+    let (revision, bytes) = inspect::body(&nixie, id, which.revision, which.form).await?;
     let attachment = format!("attachment; filename=\"message-{id}-revision-{revision}\"");
     Ok((etag(revision), [(header::CONTENT_DISPOSITION, attachment)], bytes))
 }
@@ -112,7 +101,7 @@ async fn get_diff(
     Path(id): Path<MessageId>,
     Query(Between { from, to }): Query<Between>,
 ) -> Result<Json<Diff>> {
-    inspect::diff(&nixie.store, id, from, to).await.map(Json)
+    inspect::diff(&nixie, id, from, to).await.map(Json)
 }
 
 fn saved(revision: i64) -> impl IntoResponse {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod console;
+mod groups;
 mod messages;
 mod operations;
 mod paging;
@@ -39,6 +40,7 @@ pub async fn serve(listener: TcpListener, nixie: Arc<Nixie>, admin_token: Option
     let gate = session::Gate::new(nixie.clone(), admin_token.as_deref());
     let api = Router::new()
         .merge(messages::routes())
+        .merge(groups::routes())
         .merge(operations::routes())
         .merge(queues::routes())
         .merge(audit::routes())

@@ -109,7 +109,7 @@ fn operation_entry(row: MessageItem) -> Result<HistoryEntry> {
         reason: (!reasons.is_empty()).then(|| reasons.join(" ")),
         actor: Some(row.actor),
         operation_id: Some(row.operation_id),
-        related_id: row.item.related_id,
+        related_id: row.item.related_id.filter(|twin| *twin != row.item.id),
         ..entry(row.at, kind, text)
     })
 }

@@ -5,19 +5,17 @@ mod history;
 use nixie_api::{Diff, Failure, MessageDetail, MessageId};
 
 use crate::{
-    Error, Nixie, Result,
-    message::Content,
-    nixie::off_the_runtime,
-    payload,
-    store::{Reader, Store},
+    Error, Nixie, Result, message::Content, nixie::off_the_runtime, payload, store::Reader,
 };
 
 pub async fn detail(nixie: &Nixie, id: MessageId) -> Result<MessageDetail> {
     let mut reader = nixie.store.read().await?;
     let mut summary = reader.message(id).await?.ok_or(Error::NotFound("message", id))?;
     let (_, mut content) = revision(&mut reader, id, Some(0)).await?;
-    let Failure { message, trace, .. } = nixie.frameworks.read(&content, &summary.queue).failure;
-    summary.failure = Failure { message, trace, ..summary.failure };
+    summary.failure = Failure {
+        kind: summary.failure.kind,
+        ..nixie.frameworks.read(&content, &summary.queue).failure
+    };
     let history = history::of(&mut reader, &summary, &content.envelope).await?;
     if summary.revision > 0 {
         (_, content) = revision(&mut reader, id, Some(summary.revision)).await?;
@@ -28,43 +26,54 @@ pub async fn detail(nixie: &Nixie, id: MessageId) -> Result<MessageDetail> {
     let is_fixed = nixie.frameworks.fixed_headers(&content);
     let fixed_headers =
         headers.iter().map(|header| &header.name).filter(|name| is_fixed(name)).cloned().collect();
-    let Content { envelope, body } = content;
-    let body = off_the_runtime(move || payload::view(&body)).await;
-    Ok(MessageDetail {
-        summary,
-        properties: envelope.properties,
-        headers,
-        fixed_headers,
-        body,
-        history,
-    })
+    let (properties, decoder) = (content.envelope.properties.clone(), nixie.decoder.clone());
+    let body = off_the_runtime(move || payload::view(&decoder, &content)).await;
+    Ok(MessageDetail { summary, properties, headers, fixed_headers, body, history })
 }
 
-/// The number and the exact bytes of a revision; by default the current one. `wrapped` asks for a
-/// framework's report as it was received, in place of the message inside it.
+#[derive(Clone, Copy, Default, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    /// As it would be replayed.
+    #[default]
+    Bytes,
+    /// Decoded, in UTF-8.
+    Text,
+    /// A framework's report as it was received, in place of the message inside it.
+    Wrapped,
+}
+
+/// The number and the body of a revision; by default the current one.
 pub async fn body(
-    store: &Store,
+    nixie: &Nixie,
     id: MessageId,
     number: Option<i64>,
-    wrapped: bool,
+    form: Form,
 ) -> Result<(i64, Vec<u8>)> {
-    let mut reader = store.read().await?;
+    let mut reader = nixie.store.read().await?;
     let (number, content) = revision(&mut reader, id, number).await?;
-    Ok((number, if wrapped { reader.stored_body(id, number).await? } else { content.body }))
+    let no_text = || Error::Conflict("This body has no text. Ask for its bytes.".into());
+    let body = match form {
+        Form::Bytes => content.body,
+        Form::Text => nixie.decoder.decode(&content).text.ok_or_else(no_text)?.into_owned().into(),
+        Form::Wrapped => reader.stored_body(id, number).await?,
+    };
+    Ok((number, body))
 }
 
 /// By default, from the original to the current revision.
 pub async fn diff(
-    store: &Store,
+    nixie: &Nixie,
     id: MessageId,
     from: Option<i64>,
     to: Option<i64>,
 ) -> Result<Diff> {
-    let mut reader = store.read().await?;
+    let mut reader = nixie.store.read().await?;
     let (from, old) = revision(&mut reader, id, from.or(Some(0))).await?;
     let (to, new) = revision(&mut reader, id, to).await?;
     drop(reader);
-    Ok(off_the_runtime(move || payload::diff::between((from, &old), (to, &new))).await)
+    let decoder = nixie.decoder.clone();
+    Ok(off_the_runtime(move || payload::diff::between(&decoder, (from, &old), (to, &new))).await)
 }
 
 async fn revision(

@@ -1,6 +1,6 @@
 //! Decides whether sending a message would do the same work twice.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use nixie_api::{MessageId, OperationId, Target};
 
@@ -29,6 +29,9 @@ pub struct Work {
     pub fingerprint: Digest,
     /// Whether its keys come from an id. An equal body alone does not prove a twin.
     pub identified: bool,
+    /// Without it, a twin may be the same event at another subscriber.
+    pub has_origin: bool,
+    pub may_be_retrying: bool,
     pub discarded_twin: Option<MessageId>,
     /// A twin that someone corrected and that is still to be done, where this one is unedited.
     pub edited_twin: Option<MessageId>,
@@ -87,7 +90,8 @@ impl Claims {
 /// The messages that go ahead of the one being judged, and have no claims yet.
 #[derive(Default)]
 pub struct Ahead {
-    first: HashMap<Digest, (MessageId, Digest)>,
+    /// A hash table would take twice the memory at a million, as it grows by doubling.
+    first: BTreeMap<Digest, (MessageId, Digest)>,
     /// Only forced messages share a key, so this is usually empty.
     forced: HashMap<(Digest, Digest), MessageId>,
 }
@@ -114,7 +118,7 @@ impl Ahead {
 }
 
 pub fn judge(work: &Work, claims: &Claims, ahead: &Ahead) -> Ruling {
-    if work.identified {
+    if work.identified && work.has_origin {
         if let Some(twin) = ahead.twin_of(work) {
             return Ruling::Duplicate { twin, in_plan: true };
         }
@@ -129,6 +133,7 @@ pub fn judge(work: &Work, claims: &Claims, ahead: &Ahead) -> Ruling {
     }
 
     let clash = |fingerprint: Digest| match (fingerprint == work.fingerprint, work.identified) {
+        (true, true) if !work.has_origin => Hold::UnknownOrigin,
         (true, true) => Hold::FailedAfterTwin,
         (_, false) => Hold::SameBodyOnly,
         (false, true) => Hold::OtherBody,
@@ -142,6 +147,8 @@ pub fn judge(work: &Work, claims: &Claims, ahead: &Ahead) -> Ruling {
         (Hold::TwinEdited, twin)
     } else if let Some((twin, fingerprint)) = ahead.rival_of(work) {
         (clash(fingerprint), twin)
+    } else if work.may_be_retrying {
+        (Hold::MayBeRetrying, work.id)
     } else {
         return Ruling::Send;
     };
@@ -155,7 +162,14 @@ mod tests {
     const KEY: Digest = [1; 16];
 
     fn work(id: MessageId, body: u8) -> Work {
-        Work { id, keys: vec![KEY], fingerprint: [body; 16], identified: true, ..Work::default() }
+        Work {
+            id,
+            keys: vec![KEY],
+            fingerprint: [body; 16],
+            identified: true,
+            has_origin: true,
+            ..Work::default()
+        }
     }
 
     /// The claim of message 1, with body 1, made when message 5 was the newest.
@@ -188,6 +202,12 @@ mod tests {
             (work(6, 1), Confirmed, held(Hold::FailedAfterTwin, 1)),
             (work(2, 2), Confirmed, held(Hold::OtherBody, 1)),
             (work(2, 1), InDoubt, held(Hold::TwinInDoubt, 1)),
+            (Work { has_origin: false, ..work(2, 1) }, Confirmed, held(Hold::UnknownOrigin, 1)),
+            (
+                Work { keys: Vec::new(), may_be_retrying: true, ..work(2, 1) },
+                Confirmed,
+                held(Hold::MayBeRetrying, 2),
+            ),
             (anonymous, Confirmed, held(Hold::SameBodyOnly, 1)),
             (Work { keys: vec![[2; 16]], ..work(2, 1) }, Confirmed, Ruling::Send),
         ] {

@@ -1,11 +1,11 @@
-//! Applies an edit to a message's content.
+//! Applies an edit to a message's headers.
 
 use nixie_api::Edit;
 
 use super::{Content, value::parse_table};
 
 /// Headers that the edit does not name never pass through text, so they cannot change.
-pub fn apply(
+pub fn apply_to_headers(
     content: &mut Content,
     edit: &Edit,
     is_fixed_header: impl Fn(&str) -> bool,
@@ -27,9 +27,6 @@ pub fn apply(
     headers.0.retain(|(name, _)| !edit.remove_headers.contains(name));
     for (name, value) in set.0 {
         headers.set(&name, value);
-    }
-    if let Some(body) = &edit.body {
-        content.body = body.clone().into_bytes();
     }
     Ok(())
 }

@@ -14,6 +14,8 @@ pub struct Facts {
     pub message_id: Option<String>,
     /// The application's part of a body that is a framework's envelope.
     pub payload: Option<Vec<u8>>,
+    /// Whether its consumer may have gone on to retry it, so that this is only a copy.
+    pub may_be_retrying: bool,
     pub origin: Option<String>,
     /// The key that the consumer saw, if the headers tell it.
     pub routing_key: Option<String>,
@@ -40,12 +42,20 @@ impl Facts {
     /// The same for messages with the same origin and the same kind of failure.
     pub fn group_key(&self, broker: &str, vhost: &str) -> Digest {
         let text = |text: &Option<String>| text.clone().unwrap_or_default();
-        let Failure { kind, message, .. } = &self.failure;
+        let Failure { kind, message, causes, .. } = &self.failure;
+        // Without its line number, so that a release which moves the code keeps the group.
+        let top = causes.iter().flat_map(|cause| &cause.frames).find(|frame| !frame.library);
+        let top = top.map(|frame| {
+            let file = frame.place.rsplit(['/', '\\']).next().unwrap_or_default();
+            without_variable_words(&format!("{} {file}", frame.function))
+        });
         let (what, detail) = match (kind, message) {
             (None, None) => (text(&self.reason), text(&self.message_type)),
             _ => (text(kind), without_variable_words(message.as_deref().unwrap_or_default())),
         };
-        digest(&[broker, vhost, &text(&self.origin), &what, &detail].map(str::as_bytes))
+        digest(
+            &[broker, vhost, &text(&self.origin), &what, &text(&top), &detail].map(str::as_bytes),
+        )
     }
 }
 

@@ -168,6 +168,7 @@ pub fn fingerprint(content: &Content, facts: &Facts, routing_key: &str, edited: 
     });
     digest(&[
         if edited { &content.body } else { facts.payload_in(&content.body) },
+        facts.origin.as_deref().unwrap_or_default().as_bytes(),
         routing_key.as_bytes(),
         facts.message_type.as_deref().unwrap_or_default().as_bytes(),
         &edited_headers.unwrap_or_default(),

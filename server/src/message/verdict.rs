@@ -26,7 +26,7 @@ pub enum Ruling {
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Hold {
-    #[strum(to_string = "Another message has the same id but other content.")]
+    #[strum(to_string = "Another message has the same id but other content or another origin.")]
     OtherBody,
     #[strum(to_string = "It has no id, and another message has the same body.")]
     SameBodyOnly,
@@ -38,6 +38,12 @@ pub enum Hold {
     TwinDiscarded,
     #[strum(to_string = "Its twin was edited, and it was not.")]
     TwinEdited,
+    #[strum(to_string = "It has a twin, but the two may have failed at different subscribers.")]
+    UnknownOrigin,
+    #[strum(
+        to_string = "Its consumer rejects every failed try, and a retry may have succeeded since."
+    )]
+    MayBeRetrying,
 }
 
 impl Ruling {

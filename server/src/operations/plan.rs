@@ -30,7 +30,7 @@ pub async fn make(job: &Job<'_>) -> Result<()> {
     let query =
         job.request.query.as_deref().map(|text| query::parse(text, job.created_at)).transpose()?;
     let mut scan = match &query {
-        Some(query) => Some(Scan::new(&job.nixie.store, query, job.last_message_id).await?),
+        Some(query) => Some(Scan::new(job.nixie.search(), query, job.last_message_id).await?),
         None => None,
     };
     let mut listed = job.request.ids.as_deref().unwrap_or_default().chunks(BATCH);

@@ -5,7 +5,10 @@ use std::time::Duration;
 use nixie_api::{BodyFormat, Diff, DiffLine, HeaderChange, LineChange};
 use similar::{ChangeTag, TextDiff};
 
-use super::{LaidOut, as_text, lay_out};
+use super::{
+    Decoder,
+    layout::{LaidOut, lay_out},
+};
 use crate::message::{Content, Table};
 
 const CONTEXT_LINES: usize = 3;
@@ -15,11 +18,16 @@ const MOST_COMPARED_BYTES: usize = 16 << 20;
 /// After this the diff is still right, but no longer the shortest.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-pub fn between((from, old): (i64, &Content), (to, new): (i64, &Content)) -> Diff {
-    let mut sides = [old, new].map(|side| lay_out(&side.body, MOST_COMPARED_BYTES));
+pub fn between(
+    decoder: &Decoder,
+    (from, old): (i64, &Content),
+    (to, new): (i64, &Content),
+) -> Diff {
+    let decoded = [old, new].map(|side| decoder.decode(side));
+    let mut sides = decoded.each_ref().map(|side| lay_out(side, MOST_COMPARED_BYTES));
     // Only white space changed, which the layout hides.
     if sides[0].text == sides[1].text
-        && let (Some(old), Some(new)) = (as_text(&old.body), as_text(&new.body))
+        && let (Some(old), Some(new)) = (&decoded[0].text, &decoded[1].text)
     {
         sides = [old, new].map(|text| LaidOut::cut(BodyFormat::Text, text, MOST_COMPARED_BYTES));
     }
@@ -70,7 +78,7 @@ mod tests {
 
     fn changed_lines(old: &str, new: &str) -> Vec<String> {
         let [old, new] = [old, new].map(|body| Content { body: body.into(), ..Content::default() });
-        let lines = between((0, &old), (1, &new)).body.into_iter().flatten();
+        let lines = between(&Decoder::default(), (0, &old), (1, &new)).body.into_iter().flatten();
         let changed = lines.filter(|line| line.change != LineChange::Same);
         changed.map(|line| format!("{} {}", line.change, line.text)).collect()
     }

@@ -6,33 +6,54 @@ use nixie_api::{HeaderType, HeaderValue, Message, json};
 use serde_json::value::RawValue;
 
 use super::{NameField, NumberField, Query, Term, ValueTest, number};
-use crate::message::{Content, Value};
+use crate::{
+    message::{Content, Value},
+    payload::{Decoded, Decoder},
+};
 
 const MAX_ARRAY_DEPTH: usize = 16;
 
 /// One message, with its current revision.
 pub struct Document<'a> {
     pub message: &'a Message,
-    pub(super) content: &'a Content,
+    pub content: &'a Content,
+    decoder: &'a Decoder,
+    body: OnceCell<Cow<'a, str>>,
     text: OnceCell<String>,
 }
 
 impl<'a> Document<'a> {
-    pub fn new(message: &'a Message, content: &'a Content) -> Self {
-        Self { message, content, text: OnceCell::new() }
+    pub fn new(message: &'a Message, content: &'a Content, decoder: &'a Decoder) -> Self {
+        Self { message, content, decoder, body: OnceCell::new(), text: OnceCell::new() }
     }
 
-    /// The body, the ids and the header values, which hold the failure, in lower case.
+    /// Decoded. Of a binary body, whatever text lies in it.
+    pub(super) fn body(&self) -> &str {
+        self.body.get_or_init(|| {
+            let Decoded { text, bytes, .. } = self.decoder.decode(self.content);
+            text.unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned().into())
+        })
+    }
+
+    /// The body, the ids, the failure and the header values, in lower case.
     pub(super) fn text(&self) -> &str {
         self.text.get_or_init(|| {
-            let Content { envelope, body } = self.content;
-            let mut text = without_escapes(&String::from_utf8_lossy(body)).into_owned();
+            let envelope = &self.content.envelope;
+            let mut text = without_escapes(self.body()).into_owned();
             let properties = &envelope.properties;
-            for id in [&properties.message_id, &properties.correlation_id, &properties.kind] {
+            let Message { message_id, failure, .. } = self.message;
+            let ids =
+                [message_id, &properties.message_id, &properties.correlation_id, &properties.kind];
+            for id in ids.into_iter().chain([&failure.kind, &failure.message]) {
                 text.extend(["\n", id.as_deref().unwrap_or_default()]);
             }
             for (_, value) in &envelope.headers.0 {
-                any_scalar(&value.to_api(), &mut |scalar| {
+                // Bytes are spelled in hex below, but some clients send text that way.
+                let spelled = value.to_api();
+                if let Some(bytes) = value.text().filter(|_| spelled.kind != HeaderType::String) {
+                    text.extend(["\n", &bytes]);
+                }
+                any_scalar(&spelled, &mut |scalar| {
                     text.extend(["\n", &scalar.value]);
                     false
                 });
@@ -69,7 +90,7 @@ impl Term {
                 .flatten()
                 .any(|text| pattern.occurs_in(&text.to_lowercase())),
             Self::Text(pattern) => pattern.occurs_in(document.text()),
-            Self::Body(path, test) => serde_json::from_slice(&content.body)
+            Self::Body(path, test) => serde_json::from_str(document.body())
                 .is_ok_and(|root| any_at_path(root, path, test, 0)),
             Self::Header(name, test) => {
                 let header = content.envelope.headers.get(name).map(Value::to_api);

@@ -3,6 +3,7 @@
 mod evaluate;
 mod parse;
 mod pattern;
+mod values;
 mod words;
 
 use std::cmp::Ordering;

@@ -25,8 +25,7 @@ impl Document<'_> {
             return ANY_WORD.into();
         }
         // 4242 also matches 4242.0 and "04242", so those get its spelling too.
-        let body = str::from_utf8(&self.content.body).unwrap_or_default();
-        let values = json::tokens(body).map(|token| match token.contains('\\') {
+        let values = json::tokens(self.body()).map(|token| match token.contains('\\') {
             true => serde_json::from_str(token).unwrap_or_default(),
             false => Cow::Borrowed(token.trim_matches('"')),
         });
@@ -36,12 +35,7 @@ impl Document<'_> {
         let respelled = unusual
             .filter_map(|value| number(&value))
             .map(|number| number.normalized().to_plain_string());
-        let failure = &self.message.failure;
-        let failure = [&failure.kind, &failure.message, &self.message.message_id]
-            .into_iter()
-            .flatten()
-            .map(|text| text.to_lowercase());
-        let more: Vec<_> = respelled.chain(failure).collect();
+        let more: Vec<_> = respelled.collect();
         join([self.text()].into_iter().chain(more.iter().map(String::as_str)))
     }
 }

@@ -6,7 +6,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::scan::for_each_document;
 use crate::{
     Error, Nixie, Result,
     query::ANY_WORD,
@@ -19,6 +18,13 @@ const POLL: Duration = Duration::from_millis(250);
 const STANDBY_POLL: Duration = Duration::from_secs(2);
 /// Messages a second. Capture that is faster is draining a backlog, and needs the writer and the cores.
 const BUSY_CAPTURE: f64 = 2000.0;
+
+/// Call it before any search: entries that another decoder made could miss a match.
+pub async fn check_decoder(nixie: &Nixie) -> Result<()> {
+    let mut writer = nixie.store.write().await?;
+    writer.restart_index_unless_made_by(&nixie.decoder.identity()).await?;
+    Ok(writer.commit().await?)
+}
 
 pub async fn run(nixie: Arc<Nixie>) {
     loop {
@@ -54,6 +60,7 @@ async fn keep_up(nixie: &Nixie, lease: &Lease) -> Result<()> {
 /// Says whether there was anything to index.
 async fn index_batch(nixie: &Nixie, lease: &Lease) -> Result<bool> {
     let mut reader = nixie.store.read().await?;
+    let through = reader.indexed_through().await?;
     let ids = reader.unindexed().await?;
     if ids.is_empty() {
         return Ok(false);
@@ -69,18 +76,23 @@ async fn index_batch(nixie: &Nixie, lease: &Lease) -> Result<bool> {
     drop(reader);
 
     let mut entries = Vec::new();
-    for_each_document(&nixie.store, &messages, |document| {
-        let words =
-            catch_unwind(AssertUnwindSafe(|| document.words())).unwrap_or_else(|_| ANY_WORD.into());
-        entries.push(IndexEntry {
-            id: document.message.id,
-            revision: document.message.revision,
-            words,
-        });
-    })
-    .await?;
+    nixie
+        .search()
+        .for_each_document(&messages, |document| {
+            let words = catch_unwind(AssertUnwindSafe(|| document.words()))
+                .unwrap_or_else(|_| ANY_WORD.into());
+            entries.push(IndexEntry {
+                id: document.message.id,
+                revision: document.message.revision,
+                words,
+            });
+        })
+        .await?;
     let mut writer = nixie.write_under(lease).await?;
-    writer.index(&entries).await?;
+    // Another replica may have started the index again meanwhile, and no message may be skipped.
+    if writer.indexed_through().await? == through {
+        writer.index(&entries).await?;
+    }
     writer.commit().await?;
     Ok(true)
 }

@@ -4,80 +4,93 @@
 pub mod indexer;
 mod scan;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
-use nixie_api::{Group, GroupId, Message, MessageId, MessageState, Page};
+use nixie_api::{GroupId, Message, MessageId, MessageState, Page};
 
 pub use scan::Scan;
 
-use crate::{Result, now, query, store::Store};
+use crate::{
+    Result,
+    payload::Decoder,
+    query::{Document, Query},
+    store::Store,
+};
 
-/// Newest first.
-pub async fn messages(
-    store: &Store,
-    text: &str,
-    before: MessageId,
-    limit: usize,
-) -> Result<Page<Message>> {
-    let query = query::parse(text, now())?;
-    let mut scan = Scan::new(store, &query, MessageId::MAX).await?;
-    let (mut items, mut total) = (VecDeque::new(), 0);
-    if let Some(filter) = scan.as_sql() {
-        let mut reader = store.read().await?;
-        items = reader.newest(filter, before, limit + 1).await?.into();
-        total = reader.count(filter).await?;
-    } else {
-        while let Some(matches) = scan.next().await? {
-            total += matches.len() as i64;
-            matches
-                .into_iter()
-                .filter(|message| message.id < before)
-                .for_each(|message| items.push_front(message));
-            items.truncate(limit + 1);
-        }
-    }
-    Ok(Page { total: Some(total), ..Page::cut(items.into(), limit, |message| message.id) })
+/// How much content is held at a time, beyond one message.
+const HELD_BYTES: i64 = 16 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub store: &'a Store,
+    pub decoder: &'a Decoder,
 }
 
-/// The groups of the matching messages, largest first.
-pub async fn groups(store: &Store, text: &str, skip: usize, limit: usize) -> Result<Page<Group>> {
-    let query = query::parse(text, now())?;
-    let mut scan = Scan::new(store, &query, MessageId::MAX).await?;
-    let mut counts = HashMap::<GroupId, BTreeMap<MessageState, i64>>::new();
-    let mut add = |(group, state, count)| {
-        *counts.entry(group).or_default().entry(state).or_default() += count
-    };
-    if let Some(filter) = scan.as_sql() {
-        store.read().await?.counts(filter).await?.into_iter().for_each(add);
-    } else {
-        while let Some(matches) = scan.next().await? {
-            matches.iter().for_each(|message| add((message.group_id, message.state, 1)));
+impl Search<'_> {
+    /// Newest first.
+    pub async fn messages(
+        self,
+        query: &Query,
+        before: MessageId,
+        limit: usize,
+    ) -> Result<Page<Message>> {
+        let mut scan = Scan::new(self, query, MessageId::MAX).await?;
+        let (mut items, mut total) = (VecDeque::new(), 0);
+        if let Some(filter) = scan.as_sql() {
+            let mut reader = self.store.read().await?;
+            total = reader.count(filter).await?;
+            // Asked for more than there are, the database would read every message to be sure.
+            items = reader.newest(filter, before, (limit + 1).min(total as usize)).await?.into();
+        } else {
+            while let Some(matches) = scan.next().await? {
+                total += matches.len() as i64;
+                matches
+                    .into_iter()
+                    .filter(|message| message.id < before)
+                    .for_each(|message| items.push_front(message));
+                items.truncate(limit + 1);
+            }
         }
+        Ok(Page { total: Some(total), ..Page::cut(items.into(), limit, |message| message.id) })
     }
-    let mut largest_first: Vec<_> =
-        counts.iter().map(|(id, states)| (-states.values().sum::<i64>(), *id)).collect();
-    largest_first.sort_unstable();
-    let ids: Vec<_> = largest_first.iter().skip(skip).take(limit).map(|(_, id)| *id).collect();
 
-    let mut reader = store.read().await?;
-    let rows = reader.groups(&ids).await?;
-    let latest = reader.messages(&Vec::from_iter(rows.iter().map(|row| row.latest_id))).await?;
-    let mut items: Vec<_> = (latest.into_iter())
-        .filter_map(|latest| {
-            let row = rows.iter().find(|row| row.id == latest.group_id)?;
-            let states = counts.remove(&row.id)?;
-            let (first_seen, last_seen) = (row.first_seen, row.last_seen);
-            Some(Group {
-                id: row.id,
-                count: states.values().sum(),
-                states,
-                first_seen,
-                last_seen,
-                latest,
-            })
-        })
-        .collect();
-    items.sort_by_key(|group| (-group.count, group.id));
-    let (end, total) = (skip.saturating_add(limit), largest_first.len());
-    Ok(Page { items, total: Some(total as i64), next: (end < total).then(|| end.to_string()) })
+    /// How many messages match, in each group and state.
+    pub async fn counts(self, query: &Query) -> Result<Vec<(GroupId, MessageState, i64)>> {
+        let mut scan = Scan::new(self, query, MessageId::MAX).await?;
+        if let Some(filter) = scan.as_sql() {
+            return Ok(self.store.read().await?.counts(filter).await?);
+        }
+        let mut counts = HashMap::new();
+        while let Some(matches) = scan.next().await? {
+            matches.iter().for_each(|message| {
+                *counts.entry((message.group_id, message.state)).or_default() += 1
+            });
+        }
+        Ok(counts.into_iter().map(|((group, state), count)| (group, state, count)).collect())
+    }
+
+    /// Visits each of the messages, which are in order of id, with its content.
+    pub async fn for_each_document(
+        self,
+        messages: &[Message],
+        mut visit: impl FnMut(&Document<'_>),
+    ) -> Result<()> {
+        let wanted: Vec<_> =
+            messages.iter().map(|message| (message.id, message.revision)).collect();
+        let sizes = self.store.read().await?.content_sizes(&wanted).await?;
+        let (mut start, mut bytes) = (0, 0);
+        for (end, size) in (1..).zip(sizes) {
+            bytes += size;
+            if bytes >= HELD_BYTES || end == messages.len() {
+                let contents = self.store.read().await?.contents(&wanted[start..end]).await?;
+                for (message, content) in messages[start..end].iter().zip(contents) {
+                    visit(&Document::new(message, &content, self.decoder));
+                    // One small body can take a while to expand.
+                    tokio::task::coop::consume_budget().await;
+                }
+                (start, bytes) = (end, 0);
+            }
+        }
+        Ok(())
+    }
 }

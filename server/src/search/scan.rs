@@ -5,18 +5,16 @@ use std::vec;
 
 use nixie_api::{Message, MessageId};
 
+use super::Search;
 use crate::{
     Result,
     message::Content,
     query::{ANY_WORD, Document, Query},
-    store::{BATCH, Filter, Span, Store},
+    store::{BATCH, Filter, Span},
 };
 
-/// How much content is held at a time, beyond one message.
-const HELD_BYTES: i64 = 16 << 20;
-
 pub struct Scan<'a> {
-    store: &'a Store,
+    search: Search<'a>,
     query: &'a Query,
     filter: Filter<'a>,
     /// The candidates that the index found, if it can narrow the query.
@@ -28,12 +26,12 @@ pub struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     /// It leaves out the messages after `through`.
-    pub async fn new(store: &'a Store, query: &'a Query, through: MessageId) -> Result<Self> {
-        let mut reader = store.read().await?;
+    pub async fn new(search: Search<'a>, query: &'a Query, through: MessageId) -> Result<Self> {
+        let mut reader = search.store.read().await?;
         // So that it ends, however fast messages arrive.
         let through = reader.last_message_id().await?.min(through);
         let mut scan =
-            Self { store, query, filter: Filter::new(query), listed: None, after: 0, through };
+            Self { search, query, filter: Filter::new(query), listed: None, after: 0, through };
         if let Some(lookups) = query.lookups() {
             scan.after = reader.indexed_through().await?.min(through);
             let mut listed = reader.with_stale_words(usize::MAX).await?;
@@ -57,7 +55,7 @@ impl<'a> Scan<'a> {
     pub async fn next(&mut self) -> Result<Option<Vec<Message>>> {
         let listed: Vec<_> = self.listed.iter_mut().flatten().take(BATCH).collect();
         let span = if listed.is_empty() { self.next_span() } else { Span::Listed(&listed) };
-        let mut candidates = self.store.read().await?.filtered(&self.filter, span).await?;
+        let mut candidates = self.search.store.read().await?.filtered(&self.filter, span).await?;
         if listed.is_empty() {
             let Some(last) = candidates.last() else { return Ok(None) };
             self.after = last.id;
@@ -66,11 +64,11 @@ impl<'a> Scan<'a> {
         let mut verdicts = Vec::new();
         let mut judge = |document: &Document<'_>| verdicts.push(self.query.matches(document));
         if self.query.reads_content() {
-            for_each_document(self.store, &candidates, judge).await?;
+            self.search.for_each_document(&candidates, judge).await?;
         } else {
-            candidates
-                .iter()
-                .for_each(|message| judge(&Document::new(message, &Content::default())));
+            candidates.iter().for_each(|message| {
+                judge(&Document::new(message, &Content::default(), self.search.decoder))
+            });
         }
         let mut verdicts = verdicts.into_iter();
         candidates.retain(|_| verdicts.next() == Some(true));
@@ -85,7 +83,7 @@ impl<'a> Scan<'a> {
                 .await?
                 .map(|matches| matches.iter().map(|message| message.id).collect()));
         };
-        let ids = self.store.read().await?.filtered_ids(filter, self.next_span()).await?;
+        let ids = self.search.store.read().await?.filtered_ids(filter, self.next_span()).await?;
         self.after = ids.last().copied().unwrap_or(self.after);
         Ok(Some(ids).filter(|ids| !ids.is_empty()))
     }
@@ -93,28 +91,4 @@ impl<'a> Scan<'a> {
     fn next_span(&self) -> Span<'static> {
         Span::Range { after: self.after, through: self.through }
     }
-}
-
-/// Visits each of the messages, which are in order of id, with its content.
-pub async fn for_each_document(
-    store: &Store,
-    messages: &[Message],
-    mut visit: impl FnMut(&Document<'_>),
-) -> Result<()> {
-    let mut reader = store.read().await?;
-    let wanted: Vec<_> = messages.iter().map(|message| (message.id, message.revision)).collect();
-    let sizes = reader.content_sizes(&wanted).await?;
-    let (mut start, mut bytes) = (0, 0);
-    for (end, size) in (1..).zip(sizes) {
-        bytes += size;
-        if bytes >= HELD_BYTES || end == messages.len() {
-            for (message, content) in
-                messages[start..end].iter().zip(reader.contents(&wanted[start..end]).await?)
-            {
-                visit(&Document::new(message, &content));
-            }
-            (start, bytes) = (end, 0);
-        }
-    }
-    Ok(())
 }

@@ -16,6 +16,9 @@ pub struct GroupRow {
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
     pub latest_id: MessageId,
+    pub regressed_at: Option<Timestamp>,
+    pub note: Option<String>,
+    pub owner: Option<String>,
 }
 
 impl Reader {
@@ -32,9 +35,24 @@ impl Reader {
         self.integer(sql!("SELECT").then(counting(filter))).await
     }
 
+    /// For each of the groups and each hour from `since` on: how many hours later, and the count.
+    pub async fn arrivals(
+        &mut self,
+        ids: &[GroupId],
+        since: Timestamp,
+    ) -> Result<Vec<(GroupId, i64, i64)>> {
+        let arrivals =
+            "SELECT group_id, hour - ?, count FROM arrivals WHERE group_id IN (?) AND hour >= ?";
+        self.all(sql!(arrivals, hour(since), list(ids), hour(since))).await
+    }
+
     pub async fn groups(&mut self, ids: &[GroupId]) -> Result<Vec<GroupRow>> {
         self.all(sql!("SELECT * FROM failure_groups WHERE id IN (?)", list(ids))).await
     }
+}
+
+fn hour(time: Timestamp) -> i64 {
+    time.micros() / 3_600_000_000
 }
 
 fn counting<'a>(filter: &Filter<'a>) -> Sql<'a> {
@@ -66,7 +84,12 @@ impl Writer {
 
         let known = self.all::<(Digest, GroupId)>(sql!(
             "WITH seen (group_key, newest_id, at) AS (?)
-             UPDATE failure_groups SET latest_id = newest_id, last_seen = at FROM seen
+             UPDATE failure_groups SET latest_id = newest_id, last_seen = at,
+                 regressed_at = CASE WHEN EXISTS (
+                     SELECT 1 FROM tallies WHERE group_id = failure_groups.id AND count > 0
+                         AND state IN ('open', 'replaying', 'in_doubt')
+                 ) THEN regressed_at ELSE at END
+             FROM seen
              WHERE key = group_key RETURNING key, id",
             seen(&latest)
         ));
@@ -81,6 +104,41 @@ impl Writer {
             );
         }
         Ok(groups)
+    }
+
+    /// Counts the messages from `first_id` on, which have just been inserted.
+    pub(super) async fn count_arrivals(
+        &mut self,
+        first_id: MessageId,
+        now: Timestamp,
+    ) -> Result<()> {
+        self.tally(sql!("WHERE id >= ?", first_id), None, 1).await?;
+        self.run(sql!(
+            "INSERT INTO arrivals (group_id, hour, count)
+             SELECT group_id, ?, count(*) FROM messages WHERE id >= ? GROUP BY group_id
+             ON CONFLICT (group_id, hour) DO UPDATE SET count = arrivals.count + excluded.count",
+            hour(now),
+            first_id
+        ))
+        .await
+    }
+
+    /// Says whether the group exists.
+    pub async fn annotate_group(
+        &mut self,
+        id: GroupId,
+        note: Option<&str>,
+        owner: Option<&str>,
+    ) -> Result<bool> {
+        Ok(self
+            .change(sql!(
+                "UPDATE failure_groups SET note = ?, owner = ? WHERE id = ?",
+                note,
+                owner,
+                id
+            ))
+            .await?
+            > 0)
     }
 
     /// Adds the messages that meet the condition to the tallies, or with -1 takes them away. They

@@ -217,7 +217,7 @@ impl Writer {
         ))
         .await?;
 
-        self.tally(sql!("WHERE id >= ?", ids.start), None, 1).await?;
+        self.count_arrivals(ids.start, now).await?;
 
         let originals: Vec<_> =
             messages.iter().map(|new| (new, new.content.envelope.encode())).collect();

@@ -27,6 +27,7 @@ use std::{
 pub use attempts::{Attempt, NewAttempt, NewClaim};
 pub use audit::{AuditFilter, NewAuditEntry};
 pub use filter::{Filter, Span};
+pub use groups::GroupRow;
 pub use items::{ItemFilter, ItemResult, MessageItem};
 pub use leases::Lease;
 pub use location::Location;

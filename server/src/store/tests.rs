@@ -13,8 +13,9 @@ use uuid::Uuid;
 use super::{sql::sql, *};
 use crate::{
     message::{Content, dedup::Work, facts::Facts, state::Event},
+    payload::Decoder,
     query::{self, Document},
-    search,
+    search::Search,
 };
 
 macro_rules! on_both_databases {
@@ -194,7 +195,9 @@ async fn sql_agrees_with_the_evaluator(store: Store) {
     for _ in 0..300 {
         let text = queries.new_tree(&mut runner).unwrap().current();
         let query = query::parse(&text, at(250)).unwrap();
-        let matches = all.iter().filter(|message| query.matches(&Document::new(message, &content)));
+        let matches = all.iter().filter(|message| {
+            query.matches(&Document::new(message, &content, &Decoder::default()))
+        });
         let expected: Vec<_> = matches.map(|message| message.id).collect();
 
         let (filter, span) = (Filter::new(&query), Span::Range { after: 0, through: 24 });
@@ -241,8 +244,12 @@ async fn searches_are_exact_wherever_the_index_stands(store: Store) {
             };
             writer.insert_revision(&revision).await.unwrap();
             if id <= 40 && (number == 1 || id % 2 == 0) {
-                let words =
-                    Document::new(&writer.message(id).await.unwrap().unwrap(), &content).words();
+                let words = Document::new(
+                    &writer.message(id).await.unwrap().unwrap(),
+                    &content,
+                    &Decoder::default(),
+                )
+                .words();
                 writer.index(&[IndexEntry { id, revision: number, words }]).await.unwrap();
             }
         }
@@ -258,13 +265,16 @@ async fn searches_are_exact_wherever_the_index_stands(store: Store) {
         .chain((0..200).map(|_| queries.new_tree(&mut runner).unwrap().current()))
     {
         let query = query::parse(&text, at(0)).unwrap();
-        let matches = current
-            .iter()
-            .rev()
-            .filter(|(message, content)| query.matches(&Document::new(message, content)));
+        let matches = current.iter().rev().filter(|(message, content)| {
+            query.matches(&Document::new(message, content, &Decoder::default()))
+        });
         let expected: Vec<_> = matches.map(|(message, _)| message.clone()).collect();
         assert_eq!(
-            search::messages(&store, &text, i64::MAX, 60).await.unwrap().items,
+            Search { store: &store, decoder: &Decoder::default() }
+                .messages(&query, i64::MAX, 60)
+                .await
+                .unwrap()
+                .items,
             expected,
             "{text}"
         );

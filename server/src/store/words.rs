@@ -7,6 +7,8 @@ use super::{
     sql::{Rows, list, sql},
 };
 
+use crate::message::digest::Digest;
+
 /// What the index is to hold of one message.
 pub struct IndexEntry {
     pub id: MessageId,
@@ -53,13 +55,17 @@ impl Writer {
         self.run(sql!("INSERT INTO stale_words VALUES (?) ON CONFLICT DO NOTHING", id)).await
     }
 
+    /// The old entries stay until they are replaced, but count for nothing.
+    pub async fn restart_index_unless_made_by(&mut self, decoder: &Digest) -> Result<()> {
+        let restart = "UPDATE word_index_progress SET last_message_id = 0, decoder = ? WHERE decoder IS DISTINCT FROM ?";
+        self.run(sql!(restart, decoder, decoder)).await
+    }
+
     /// Takes a batch that [`Reader::unindexed`] gave. A message that was edited meanwhile stays stale.
     pub async fn index(&mut self, entries: &[IndexEntry]) -> Result<()> {
         let ids: Vec<_> = entries.iter().map(|entry| entry.id).collect();
         let through = self.indexed_through().await?;
-        if ids.first().is_some_and(|first| *first <= through) {
-            self.run(sql!("DELETE FROM word_index WHERE rowid IN (?)", list(&ids))).await?;
-        }
+        self.run(sql!("DELETE FROM word_index WHERE rowid IN (?)", list(&ids))).await?;
         let rows = Rows::of(entries).column(|entry| entry.id).column(|entry| &entry.words);
         self.run(sql!("INSERT INTO word_index (rowid, words) ?", rows)).await?;
 

@@ -84,6 +84,8 @@ async fn one_event_that_fails_at_two_subscribers_reaches_both(database: Database
     for queue in ["work", "other"] {
         dead_letters_from(queue, &broker, &server, &[letter("a", "event")]).await;
     }
+    let to_one = server.plan(json!({"action": "replay", "ids": [1, 2], "target": "work"})).await;
+    assert_eq!(json!(to_one.plan), json!({"send": 1, "held": 1}));
     assert_eq!(server.replay(&[1, 2]).await.outcome.done, 2);
     assert_eq!((broker.depth("work").await, broker.depth("other").await), (1, 1));
 }

@@ -110,6 +110,23 @@ async fn symfony_messenger() {
 }
 
 #[tokio::test]
+async fn a_try_that_symfony_rejected_and_then_retried_is_held() {
+    let (broker, database) = (broker_with_dlq().await, Database::sqlite());
+    broker
+        .policy("work", json!({"dead-letter-exchange": "", "dead-letter-routing-key": "dlq"}))
+        .await;
+    let mut worker = worker(&broker, "php", "symfony_worker.php", &["php", "1"]).await;
+    assert_eq!(worker.line_after("paid ").await, "ORD-1 on run 2");
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    server.await_count("", 1).await;
+    let report = server.report(&server.plan_replay(&[1]).await).await;
+    assert!(
+        report[0].starts_with("held") && report[0].contains("a retry may have succeeded"),
+        "{report:?}"
+    );
+}
+
+#[tokio::test]
 async fn a_row_in_the_config_file_teaches_ones_own_headers() {
     let (broker, database) = (Broker::new().await, Database::sqlite());
     let config = database.folder.path().join("nixie.toml");
@@ -155,7 +172,7 @@ async fn a_wrapped_message_is_shown_edited_sent_and_linked_as_the_one_inside() {
     broker.publish("dlq", std::slice::from_ref(&first)).await;
     server.await_count("body.currency:XXX", 1).await;
     let received =
-        Api::ok(server.request(reqwest::Method::GET, "/messages/1/body?wrapped=true")).await;
+        Api::ok(server.request(reqwest::Method::GET, "/messages/1/body?form=wrapped")).await;
     assert_eq!(received.bytes().await.unwrap(), first.body);
 
     server.edit(1, 0, json!({"body": r#"{"currency":"EUR"}"#})).await;

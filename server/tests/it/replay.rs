@@ -125,7 +125,7 @@ async fn a_republished_failure_shows_its_trace_and_needs_a_target(database: Data
     let message = server.message(1).await.summary;
     assert_eq!((message.framework.as_str(), message.origin), ("spring-amqp", None));
     assert_eq!(
-        json!(message.failure),
+        json!({"type": message.failure.kind, "message": message.failure.message, "trace": message.failure.trace}),
         json!({"type": "java.net.ConnectException", "message": "refused", "trace": trace})
     );
 

@@ -68,7 +68,7 @@ fn page(message: MessageDetail) -> impl IntoView {
                 <section class="card headline">
                     <h2>{kind}</h2>
                     <p>{text}</p>
-                    <trace::Trace trace=summary.failure.trace.clone() />
+                    <trace::Trace failure=summary.failure.clone() />
                 </section>
                 {(revision > 0).then(|| view! { <diff::Changes id revision editable=state == MessageState::Open /> })}
                 <payload::Payload id revision body />

@@ -12,12 +12,17 @@ const MOST_COLOURED_BYTES: usize = 40_000;
 
 #[component]
 pub fn Payload(id: MessageId, revision: i64, body: Body) -> impl IntoView {
-    let Body { format, text, truncated, size, sha256 } = body;
-    let content = match format {
-        BodyFormat::Json if text.len() <= MOST_COLOURED_BYTES => coloured(&text).into_any(),
-        _ => text.into_any(),
+    let Body { format, text, truncated, encodings, problem, size, sha256, .. } = body;
+    let is_json = !matches!(format, BodyFormat::Xml | BodyFormat::Text | BodyFormat::Binary);
+    let content = if is_json && text.len() <= MOST_COLOURED_BYTES {
+        coloured(&text).into_any()
+    } else {
+        text.into_any()
     };
-    let format = if format == BodyFormat::Json { "JSON".into() } else { words::label(format) };
+    let format = encodings
+        .iter()
+        .rev()
+        .fold(format.name().to_owned(), |format, encoding| format!("{format}, {encoding}"));
     view! {
         <section class="card">
             <header>
@@ -30,6 +35,7 @@ pub fn Payload(id: MessageId, revision: i64, body: Body) -> impl IntoView {
                     <Icon glyph=Glyph::Download />"Download"
                 </a>
             </header>
+            {problem.map(|problem| view! { <p class="note">{problem}</p> })}
             <pre class="code" tabindex="0" aria-label="Payload">{content}</pre>
             {truncated.then(|| view! { <p class="note">"This is only its start. Download it to see the rest."</p> })}
         </section>

@@ -1,8 +1,11 @@
 use leptos::prelude::*;
+use nixie_api::{Cause, Failure, Frame};
+
+use crate::words;
 
 #[component]
-pub fn Trace(trace: Option<String>) -> impl IntoView {
-    let Some(trace) = trace else {
+pub fn Trace(failure: Failure) -> impl IntoView {
+    let Some(trace) = failure.trace else {
         return view! {
             <p class="muted">
                 "There is no stack trace. To get one, have the consumer republish a failed message with the headers "
@@ -11,10 +14,30 @@ pub fn Trace(trace: Option<String>) -> impl IntoView {
         }
         .into_any();
     };
-    // Frames are indented, in every language. What is not is an exception or a cause.
-    let line = |line: &str| view! { <span class:cause=!line.starts_with(char::is_whitespace)>{line.to_owned()}</span> };
+    let parsed = failure.causes.iter().any(|cause| !cause.frames.is_empty());
+    let causes = failure.causes.into_iter().enumerate().map(|(index, each)| cause(each, index > 0));
     view! {
-        <pre class="code trace" tabindex="0" aria-label="Stack trace">{trace.split_inclusive('\n').map(line).collect_view()}</pre>
+        {parsed.then(|| view! { <div class="code trace" tabindex="0" role="group" aria-label="Causes">{causes.collect_view()}</div> })}
+        <details open=!parsed>
+            <summary>"The trace as it was sent"</summary>
+            <pre class="code trace" tabindex="0" aria-label="Stack trace">{trace}</pre>
+        </details>
     }
     .into_any()
+}
+
+fn cause(Cause { kind, message, frames }: Cause, is_wrapper: bool) -> impl IntoView {
+    let line = |Frame { function, place, .. }: &Frame| view! { <div class="frame"><span>{function.clone()}</span>" "{place.clone()}</div> };
+    let run = |frames: &[Frame]| {
+        let lines = frames.iter().map(line).collect_view();
+        match frames[0].library {
+            true => view! { <details><summary>{words::count(frames.len() as i64, "library frame")}</summary>{lines}</details> }.into_any(),
+            false => lines.into_any(),
+        }
+    };
+    let heading = [kind, message].into_iter().flatten().collect::<Vec<_>>().join(": ");
+    view! {
+        <div class="cause">{is_wrapper.then_some("Wrapped in ")}{heading}</div>
+        {frames.chunk_by(|a, b| a.library == b.library).map(run).collect_view()}
+    }
 }

@@ -88,7 +88,7 @@ fn Items(id: Memo<i64>, operation: Remote<api::Operation>) -> impl IntoView {
                 <td><MessageLink id /></td>
                 <td><Badge word=verdict /></td>
                 <td><Badge word=outcome /></td>
-                <td class="prose">{reason}{related_id.map(|id| view! { " See " <MessageLink id /> })}</td>
+                <td class="prose">{reason}{related_id.filter(|twin| *twin != id).map(|id| view! { " See " <MessageLink id /> })}</td>
             </tr>
         }
     };

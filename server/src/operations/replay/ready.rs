@@ -84,11 +84,29 @@ impl Described {
         let guessed = facts.routing_key.is_none() && route == Route::OwnExchange;
         changes.extend(guessed.then_some(Change::GuessesRoutingKey));
 
+        if facts.reason.as_deref() == Some("expired")
+            && facts.origin.as_ref() == Some(&target.queue)
+        {
+            let warning = "It only expired in its origin. If that is a delay queue, choose the queue behind it as the target.";
+            changes.push(Change::Warning(warning.into()));
+        }
+        changes.sort_unstable();
+        changes.dedup();
+
         let mut keys = vec![dedup_key, revision_key, sent_key];
         keys.sort_unstable();
         keys.dedup();
         let keys = keys.iter().map(|key| dedup::scoped(key, &target)).collect();
-        let work = Work { id, keys, fingerprint, identified, ..Work::default() };
+        let (has_origin, may_be_retrying) = (facts.origin.is_some(), facts.may_be_retrying);
+        let work = Work {
+            id,
+            keys,
+            fingerprint,
+            identified,
+            has_origin,
+            may_be_retrying,
+            ..Work::default()
+        };
         Ready { work, revision, attempt, sent_key, target, content, changes }
     }
 }

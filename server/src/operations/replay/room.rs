@@ -130,11 +130,18 @@ impl Room {
             targets.forget(target);
             return Ok(NONE);
         };
-        if self.limit.is_none_or(|(_, read)| read.elapsed() > LIMIT_TERM) {
+        // Without statistics it never learns the policy, so do not wait for ever.
+        let is_patient =
+            self.first_asked.get_or_insert_with(Instant::now).elapsed() < MANAGEMENT_LAG;
+        let awaits_policy = |limit: Limit| !limit.knows_policy && is_patient;
+        if self
+            .limit
+            .is_none_or(|(limit, read)| awaits_policy(limit) || read.elapsed() > LIMIT_TERM)
+        {
             self.limit = vhost.limit(queue).await?.map(|limit| (limit, Instant::now()));
         }
-        let asking_for = self.first_asked.get_or_insert_with(Instant::now).elapsed();
         match self.limit {
+            Some((limit, _)) if awaits_policy(limit) => Ok(NONE),
             Some(_) if self.is_limited() && self.turn.is_none() => Ok(NONE),
             Some((limit, _)) if self.is_limited() => {
                 self.uncounted.retain(|(sent, _)| sent.elapsed() < MANAGEMENT_LAG + LIMIT_TERM);
@@ -144,8 +151,6 @@ impl Room {
                     self.uncounted.iter().map(|(_, bytes)| bytes).sum(),
                 ))
             }
-            // Without statistics it never learns the policy, so do not wait for ever.
-            None if vhost.has_management() && asking_for < MANAGEMENT_LAG => Ok(NONE),
             // Also where it reports no limit, since it learns of a new policy late.
             _ => self.watch(job, target, depth).await?.map_err(looks_full),
         }
@@ -214,7 +219,12 @@ mod tests {
 
     #[test]
     fn a_stale_count_of_bytes_errs_towards_full() {
-        let limit = Limit { messages: Some(10), bytes: Some(1000), last_counted: Some((4, 400)) };
+        let limit = Limit {
+            messages: Some(10),
+            bytes: Some(1000),
+            last_counted: Some((4, 400)),
+            knows_policy: true,
+        };
         assert_eq!(space_under(limit, 2, 0), Space { messages: 8, bytes: 600 });
         assert_eq!(space_under(limit, 5, 300), Space { messages: 5, bytes: 200 });
         assert_eq!(space_under(limit, 0, 300), Space { messages: 10, bytes: 1000 });

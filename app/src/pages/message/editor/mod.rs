@@ -42,12 +42,14 @@ pub fn Editor() -> impl IntoView {
 /// The message, and its exact body if that can be edited as text.
 async fn load(id: i64) -> client::Result<(MessageDetail, Option<(Layout, String)>)> {
     let message: MessageDetail = client::get(&format!("/messages/{id}"), None).await?;
-    if message.body.format == BodyFormat::Binary || message.body.size > MOST_EDITED_BYTES {
+    if !message.body.editable || message.body.decoded_size > MOST_EDITED_BYTES {
         return Ok((message, None));
     }
-    let bytes =
-        client::get_bytes(&format!("/messages/{id}/body?revision={}", message.summary.revision))
-            .await?;
+    let bytes = client::get_bytes(&format!(
+        "/messages/{id}/body?form=text&revision={}",
+        message.summary.revision
+    ))
+    .await?;
     let body = str::from_utf8(&bytes).ok().and_then(Layout::of);
     Ok((message, body))
 }
@@ -140,7 +142,7 @@ fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView
                 <header><h2>"Body"</h2><span class="muted">{layout.and_then(Layout::explanation)}</span></header>
                 {match layout {
                     Some(_) => view! { <textarea class="code" aria-label="Body" spellcheck="false" bind:value=text></textarea> }.into_any(),
-                    None => view! { <p class="note">"This body is binary, or too large to edit here. Download it, change it, and upload it."</p> }.into_any(),
+                    None => view! { <p class="note">"This body cannot be edited as text without harm, or is too large. Download it, change it, and upload it."</p> }.into_any(),
                 }}
                 {move || broken_json().map(|error| view! { <p class="note warning">{format!("This is no longer JSON: {error}.")}</p> })}
                 <label class="upload" hidden=changed>"Or replace it with a file: " <input type="file" node_ref=file on:change=upload /></label>

@@ -1,0 +1,121 @@
+//! Groups: their figures, what their messages have in common, and what people note about them.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    time::Duration,
+};
+
+use nixie_api::{
+    Annotation, AuditAction, Group, GroupDetail, GroupId, MessageId, MessageState, Page,
+    SharedValue,
+};
+
+use crate::{
+    Error, Nixie, Result, edits, now,
+    query::{Comparison, Document, NumberField, Query, Term},
+    store::{Filter, GroupRow, NewAuditEntry, Reader},
+};
+
+const TREND_HOURS: usize = 24;
+/// How many of a group's newest messages are compared.
+const SAMPLE: usize = 200;
+const NEARLY_ALL: f64 = 0.9;
+const MOST_SHARED_VALUES: usize = 40;
+
+type Counts = HashMap<GroupId, BTreeMap<MessageState, i64>>;
+
+/// The groups of the matching messages, largest first.
+pub async fn list(nixie: &Nixie, query: &Query, skip: usize, limit: usize) -> Result<Page<Group>> {
+    let mut counts = Counts::new();
+    for (group, state, count) in nixie.search().counts(query).await? {
+        *counts.entry(group).or_default().entry(state).or_default() += count;
+    }
+    let mut largest_first: Vec<_> =
+        counts.iter().map(|(id, states)| (-states.values().sum::<i64>(), *id)).collect();
+    largest_first.sort_unstable();
+    let ids: Vec<_> = largest_first.iter().skip(skip).take(limit).map(|(_, id)| *id).collect();
+
+    let mut items = describe(&mut nixie.store.read().await?, &ids, counts).await?;
+    items.sort_by_key(|group| (-group.count, group.id));
+    let (end, total) = (skip.saturating_add(limit), largest_first.len());
+    Ok(Page { items, total: Some(total as i64), next: (end < total).then(|| end.to_string()) })
+}
+
+async fn describe(reader: &mut Reader, ids: &[GroupId], mut counts: Counts) -> Result<Vec<Group>> {
+    let rows = reader.groups(ids).await?;
+    let latest = reader.messages(&Vec::from_iter(rows.iter().map(|row| row.latest_id))).await?;
+    let mut latest: HashMap<_, _> =
+        latest.into_iter().map(|message| (message.id, message)).collect();
+    let since = now() - Duration::from_hours(TREND_HOURS as u64 - 1);
+    let mut trends = HashMap::new();
+    for (group, hours_later, count) in reader.arrivals(ids, since).await? {
+        let trend = trends.entry(group).or_insert([0; TREND_HOURS]);
+        trend[(hours_later as usize).min(TREND_HOURS - 1)] += count;
+    }
+    let group = |GroupRow { id, first_seen, last_seen, latest_id, regressed_at, note, owner }| {
+        let states = counts.remove(&id)?;
+        Some(Group {
+            id,
+            count: states.values().sum(),
+            states,
+            first_seen,
+            last_seen,
+            regressed_at,
+            trend: trends.remove(&id).unwrap_or_default().into(),
+            annotation: Annotation { note, owner },
+            latest: latest.remove(&latest_id)?,
+        })
+    };
+    Ok(rows.into_iter().filter_map(group).collect())
+}
+
+pub async fn detail(nixie: &Nixie, id: GroupId) -> Result<GroupDetail> {
+    let members = Query::Term(Term::Number(NumberField::Group, Comparison::Equal, id));
+    let group =
+        list(nixie, &members, 0, 1).await?.items.pop().ok_or(Error::NotFound("group", id))?;
+    let before: MessageId = group.latest.id + 1;
+    let mut sample = nixie
+        .store
+        .read()
+        .await?
+        .newest(&Filter::new(&members), before, SAMPLE.min(group.count as usize))
+        .await?;
+    sample.reverse();
+
+    // A value that nearly all have is among those of the first few, which bounds what is counted.
+    let (mut counts, mut seen) = (BTreeMap::new(), 0);
+    let newcomers_until = (sample.len() as f64 * (1.0 - NEARLY_ALL)) as usize + 1;
+    let count = |document: &Document<'_>| {
+        let values = document.values(nixie.frameworks.fixed_headers(document.content));
+        for value in HashSet::<_>::from_iter(values) {
+            if seen <= newcomers_until || counts.contains_key(&value) {
+                *counts.entry(value).or_insert(0) += 1;
+            }
+        }
+        seen += 1;
+    };
+    nixie.search().for_each_document(&sample, count).await?;
+    let is_shared = |count: usize| count > 1 && count as f64 >= NEARLY_ALL * sample.len() as f64;
+    let shared = counts.into_iter().filter(|(_, count)| is_shared(*count)).take(MOST_SHARED_VALUES);
+    let shared =
+        shared.map(|((field, value), count)| SharedValue { field, value, count }).collect();
+    Ok(GroupDetail { group, sampled: sample.len(), shared })
+}
+
+pub async fn annotate(
+    nixie: &Nixie,
+    actor: &str,
+    id: GroupId,
+    Annotation { note, owner }: &Annotation,
+) -> Result<()> {
+    let (note, owner) = (edits::reason(note.as_deref())?, edits::reason(owner.as_deref())?);
+    let mut writer = nixie.store.write().await?;
+    if !writer.annotate_group(id, note, owner).await? {
+        return Err(Error::NotFound("group", id));
+    }
+    let summary =
+        format!("Set the note of group {id}, and its owner to {}", owner.unwrap_or("nobody"));
+    let entry = NewAuditEntry::new(actor, AuditAction::Annotate, summary);
+    writer.record(NewAuditEntry { reason: note, ..entry }, now()).await?;
+    Ok(writer.commit().await?)
+}
