@@ -18,6 +18,8 @@ words! {
         Edit,
         /// A group got a note or an owner.
         Annotate,
+        StartCapture,
+        StopCapture,
         ResumeCapture,
         CreateUser,
         CreateSignInLink,

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{QueueId, Timestamp};
+use crate::{QueueId, Target, Timestamp};
 
 words! {
     pub enum Health {
@@ -25,6 +25,35 @@ pub struct Queue {
     pub health: Health,
     /// What is wrong, and what to do about it.
     pub problem: Option<String>,
+    /// Whether an administrator started or stopped it. Either overrides the config.
+    pub picked: Option<bool>,
     pub captured: i64,
     pub last_captured_at: Option<Timestamp>,
+}
+
+impl Queue {
+    pub fn target(&self) -> Target {
+        Target { broker: self.broker.clone(), vhost: self.vhost.clone(), queue: self.name.clone() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Discovery {
+    pub items: Vec<FoundQueue>,
+    /// Why a virtual host could not be looked at.
+    pub problems: Vec<String>,
+}
+
+/// A queue on the broker that looks like a dead-letter queue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FoundQueue {
+    #[serde(flatten)]
+    pub queue: Target,
+    /// Some seconds ago.
+    pub depth: Option<u64>,
+    /// The queues that dead-letter to it.
+    pub feeders: Vec<String>,
+    pub mirrored: bool,
+    /// Why to look before emptying it.
+    pub caution: Option<String>,
 }

@@ -32,6 +32,10 @@ pub async fn put(path: &str, body: &impl Serialize) -> Result<()> {
     send(Request::put(&url(path)).json(body)).await.map(drop)
 }
 
+pub async fn submit(path: &str, body: &impl Serialize) -> Result<()> {
+    send(Request::post(&url(path)).json(body)).await.map(drop)
+}
+
 /// A POST with nothing to say, and a reply that nobody reads.
 pub async fn tell(path: &str) -> Result<()> {
     send(Request::post(&url(path)).build()).await.map(drop)

@@ -18,8 +18,10 @@ function setting(name: string): string {
   return value;
 }
 
+const management = () => `http://127.0.0.1:${setting("NIXIE_TEST_MANAGEMENT_PORT")}`;
+
 async function manage(path: string, body: object) {
-  const url = `http://127.0.0.1:${setting("NIXIE_TEST_MANAGEMENT_PORT")}/api/${path}`;
+  const url = `${management()}/api/${path}`;
   const headers = {
     authorization: `Basic ${btoa("guest:guest")}`,
     "content-type": "application/json",
@@ -107,7 +109,17 @@ export const test = base.extend<{ broker: Broker; nixie: Nixie }>({
     const folder = await mkdtemp(join(tmpdir(), "nixie-"));
     const server = spawn(
       setting("NIXIE_BINARY"),
-      ["serve", "--broker", broker.url, "--queue", "dlq", "--listen", "127.0.0.1:0"],
+      [
+        "serve",
+        "--broker",
+        broker.url,
+        "--queue",
+        "dlq",
+        "--listen",
+        "127.0.0.1:0",
+        "--management",
+        management(),
+      ],
       {
         cwd: folder,
         env: { NIXIE_ADMIN_TOKEN: TOKEN, NIXIE_LOG: "warn" },

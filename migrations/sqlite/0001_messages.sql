@@ -7,6 +7,8 @@ CREATE TABLE queues (
     name TEXT NOT NULL,
     health TEXT NOT NULL DEFAULT 'idle',
     problem TEXT,
+    -- 1 if an administrator started it, 0 if one stopped it.
+    picked INTEGER,
     -- Subscriptions in a row that may have ended with deliveries uncommitted.
     strikes INTEGER NOT NULL DEFAULT 0,
     captured INTEGER NOT NULL DEFAULT 0,

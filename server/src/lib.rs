@@ -27,6 +27,7 @@ mod frameworks;
 mod message;
 mod payload;
 mod query;
+mod topology;
 
 use error::{Error, Result};
 use nixie::{Nixie, now};

@@ -1,4 +1,4 @@
-//! The management API, which alone knows a queue's length limit.
+//! The management API, which alone knows the queues, their limits and their bindings.
 
 use std::time::Duration;
 
@@ -8,12 +8,18 @@ use lapin::{
     uri::AMQPUri,
 };
 use reqwest::{Certificate, Client, Identity, StatusCode, redirect::Policy};
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 use url::Url;
 
 use super::{Error, Result};
-use crate::credentials::has_stray_at;
+use crate::{
+    credentials::has_stray_at,
+    topology::{Binding, QueueShape, Routing, Topology},
+};
+
+/// The most that the API allows.
+const PAGE_SIZE: &str = "500";
 
 /// What a queue holds before it pushes its oldest messages out or refuses new ones.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,12 +40,61 @@ pub struct Management {
 
 #[derive(Deserialize)]
 struct QueueInfo {
+    #[serde(default)]
+    name: String,
+    consumers: Option<u64>,
+    messages: Option<u64>,
     #[serde(rename = "type", default)]
     kind: String,
-    arguments: Map<String, Value>,
+    /// An empty table can come as an empty list.
+    #[serde(default)]
+    arguments: Value,
     effective_policy_definition: Option<Value>,
     messages_ready: Option<u64>,
     message_bytes_ready: Option<u64>,
+}
+
+impl QueueInfo {
+    /// The argument's value, and then the policy's.
+    fn settings(&self, name: &str) -> impl Iterator<Item = &Value> + use<'_> {
+        let by_policy =
+            self.effective_policy_definition.as_ref().and_then(|policy| policy.get(name));
+        self.arguments.get(format!("x-{name}")).into_iter().chain(by_policy)
+    }
+
+    fn shape(&self) -> QueueShape {
+        let text = |name| self.settings(name).find_map(Value::as_str).map(String::from);
+        QueueShape {
+            is_stream: self.kind == "stream",
+            consumers: self.consumers.unwrap_or(0),
+            depth: self.messages,
+            dead_letter_exchange: text("dead-letter-exchange"),
+            dead_letter_key: text("dead-letter-routing-key"),
+            has_ttl: self.settings("message-ttl").next().is_some(),
+            knows_policy: self.effective_policy_definition.is_some(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct ExchangeInfo {
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct BindingInfo {
+    source: String,
+    routing_key: String,
+    destination: String,
+    destination_type: String,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    items: Vec<T>,
+    page_count: u64,
 }
 
 impl Management {
@@ -68,37 +123,82 @@ impl Management {
     }
 
     pub async fn is_stream(&self, vhost: &str, queue: &str) -> Result<bool> {
-        Ok(self.queue(vhost, queue).await?.kind == "stream")
+        Ok(self.queue(vhost, queue).await?.shape().is_stream)
     }
 
     pub async fn limit(&self, vhost: &str, queue: &str) -> Result<Limit> {
         let info = self.queue(vhost, queue).await?;
-        let policy = info.effective_policy_definition.as_ref();
-        let lowest = |name: &str| {
-            let limits = [
-                info.arguments.get(&format!("x-{name}")),
-                policy.and_then(|policy| policy.get(name)),
-            ];
-            limits.into_iter().flatten().filter_map(Value::as_u64).min()
-        };
+        let lowest = |name| info.settings(name).filter_map(Value::as_u64).min();
         Ok(Limit {
             messages: lowest("max-length"),
             bytes: lowest("max-length-bytes"),
             last_counted: info.messages_ready.zip(info.message_bytes_ready),
-            knows_policy: policy.is_some(),
+            knows_policy: info.shape().knows_policy,
         })
     }
 
+    pub async fn topology(&self, vhost: &str) -> Result<Topology> {
+        let columns = "name,type,arguments,effective_policy_definition,consumers,messages";
+        let (queues, exchanges, bindings) = tokio::try_join!(
+            self.pages::<QueueInfo>("queues", vhost, columns),
+            self.pages::<ExchangeInfo>("exchanges", vhost, "name,type"),
+            // The API cannot page these.
+            async { self.get::<Vec<BindingInfo>>(&["bindings", vhost], &[]).await },
+        )?;
+        let binding =
+            |BindingInfo { source, routing_key, destination, destination_type }| Binding {
+                exchange: source,
+                key: routing_key,
+                destination,
+                is_to_queue: destination_type == "queue",
+            };
+        let kinds = exchanges.into_iter().map(|exchange| (exchange.name, exchange.kind)).collect();
+        let routing = Routing::new(kinds, bindings.into_iter().map(binding).collect());
+        Ok(Topology::new(
+            queues.into_iter().map(|queue| (queue.name.clone(), queue.shape())).collect(),
+            routing,
+        ))
+    }
+
     async fn queue(&self, vhost: &str, queue: &str) -> Result<QueueInfo> {
+        self.get(&["queues", vhost, queue], &[]).await
+    }
+
+    async fn pages<T: DeserializeOwned>(
+        &self,
+        what: &str,
+        vhost: &str,
+        columns: &str,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        for number in 1_u64.. {
+            let page = number.to_string();
+            let query = [("page", page.as_str()), ("page_size", PAGE_SIZE), ("columns", columns)];
+            let page: Page<T> = self.get(&[what, vhost], &query).await?;
+            all.extend(page.items);
+            if number >= page.page_count {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    async fn get<T: DeserializeOwned>(
+        &self,
+        segments: &[&str],
+        query: &[(&str, &str)],
+    ) -> Result<T> {
         let mut url = self.url.clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty();
-            if self.url.path().trim_end_matches('/').ends_with("/api") {
-                path.pop();
+            if !self.url.path().trim_end_matches('/').ends_with("/api") {
+                path.push("api");
             }
-            path.extend(["api", "queues", vhost, queue]);
+            path.extend(segments);
         }
-        let fetch = async { self.client.get(url).send().await?.error_for_status()?.json().await };
+        let fetch = async {
+            self.client.get(url).query(query).send().await?.error_for_status()?.json().await
+        };
         fetch.await.map_err(|error| self.explain(error))
     }
 
@@ -109,7 +209,7 @@ impl Management {
                 "{api} refused the login. Check the password, and give the user the tag \"management\"."
             )),
             Some(StatusCode::NOT_FOUND) => Error::Refused(format!(
-                "{api} does not know the queue. Check that the URL is that of the same broker."
+                "{api} does not know the queue or its virtual host. Check that the URL is that of the same broker."
             )),
             _ => {
                 let error = anyhow::Error::from(error.without_url());

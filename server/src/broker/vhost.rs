@@ -1,52 +1,48 @@
 //! One virtual host of one broker, and how to connect to it.
 
 use std::{
+    collections::HashMap,
     net::IpAddr,
-    path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::bail;
 use lapin::{
     Connection, ConnectionProperties,
-    tcp::{OwnedIdentity, OwnedTLSConfig},
+    tcp::OwnedTLSConfig,
     uri::{AMQPScheme, AMQPUri, SASLMechanism},
 };
 use nixie_api::Target;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use serde::Deserialize;
+use tokio::sync::watch;
 
 use super::{
     Error, Limit, Result,
     error::{ACCESS_REFUSED, NOT_ALLOWED, in_time, refusal},
     management::Management,
+    settings::{Settings, parse_url, read_certificates},
     throttle::Budget,
 };
-use crate::{credentials::has_stray_at, message::value::is_short_string};
+use crate::{message::value::is_short_string, topology::Topology};
 
-/// A `[[brokers]]` entry of the config file, or the flags that stand for one.
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    pub name: Option<String>,
-    pub url: String,
-    pub management: Option<String>,
-    #[serde(default)]
-    pub queues: Vec<String>,
-    pub ca_file: Option<PathBuf>,
-    pub cert_file: Option<PathBuf>,
-    pub key_file: Option<PathBuf>,
-}
+/// How many times longer than a topology a failure to get one is remembered.
+const FAILURE_TERMS: u32 = 30;
 
 pub struct Vhost {
     /// Our name for the broker. Messages and claims belong to it, so its address may change.
     pub broker: String,
-    /// The dead-letter queues to mirror.
+    /// The dead-letter queues to mirror, by name and by pattern.
     pub queues: Vec<String>,
+    pub patterns: Vec<String>,
+    /// From the old name of a queue to its new one.
+    redirects: HashMap<String, String>,
     is_named: bool,
     uri: AMQPUri,
     tls: OwnedTLSConfig,
     management: Option<Management>,
+    /// The last look at the topology, and when it ended. Locked while one is under way.
+    last_look: tokio::sync::Mutex<Option<(Instant, Result<Arc<Topology>>)>>,
+    last_topology: watch::Sender<Option<Arc<Topology>>>,
 }
 
 impl Vhost {
@@ -64,16 +60,30 @@ impl Vhost {
         }
 
         let mut queues = settings.queues;
-        if let Some(queue) = queues.iter().find(|queue| queue.is_empty() || !is_short_string(queue))
+        if let Some(queue) = queues
+            .iter()
+            .chain(settings.redirects.values())
+            .find(|queue| queue.is_empty() || !is_short_string(queue))
         {
             bail!("{queue:?} cannot be the name of a queue, which takes 1 to 255 bytes");
         }
         queues.sort();
         queues.dedup();
+        let (patterns, queues): (Vec<_>, _) =
+            queues.into_iter().partition(|queue| queue.contains('*'));
+        if let (Some(pattern), None) = (patterns.first(), &management) {
+            bail!(
+                "the pattern {pattern:?} needs the management API; give its URL with --management"
+            );
+        }
         Ok(Self {
             is_named: settings.name.is_some(),
             broker: settings.name.unwrap_or_else(|| "default".into()),
             queues,
+            patterns,
+            redirects: settings.redirects,
+            last_look: Default::default(),
+            last_topology: Default::default(),
             uri,
             tls,
             management,
@@ -123,6 +133,34 @@ impl Vhost {
             Some(management) => management.limit(self.name(), queue).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    /// Asks the management API, unless it was asked within `max_age`.
+    pub async fn topology(&self, max_age: Duration) -> Result<Arc<Topology>> {
+        let no_api = || Error::Refused("Nixie can look for queues only with --management.".into());
+        let management = self.management.as_ref().ok_or_else(no_api)?;
+        let mut last_look = self.last_look.lock().await;
+        if let Some((ended, answer)) = &*last_look {
+            // An API that hangs must not hold up each batch of capture anew.
+            if ended.elapsed() < if answer.is_ok() { max_age } else { max_age * FAILURE_TERMS } {
+                return answer.clone();
+            }
+        }
+        let answer = management.topology(self.name()).await.map(Arc::new);
+        if let Ok(topology) = &answer {
+            self.last_topology.send_replace(Some(topology.clone()));
+        }
+        last_look.insert((Instant::now(), answer)).1.clone()
+    }
+
+    /// However old it is, and without waiting.
+    pub fn last_topology(&self) -> Option<Arc<Topology>> {
+        self.last_topology.borrow().clone()
+    }
+
+    /// Where the messages of this origin go.
+    pub fn redirected<'a>(&'a self, origin: &'a String) -> &'a String {
+        self.redirects.get(origin).unwrap_or(origin)
     }
 
     /// Only the management API can tell.
@@ -194,40 +232,4 @@ fn tls_problem(error: &lapin::Error) -> Option<&rustls::Error> {
         cause = wrapped.get_ref()?;
     }
     cause.downcast_ref()
-}
-
-fn parse_url(url: &str) -> anyhow::Result<AMQPUri> {
-    let parsed = url.parse::<AMQPUri>().ok().filter(|_| !has_stray_at(url));
-    let mut uri = parsed.ok_or(anyhow!(
-        "the broker URL is not of the form amqp://USER:PASSWORD@HOST:PORT/VHOST; \
-         percent-encode any punctuation in the password and the virtual host"
-    ))?;
-    // Strictly a trailing slash names the virtual host "", but nobody means that.
-    if uri.vhost.is_empty() {
-        uri.vhost = "/".into();
-    }
-    Ok(uri)
-}
-
-fn read_certificates(settings: &Settings) -> anyhow::Result<OwnedTLSConfig> {
-    let identity = match (&settings.cert_file, &settings.key_file) {
-        (Some(cert), Some(key)) => Some(OwnedIdentity::PKCS8 {
-            pem: read_pem::<CertificateDer>(cert, "certificate")?.into(),
-            key: read_pem::<PrivateKeyDer>(key, "unencrypted private key")?.into(),
-        }),
-        (None, None) => None,
-        _ => bail!("a client certificate needs both its certificate file and its key file"),
-    };
-    let ca =
-        settings.ca_file.as_deref().map(|path| read_pem::<CertificateDer>(path, "certificate"));
-    Ok(OwnedTLSConfig { identity, cert_chain: ca.transpose()? })
-}
-
-fn read_pem<T: PemObject>(path: &Path, what: &str) -> anyhow::Result<String> {
-    let text = std::fs::read_to_string(path)
-        .with_context(|| format!("cannot read {} as a PEM file", path.display()))?;
-    match T::from_pem_slice(text.as_bytes()) {
-        Ok(_) => Ok(text),
-        Err(_) => bail!("{} holds no {what} in PEM form", path.display()),
-    }
 }

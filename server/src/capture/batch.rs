@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use nixie_api::Target;
 use uuid::Uuid;
 
-use super::mirror::Mirror;
+use super::{mirror::Mirror, origin};
 use crate::{
     Result, frameworks,
     message::{
@@ -16,30 +16,53 @@ use crate::{
     store::{Attempt, NewMessage, Writer},
 };
 
-pub async fn commit(mirror: &Mirror<'_>, deliveries: &[Content]) -> Result<()> {
-    let (mut messages, attempts): (Vec<_>, Vec<_>) =
-        deliveries.iter().map(|content| describe(content, mirror)).unzip();
-    let mut writer = mirror.nixie.write_under(mirror.lease).await?;
-    link_second_deaths(&mut writer, mirror.queue, &mut messages, &attempts).await?;
-    writer.insert_messages(mirror.id, mirror.vhost.host(), &messages, now()).await?;
-    Ok(writer.commit().await?)
+/// What is read from a delivery.
+pub struct Described {
+    facts: Facts,
+    dedup_key: Digest,
+    /// The attempt that it says it comes from.
+    attempt: Option<Uuid>,
 }
 
-/// Also returns the attempt that the message says it comes from.
-fn describe<'a>(content: &'a Content, mirror: &Mirror<'_>) -> (NewMessage<'a>, Option<Uuid>) {
-    let (queue, unwrapped) = (mirror.queue, frameworks::unwrap(content));
-    let inner = unwrapped.as_ref().unwrap_or(content);
-    let facts = mirror.nixie.frameworks.read(inner, &queue.queue);
-    let dedup_key = facts.dedup_key(&inner.body);
-    let message = NewMessage {
-        content,
-        dedup_key,
-        twin_key: twin_key(&dedup_key, &facts, queue),
-        group_key: facts.group_key(&queue.broker, &queue.vhost),
-        facts,
-        previous_id: None,
+pub async fn describe(mirror: &Mirror<'_>, deliveries: &[Content]) -> Vec<Described> {
+    let queue = &mirror.queue.queue;
+    let describe = |content| {
+        let unwrapped = frameworks::unwrap(content);
+        let inner = unwrapped.as_ref().unwrap_or(content);
+        let facts = mirror.nixie.frameworks.read(inner, queue);
+        let attempt = inner.envelope.headers.text(ATTEMPT_HEADER).and_then(|id| id.parse().ok());
+        Described { dedup_key: facts.dedup_key(&inner.body), facts, attempt }
     };
-    (message, inner.envelope.headers.text(ATTEMPT_HEADER).and_then(|id| id.parse().ok()))
+    let mut all: Vec<_> = deliveries.iter().map(describe).collect();
+    if all.iter().any(|one| origin::needs_bindings(&one.facts))
+        && let Ok(topology) = mirror.vhost.topology(origin::FRESH).await
+    {
+        all.iter_mut().for_each(|one| origin::resolve(&mut one.facts, &topology, queue));
+    }
+    all
+}
+
+pub async fn commit(
+    mirror: &Mirror<'_>,
+    deliveries: &[Content],
+    described: &[Described],
+) -> Result<()> {
+    let queue = mirror.queue;
+    let mut messages: Vec<_> = (deliveries.iter().zip(described))
+        .map(|(content, Described { facts, dedup_key, .. })| NewMessage {
+            content,
+            facts,
+            dedup_key: *dedup_key,
+            twin_key: twin_key(dedup_key, facts, queue),
+            group_key: facts.group_key(&queue.broker, &queue.vhost),
+            previous_id: None,
+        })
+        .collect();
+    let attempts: Vec<_> = described.iter().map(|one| one.attempt).collect();
+    let mut writer = mirror.nixie.write_under(mirror.lease).await?;
+    link_second_deaths(&mut writer, queue, &mut messages, &attempts).await?;
+    writer.insert_messages(mirror.id, mirror.vhost.host(), &messages, now()).await?;
+    Ok(writer.commit().await?)
 }
 
 fn twin_key(dedup_key: &Digest, facts: &Facts, queue: &Target) -> Digest {
@@ -71,7 +94,7 @@ async fn link_second_deaths(
             message.previous_id = Some(attempt.message_id);
             // It is still the same piece of work, even if an edit or a new id gave it another key.
             message.dedup_key = attempt.dedup_key;
-            message.twin_key = twin_key(&attempt.dedup_key, &message.facts, queue);
+            message.twin_key = twin_key(&attempt.dedup_key, message.facts, queue);
             // Otherwise its message may be on a later attempt, or this one may yet succeed.
             if !attempt.state.releases_claims() && !message.facts.may_be_retrying {
                 died.push(attempt.message_id);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use backon::BackoffBuilder;
 use nixie_api::{Health, QueueId, Target};
+use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
 use super::{batch, strikes::Strikes};
@@ -27,6 +28,8 @@ pub struct Mirror<'a> {
     pub queue: &'a Target,
     pub id: QueueId,
     pub lease: &'a Lease,
+    /// Asks for a clean end: on shutdown, or when the queue is no longer to be mirrored.
+    pub stop: &'a CancellationToken,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +52,7 @@ impl Mirror<'_> {
     pub async fn run(&self) {
         let (mut delays, mut last_problem) = (backoff().build(), String::new());
         let mut reported = None;
-        while !self.nixie.shutdown.is_cancelled() {
+        while !self.stop.is_cancelled() {
             let mut proved_healthy = false;
             let ended = self.subscribe(&mut proved_healthy).await;
             if proved_healthy {
@@ -77,7 +80,7 @@ impl Mirror<'_> {
             if let Err(Error::Interrupted) = self.store(None, health, Some(&problem)).await {
                 return;
             }
-            self.nixie.rest(delays.next().unwrap_or(QUIET)).await;
+            self.stop.run_until_cancelled(tokio::time::sleep(delays.next().unwrap_or(QUIET))).await;
         }
     }
 
@@ -87,8 +90,7 @@ impl Mirror<'_> {
             return Err(Failure::TooManyStrikes);
         }
         let opening = Source::open(self.vhost, &self.queue.queue);
-        let Some(source) = self.nixie.shutdown.run_until_cancelled(opening).await.transpose()?
-        else {
+        let Some(source) = self.stop.run_until_cancelled(opening).await.transpose()? else {
             return Ok(());
         };
 
@@ -141,7 +143,7 @@ impl Mirror<'_> {
         let (mut passed_over, mut shown) = (0, (Health::Capturing, None));
         loop {
             // A cautious subscription that has proved itself makes way for a fast one.
-            if !ending && (self.nixie.shutdown.is_cancelled() || strikes.prefetch() != prefetch) {
+            if !ending && (self.stop.is_cancelled() || strikes.prefetch() != prefetch) {
                 subscription.cancel();
                 ending = true;
             }
@@ -150,7 +152,8 @@ impl Mirror<'_> {
                     let Some(batch) = batch? else {
                         return if ending { Ok(()) } else { Err(Failure::Cancelled) };
                     };
-                    insist(|| batch::commit(self, &batch.contents)).await?;
+                    let described = batch::describe(self, &batch.contents).await;
+                    insist(|| batch::commit(self, &batch.contents, &described)).await?;
                     (committed, passed_over) = (committed + batch.contents.len(), 0);
                     batch.acknowledge().await;
                     strikes.after_committing(committed)
@@ -161,7 +164,7 @@ impl Mirror<'_> {
                     passed_over = if depth > Some(0) { passed_over + 1 } else { 0 };
                     if depth.is_some() { Strikes::NONE } else { *strikes }
                 }
-                () = self.nixie.shutdown.cancelled(), if !ending => continue,
+                () = self.stop.cancelled(), if !ending => continue,
             };
             let health = match passed_over >= PASSED_OVER_TOO_OFTEN {
                 true => (Health::Retrying, Some(PASSED_OVER)),

@@ -1,14 +1,14 @@
 //! Mirrors dead-letter queues into the database: commit, and only then acknowledge.
 
 mod batch;
+pub mod discovery;
 mod mirror;
+mod origin;
+pub mod roster;
 mod strikes;
-
-use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use nixie_api::{AuditAction, Health, Queue, QueueId};
-use tokio::task::JoinSet;
 
 use crate::{
     Error, Nixie, Result,
@@ -16,10 +16,8 @@ use crate::{
     now,
     store::NewAuditEntry,
 };
-use mirror::Mirror;
 use strikes::Strikes;
 
-const STANDBY_POLL: Duration = Duration::from_secs(1);
 const CHECKS_AT_ONCE: usize = 16;
 
 /// Refuses a new queue that the broker refuses, before anything is taken from any queue.
@@ -29,10 +27,7 @@ const CHECKS_AT_ONCE: usize = 16;
 pub async fn check_new_queues(nixie: &Nixie) -> anyhow::Result<()> {
     let known = queues(nixie).await?;
     let is_new = |(vhost, name): &(&Vhost, &String)| {
-        !known.iter().any(|queue| {
-            (&queue.broker, queue.vhost.as_str(), &queue.name)
-                == (&vhost.broker, vhost.name(), name)
-        })
+        !known.iter().any(|queue| queue.target() == vhost.queue(name))
     };
     let check = async |(vhost, queue): (&Vhost, &String)| {
         let checks = async {
@@ -48,34 +43,6 @@ pub async fn check_new_queues(nixie: &Nixie) -> anyhow::Result<()> {
         nixie.vhosts.iter().flat_map(|vhost| vhost.queues.iter().map(move |queue| (vhost, queue)));
     let checks = stream::iter(new.filter(is_new)).map(check).buffered(CHECKS_AT_ONCE);
     Ok(checks.try_collect().await?)
-}
-
-/// Starts a task for each configured queue.
-pub async fn start(nixie: &Arc<Nixie>, tasks: &mut JoinSet<()>) -> Result<()> {
-    let mut writer = nixie.store.write().await?;
-    for (index, vhost) in nixie.vhosts.iter().enumerate() {
-        for name in &vhost.queues {
-            let (nixie, queue) = (nixie.clone(), vhost.queue(name));
-            let id = writer.register_queue(&queue).await?;
-            tasks.spawn(async move {
-                // One replica captures a queue at a time, which keeps its order.
-                loop {
-                    if let Ok(Some(lease)) = nixie.acquire(&format!("queue/{id}")).await {
-                        let vhost = &nixie.vhosts[index];
-                        Mirror { nixie: &nixie, vhost, queue: &queue, id, lease: &lease }
-                            .run()
-                            .await;
-                        // If this fails, it lapses.
-                        let _ = nixie.release(lease).await;
-                    }
-                    if !nixie.rest(STANDBY_POLL).await {
-                        break;
-                    }
-                }
-            });
-        }
-    }
-    Ok(writer.commit().await?)
 }
 
 pub async fn queues(nixie: &Nixie) -> Result<Vec<Queue>> {

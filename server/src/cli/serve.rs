@@ -26,7 +26,7 @@ pub struct Flags {
     /// amqp://USER:PASSWORD@HOST:PORT/VHOST, or amqps://. %2f stands for the virtual host "/".
     #[arg(long, env = "NIXIE_BROKER", hide_env_values = true, value_name = "URL")]
     broker: Option<String>,
-    /// A dead-letter queue to mirror and empty. Repeat it, or separate names with commas.
+    /// A dead-letter queue to mirror and empty, or a pattern such as '*.dlq'. Repeat it, or separate names with commas.
     #[arg(
         long,
         env = "NIXIE_QUEUE",
@@ -35,7 +35,7 @@ pub struct Flags {
         value_name = "NAME"
     )]
     queue: Vec<String>,
-    /// The broker's management API, so that a replay never overfills a queue with a length limit.
+    /// The broker's management API, to find dead-letter queues and origins, and to keep to length limits.
     #[arg(
         long,
         env = "NIXIE_MANAGEMENT",
@@ -70,6 +70,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         url,
         management: flags.management,
         queues: flags.queue.iter().map(|name| name.trim().to_owned()).collect(),
+        redirects: Default::default(),
         ca_file: flags.broker_ca,
         cert_file: flags.broker_cert,
         key_file: flags.broker_key,
@@ -94,17 +95,19 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 
 async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> {
     capture::check_new_queues(nixie).await?;
-    if nixie.vhosts.iter().all(|vhost| vhost.queues.is_empty()) {
-        warn!("No queue is named, so nothing will be captured; name one with --queue");
+    if nixie.vhosts.iter().all(|vhost| vhost.queues.is_empty() && vhost.patterns.is_empty()) {
+        warn!("No queue is named, so only those picked in the console are captured");
     }
     search::indexer::check_decoder(nixie).await?;
     nixie.release_leases_of_earlier_runs().await?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // So that the first request already finds the named queues.
+    capture::roster::wanted(nixie).await?;
     announce(nixie, listener.local_addr()?).await?;
 
     let mut tasks = JoinSet::new();
-    capture::start(nixie, &mut tasks).await?;
+    tasks.spawn(capture::roster::run(nixie.clone()));
     tasks.spawn(operations::supervisor::run(nixie.clone()));
     tasks.spawn(search::indexer::run(nixie.clone()));
     let admin_token = std::env::var("NIXIE_ADMIN_TOKEN").ok();

@@ -39,6 +39,7 @@ pub fn read(envelope: &Envelope, dead_letter_queue: &str, facts: &mut Facts) {
         exchange => outgoing::queue_behind(exchange).map(String::from),
     };
     rabbitmq::set_origin(facts, text("x-original-queue").or_else(by_exchange).or(stream_queue));
+    facts.exchange = exchange;
     facts.routing_key = routing_key.or(facts.routing_key.take());
     facts.failed_at = headers.get("x-exception-time").and_then(time::of).or(facts.failed_at);
 }

@@ -17,7 +17,8 @@ pub struct Facts {
     /// Whether its consumer may have gone on to retry it, so that this is only a copy.
     pub may_be_retrying: bool,
     pub origin: Option<String>,
-    /// The key that the consumer saw, if the headers tell it.
+    /// The exchange and the key that the consumer saw, if the headers tell them.
+    pub exchange: Option<String>,
     pub routing_key: Option<String>,
     pub reason: Option<String>,
     pub message_type: Option<String>,

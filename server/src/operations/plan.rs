@@ -34,7 +34,7 @@ pub async fn make(job: &Job<'_>) -> Result<()> {
         None => None,
     };
     let mut listed = job.request.ids.as_deref().unwrap_or_default().chunks(BATCH);
-    let (mut replays, mut tally) = (replay::Planner::new(job), Tally::default());
+    let (mut replays, mut tally) = (replay::Planner::new(job).await?, Tally::default());
     loop {
         let next = match &mut scan {
             Some(scan) => scan.next_ids().await?,

@@ -20,7 +20,7 @@ const FROM_MESSAGES: &str = "FROM messages m JOIN queues q ON q.id = m.queue_id"
 /// A delivery, ready to store.
 pub struct NewMessage<'a> {
     pub content: &'a Content,
-    pub facts: Facts,
+    pub facts: &'a Facts,
     pub group_key: Digest,
     pub dedup_key: Digest,
     pub twin_key: Digest,

@@ -6,7 +6,7 @@ impl Reader {
     /// A queue whose lease nobody holds is idle, whatever was last written about it.
     pub async fn queues(&mut self, now: Timestamp) -> Result<Vec<Queue>> {
         self.all(sql!(
-            "SELECT q.id, broker, vhost, q.name, captured, last_captured_at,
+            "SELECT q.id, broker, vhost, q.name, picked = 1 AS picked, captured, last_captured_at,
                     CASE WHEN l.name IS NULL THEN 'idle' ELSE health END AS health,
                     CASE WHEN l.name IS NULL THEN NULL ELSE problem END AS problem
              FROM queues q LEFT JOIN leases l ON l.name = 'queue/' || q.id AND l.expires_at > ?
@@ -53,6 +53,16 @@ impl Writer {
         }
         let insert = "INSERT INTO queues (broker, vhost, name) VALUES (?, ?, ?) RETURNING id";
         self.integer(sql!(insert, &queue.broker, &queue.vhost, &queue.queue)).await
+    }
+
+    /// Returns its name, if it exists.
+    pub async fn pick_queue(&mut self, queue: QueueId, picked: bool) -> Result<Option<String>> {
+        let pick = sql!(
+            "UPDATE queues SET picked = ? WHERE id = ? RETURNING name",
+            i64::from(picked),
+            queue
+        );
+        Ok(self.first(pick).await?.map(|(name,)| name))
     }
 
     pub async fn set_health(

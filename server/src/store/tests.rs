@@ -63,9 +63,10 @@ fn at(seconds: u64) -> Timestamp {
 /// Stores a message for each of the facts, with every byte in its body.
 async fn capture(writer: &mut Writer, facts: impl Iterator<Item = Facts>) -> Content {
     let content = Content { body: (0..=255).collect(), ..Content::default() };
-    let new = |facts: Facts| NewMessage {
+    let facts = Vec::from_iter(facts);
+    let new = |facts| NewMessage {
         content: &content,
-        group_key: facts.group_key("b", "/"),
+        group_key: Facts::group_key(facts, "b", "/"),
         facts,
         dedup_key: [0; 16],
         twin_key: [0; 16],
@@ -74,7 +75,7 @@ async fn capture(writer: &mut Writer, facts: impl Iterator<Item = Facts>) -> Con
     let queue = Target { broker: "b".into(), vhost: "/".into(), queue: "dlq".into() };
     let queue = writer.register_queue(&queue).await.unwrap();
     writer
-        .insert_messages(queue, "host", &facts.map(new).collect::<Vec<_>>(), at(100))
+        .insert_messages(queue, "host", &facts.iter().map(new).collect::<Vec<_>>(), at(100))
         .await
         .unwrap();
     content

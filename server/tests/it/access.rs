@@ -110,8 +110,8 @@ async fn the_api_needs_a_sign_in_and_refuses_other_sites() {
     };
     dead_letters(&broker, &server, &[page]).await;
 
-    let reads = "session messages messages/1 messages/1/body messages/1/diff groups groups/1 queues audit operations operations/1 operations/1/items";
-    let writes = "messages/1/revisions queues/1/resume operations operations/1/start operations/1/cancel operations/1/pause operations/1/resume";
+    let reads = "session messages messages/1 messages/1/body messages/1/diff groups groups/1 discovery queues audit operations operations/1 operations/1/items";
+    let writes = "messages/1/revisions queues queues/1/stop queues/1/resume operations operations/1/start operations/1/cancel operations/1/pause operations/1/resume";
     let routes = (reads.split(' ').map(|path| (Method::GET, path)))
         .chain(writes.split(' ').map(|path| (Method::POST, path)))
         .chain([(Method::PUT, "messages/1/body"), (Method::PUT, "groups/1")]);

@@ -24,6 +24,7 @@ const PATIENCE: std::time::Duration = std::time::Duration::from_secs(120);
 mod access;
 mod api;
 mod capture;
+mod discovery;
 mod duplicates;
 mod faults;
 mod fidelity;

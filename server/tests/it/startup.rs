@@ -40,6 +40,7 @@ async fn a_broker_that_refuses_says_why() {
         (&url, &["--queue", "dql"], "There is no queue \"dql\""),
         (&broker.user(".*", ".*", "^$").await, &[], "Grant it the read permission"),
         (&url, &["--management", &management], "give the user the tag \"management\""),
+        (&url, &["--queue", "*.dlq"], "needs the management API"),
         (&over_tls, &[], "--broker-ca"),
         (&over_tls, &["--broker-ca", "missing.pem"], "cannot read missing.pem"),
         (&format!("amqp://guest:12/{SECRET}@127.0.0.1:{port}"), &[], "percent-encode"),

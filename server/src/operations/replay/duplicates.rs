@@ -26,9 +26,10 @@ pub async fn close(job: &Job<'_>) -> Result<()> {
         let Some(last) = items.last() else { return Ok(()) };
         after = last.id;
         let as_sent = |candidate: Candidate| {
-            let (id, target) =
-                (candidate.id, job.request.target.clone().or(candidate.origin.clone()));
-            Some((id, (target?, Described::new(&job.nixie.frameworks, candidate).fingerprint())))
+            let (id, vhost) = (candidate.id, job.nixie.vhost(&candidate.broker, &candidate.vhost)?);
+            let described = Described::new(&job.nixie.frameworks, candidate);
+            let target = job.request.target.as_ref().or(described.destination(vhost))?;
+            Some((id, (target.clone(), described.fingerprint())))
         };
         let mut as_sent: HashMap<_, _> = candidates.into_iter().filter_map(as_sent).collect();
 

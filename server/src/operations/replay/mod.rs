@@ -40,7 +40,7 @@ enum Obstacle {
 }
 
 pub async fn run(job: &Job<'_>) -> Result<()> {
-    let (mut targets, mut rooms) = (Targets::new(job), Rooms::default());
+    let (mut targets, mut rooms) = (Targets::new(job).await?, Rooms::default());
     let mut pace = Pace::new(job).await?;
     let (mut waiting, mut read_through) = (Vec::new(), 0);
     loop {

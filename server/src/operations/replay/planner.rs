@@ -24,13 +24,13 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(job: &'a Job<'a>) -> Self {
-        Self {
+    pub async fn new(job: &'a Job<'a>) -> Result<Self> {
+        Ok(Self {
             job,
-            targets: Targets::new(job),
+            targets: Targets::new(job).await?,
             ahead: Ahead::default(),
             unreachable: HashMap::new(),
-        }
+        })
     }
 
     pub async fn plan(&mut self, mut ids: &[MessageId]) -> Result<Vec<Planned>> {

@@ -4,6 +4,7 @@ use nixie_api::Target;
 use uuid::Uuid;
 
 use crate::{
+    broker::Vhost,
     frameworks::{Frameworks, Replay},
     message::{
         Content,
@@ -32,11 +33,40 @@ pub struct Ready {
 pub struct Described {
     candidate: Candidate,
     facts: Facts,
+    /// Whether capture found the origin from the bindings.
+    is_from_bindings: bool,
 }
 
 impl Described {
     pub fn new(frameworks: &Frameworks, candidate: Candidate) -> Self {
-        Self { facts: frameworks.read(&candidate.content, &candidate.queue), candidate }
+        let mut facts = frameworks.read(&candidate.content, &candidate.queue);
+        let told = std::mem::replace(&mut facts.origin, candidate.origin.clone());
+        let is_from_bindings = told != facts.origin;
+        if is_from_bindings && told.is_some() {
+            // They were the wait queue's.
+            (facts.routing_key, facts.reason) = (None, None);
+        }
+        Self { candidate, facts, is_from_bindings }
+    }
+
+    /// The queue that it would go to, unless an operator chose another.
+    pub fn destination<'a>(&'a self, vhost: &'a Vhost) -> Option<&'a String> {
+        self.facts.origin.as_ref().map(|origin| vhost.redirected(origin))
+    }
+
+    pub fn why_no_origin(&self, vhost: &Vhost) -> String {
+        let Facts { exchange, routing_key, .. } = &self.facts;
+        let reached = exchange
+            .as_ref()
+            .zip(vhost.last_topology())
+            .map(|(exchange, topology)| topology.routing.reached(exchange, routing_key.as_deref()));
+        match reached.filter(|queues| (2..=10).contains(&queues.len())) {
+            Some(queues) => format!(
+                "It may have failed in any of {}. Choose a target.",
+                Vec::from_iter(queues).join(", ")
+            ),
+            None => "Its headers do not tell which queue it failed in. Choose a target.".into(),
+        }
     }
 
     pub fn routing_key(&self) -> &str {
@@ -57,8 +87,11 @@ impl Described {
         new_ids: bool,
     ) -> Ready {
         let (fingerprint, routing_key) = (self.fingerprint(), self.routing_key().to_owned());
-        let Self { candidate: Candidate { id, revision, dedup_key, mut content, .. }, facts } =
-            self;
+        let Self {
+            candidate: Candidate { id, revision, dedup_key, mut content, .. },
+            facts,
+            is_from_bindings,
+        } = self;
         let (edited, identified, attempt) =
             (revision > 0, facts.message_id.is_some(), Uuid::now_v7());
         let new_id = (new_ids && edited && identified).then(|| attempt.to_string());
@@ -88,6 +121,10 @@ impl Described {
             && facts.origin.as_ref() == Some(&target.queue)
         {
             let warning = "It only expired in its origin. If that is a delay queue, choose the queue behind it as the target.";
+            changes.push(Change::Warning(warning.into()));
+        }
+        if is_from_bindings && facts.origin.as_ref() == Some(&target.queue) {
+            let warning = "Its origin comes from the broker's bindings at the time of capture, not from its headers.";
             changes.push(Change::Warning(warning.into()));
         }
         changes.sort_unstable();

@@ -1,7 +1,7 @@
 //! Works out, with the broker's help, how each message would be sent, or why it cannot be.
 //! A plan and its run both ask here, so the plan shows exactly what the run does.
 
-use std::collections::{HashMap, hash_map::Entry};
+use std::collections::{HashMap, HashSet, hash_map::Entry};
 
 use nixie_api::{OperationRequest, Target};
 
@@ -9,6 +9,7 @@ use super::ready::{Described, Ready};
 use crate::{
     Nixie,
     broker::{self, Fate, Publisher, Routes, Vhost},
+    capture::roster,
     message::{
         dedup::Work,
         outgoing::{self, Route},
@@ -35,15 +36,17 @@ impl Prepared {
 pub struct Targets<'a> {
     nixie: &'a Nixie,
     request: &'a OperationRequest,
+    mirrored: HashSet<Target>,
     publishers: HashMap<(&'a str, &'a str), Publisher>,
     /// For each queue asked about: the ways in, or why there is none.
     surveyed: HashMap<Target, Result<Routes, String>>,
 }
 
 impl<'a> Targets<'a> {
-    pub fn new(job: &'a Job<'a>) -> Self {
+    pub async fn new(job: &'a Job<'a>) -> crate::Result<Self> {
+        let mirrored = roster::wanted(job.nixie).await?.into_values().collect();
         let (publishers, surveyed) = Default::default();
-        Self { nixie: job.nixie, request: &job.request, publishers, surveyed }
+        Ok(Self { nixie: job.nixie, request: &job.request, mirrored, publishers, surveyed })
     }
 
     pub async fn prepare(&mut self, candidate: Candidate) -> broker::Result<Prepared> {
@@ -51,9 +54,6 @@ impl<'a> Targets<'a> {
         if !Event::AttemptWritten.applies_to(candidate.state) {
             return blocked(&format!("It is {}.", state::in_words(candidate.state)));
         }
-        let Some(queue) = self.request.target.as_ref().or(candidate.origin.as_ref()) else {
-            return blocked("Its headers do not tell which queue it failed in. Choose a target.");
-        };
         let Some(vhost) = self.nixie.vhost(&candidate.broker, &candidate.vhost) else {
             let Candidate { broker, vhost, .. } = &candidate;
             return blocked(&format!(
@@ -70,13 +70,16 @@ impl<'a> Targets<'a> {
                 name = vhost.broker,
             ));
         }
+        let frameworks = &self.nixie.frameworks;
+        let described = Described::new(frameworks, candidate);
+        let Some(queue) = self.request.target.as_ref().or(described.destination(vhost)) else {
+            return blocked(&described.why_no_origin(vhost));
+        };
         let target = vhost.queue(queue);
         let routes = match self.survey(vhost, &target).await? {
             Ok(routes) => routes,
             Err(reason) => return blocked(&reason),
         };
-        let frameworks = &self.nixie.frameworks;
-        let described = Described::new(frameworks, candidate);
         let ready = match self.choose_route(routes, &target.queue, described.routing_key()) {
             Ok(route) => {
                 described.make_ready(frameworks, target, route, vhost.user(), self.request.new_ids)
@@ -122,7 +125,7 @@ impl<'a> Targets<'a> {
         if let Some(known) = self.surveyed.get(target) {
             return Ok(known.clone());
         }
-        let survey = if vhost.queues.contains(&target.queue) {
+        let survey = if self.mirrored.contains(target) {
             Err(format!(
                 "Nixie itself captures {:?}, so it would only come back. Choose another target.",
                 target.queue

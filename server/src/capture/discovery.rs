@@ -1,0 +1,97 @@
+//! Offers a broker's dead-letter queues, for an administrator to start or stop mirroring.
+
+use std::{collections::HashSet, time::Duration};
+
+use nixie_api::{AuditAction, Discovery, FoundQueue, Health, Queue, QueueId, Target};
+
+use super::queues;
+use crate::{Error, Nixie, Result, now, store::NewAuditEntry};
+
+pub async fn discover(nixie: &Nixie) -> Result<Discovery> {
+    let known = queues(nixie).await?;
+    let mirrored: HashSet<_> =
+        known.iter().filter(|queue| queue.health != Health::Idle).map(Queue::target).collect();
+    let mut discovery = Discovery::default();
+    for vhost in &nixie.vhosts {
+        let topology = match vhost.topology(Duration::ZERO).await {
+            Ok(topology) => topology,
+            Err(problem) => {
+                discovery.problems.push(format!("{}, {}: {problem}", vhost.broker, vhost.name()));
+                continue;
+            }
+        };
+        for (name, shape) in
+            topology.queues.iter().filter(|(name, _)| topology.looks_like_dead_letters(name))
+        {
+            let queue = vhost.queue(name);
+            let mirrored = mirrored.contains(&queue);
+            let caution = topology.caution(name, mirrored).map(String::from);
+            discovery.items.push(FoundQueue {
+                queue,
+                depth: shape.depth,
+                feeders: topology.feeders(name).into(),
+                mirrored,
+                caution,
+            });
+        }
+    }
+    Ok(discovery)
+}
+
+/// Takes a queue that discovery offers, or one that was mirrored before.
+pub async fn start(nixie: &Nixie, actor: &str, queue: &Target) -> Result<()> {
+    let (name, refuse) = (&queue.queue, |why: String| Err(Error::Invalid(why)));
+    let Some(vhost) = nixie.vhost(&queue.broker, &queue.vhost) else {
+        return refuse(format!(
+            "No broker {:?} with the virtual host {:?} is configured.",
+            queue.broker, queue.vhost
+        ));
+    };
+    let is_known = nixie.store.read().await?.queue_id(queue).await?.is_some();
+    match vhost.topology(Duration::ZERO).await {
+        Ok(topology) if topology.is_in_retry_loop(name) && !vhost.queues.contains(name) => {
+            return refuse(format!(
+                "{name:?} is part of a retry loop. Emptying it would stop its messages being tried again."
+            ));
+        }
+        _ if is_known => {}
+        Ok(topology) if topology.looks_like_dead_letters(name) => {}
+        Ok(_) => {
+            return refuse(format!(
+                "There is no dead-letter queue {name:?}. To mirror any other queue, name it with --queue."
+            ));
+        }
+        Err(problem) => return refuse(problem.to_string()),
+    }
+    let mut writer = nixie.store.write().await?;
+    let id = writer.register_queue(queue).await?;
+    writer.pick_queue(id, true).await?;
+    writer
+        .record(
+            NewAuditEntry::new(
+                actor,
+                AuditAction::StartCapture,
+                format!("Started mirroring {name}"),
+            ),
+            now(),
+        )
+        .await?;
+    Ok(writer.commit().await?)
+}
+
+/// It stays stopped, whatever the config says, until someone starts it.
+pub async fn stop(nixie: &Nixie, actor: &str, id: QueueId) -> Result<()> {
+    let mut writer = nixie.store.write().await?;
+    let name = writer.pick_queue(id, false).await?.ok_or(Error::NotFound("queue", id))?;
+    writer
+        .record(
+            NewAuditEntry::new(
+                actor,
+                AuditAction::StopCapture,
+                format!("Stopped mirroring {name}"),
+            ),
+            now(),
+        )
+        .await?;
+    Ok(writer.commit().await?)
+}

@@ -1,0 +1,136 @@
+//! A virtual host's queues and bindings, and what follows from them. Nothing marks a queue as a
+//! dead-letter queue or a wait queue; only where its messages come from and go to can tell.
+
+mod routing;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use routing::{Binding, Routing};
+
+use crate::query::Pattern;
+
+const DEAD_LETTER_NAMES: [&str; 14] = [
+    "*dlq",
+    "*.dlq.*",
+    "dlq.*",
+    "*dead-letter*",
+    "*dead_letter*",
+    "*deadletter*",
+    "error",
+    "*_error",
+    "*-error",
+    "*_skipped",
+    "*.xq",
+    "*.failed",
+    "*parking*",
+    "easynetq_default_error_queue",
+];
+/// These have no TTL of their own, or none that shows.
+const WAIT_NAMES: [&str; 6] =
+    ["*.dq", "*retry", "*.delay.*", "delay_*", "nsb.*delay*", "celery_delayed_*"];
+
+#[derive(Clone, Debug, Default)]
+pub struct QueueShape {
+    pub is_stream: bool,
+    pub consumers: u64,
+    pub depth: Option<u64>,
+    pub dead_letter_exchange: Option<String>,
+    pub dead_letter_key: Option<String>,
+    pub has_ttl: bool,
+    /// A new queue's policy is not known for some seconds, and may make it a wait queue.
+    pub knows_policy: bool,
+}
+
+pub struct Topology {
+    pub queues: BTreeMap<String, QueueShape>,
+    pub routing: Routing,
+    /// For each queue: where its dead letters go, and whose it gets.
+    outlets: BTreeMap<String, BTreeSet<String>>,
+    feeders: BTreeMap<String, Vec<String>>,
+}
+
+impl Topology {
+    pub fn new(queues: BTreeMap<String, QueueShape>, routing: Routing) -> Self {
+        let (mut outlets, mut feeders) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+        for (name, queue) in &queues {
+            let Some(exchange) = &queue.dead_letter_exchange else { continue };
+            let reached = routing.dead_letters_of(name, exchange, queue.dead_letter_key.as_deref());
+            for outlet in reached.iter().filter(|outlet| *outlet != name) {
+                feeders.entry(outlet.clone()).or_default().push(name.clone());
+            }
+            outlets.insert(name.clone(), reached);
+        }
+        Self { queues, routing, outlets, feeders }
+    }
+
+    pub fn feeders(&self, name: &str) -> &[String] {
+        self.feeders.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Emptying one of these would take messages that are about to be tried again.
+    pub fn is_in_retry_loop(&self, name: &str) -> bool {
+        let others = |queue: &str| self.outlets.get(queue).into_iter().flatten();
+        let mut next: Vec<_> = others(name).filter(|outlet| *outlet != name).collect();
+        let mut seen = BTreeSet::new();
+        while let Some(queue) = next.pop() {
+            if seen.insert(queue.as_str()) {
+                next.extend(others(queue));
+            }
+        }
+        seen.contains(name) || is_named(name, &WAIT_NAMES)
+    }
+
+    /// Whether to offer it to an administrator.
+    pub fn looks_like_dead_letters(&self, name: &str) -> bool {
+        let Some(queue) = self.queues.get(name) else { return false };
+        let is_behind_delay =
+            self.is_fed_only_by_delays(name) && (queue.consumers > 0 || self.passes_on(name));
+        let is_fed = !self.feeders(name).is_empty() && !is_behind_delay;
+        let is_delay = queue.has_ttl && self.passes_on(name) && !is_fed;
+        (is_fed || is_named(name, &DEAD_LETTER_NAMES))
+            && !is_delay
+            && !queue.is_stream
+            && !self.is_in_retry_loop(name)
+    }
+
+    /// Why a person should look before it is emptied. A pattern takes only a queue without one.
+    pub fn caution(&self, name: &str, is_ours: bool) -> Option<&'static str> {
+        let queue = self.queues.get(name)?;
+        [
+            (queue.is_stream, "It is a stream."),
+            (self.is_in_retry_loop(name), "It is part of a retry loop."),
+            (!queue.knows_policy && !is_ours, "The broker has not yet reported its policy."),
+            (queue.consumers > 0 && !is_ours, "Something else consumes it."),
+            (self.passes_on(name), "It dead-letters to another queue, so it may be a delay queue."),
+        ]
+        .into_iter()
+        .find_map(|(applies, caution)| applies.then_some(caution))
+    }
+
+    /// For a message that expired from a queue which does not lead to the dead-letter queue: that
+    /// was a wait queue, and these are where it led. `None` for any other queue.
+    pub fn behind_wait_queue(
+        &self,
+        name: &str,
+        dead_letter_queue: &str,
+    ) -> Option<&BTreeSet<String>> {
+        self.outlets.get(name).filter(|outlets| !outlets.contains(dead_letter_queue))
+    }
+
+    fn passes_on(&self, name: &str) -> bool {
+        self.outlets.get(name).is_some_and(|outlets| !outlets.iter().eq([name]))
+    }
+
+    fn is_fed_only_by_delays(&self, name: &str) -> bool {
+        let is_delay =
+            |feeder: &String| self.queues[feeder].has_ttl && self.queues[feeder].consumers == 0;
+        self.feeders(name).iter().all(is_delay)
+    }
+}
+
+fn is_named(name: &str, patterns: &[&str]) -> bool {
+    let name = name.to_lowercase();
+    patterns.iter().any(|pattern| Pattern::with_stars(pattern).matches(&name))
+}
