@@ -9,6 +9,8 @@ CREATE TABLE queues (
     problem TEXT,
     -- 1 if an administrator started it, 0 if one stopped it.
     picked INTEGER,
+    -- The broker's host when it was started.
+    picked_host TEXT,
     -- Subscriptions in a row that may have ended with deliveries uncommitted.
     strikes INTEGER NOT NULL DEFAULT 0,
     captured INTEGER NOT NULL DEFAULT 0,

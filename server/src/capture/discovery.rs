@@ -1,16 +1,17 @@
 //! Offers a broker's dead-letter queues, for an administrator to start or stop mirroring.
 
-use std::{collections::HashSet, time::Duration};
+use std::time::Duration;
 
-use nixie_api::{AuditAction, Discovery, FoundQueue, Health, Queue, QueueId, Target};
+use nixie_api::{AuditAction, Discovery, FoundQueue, QueueId, Target};
 
-use super::queues;
-use crate::{Error, Nixie, Result, now, store::NewAuditEntry};
+use super::{queues, roster};
+use crate::{
+    Error, Nixie, Result, now,
+    store::{NewAuditEntry, Pick},
+};
 
 pub async fn discover(nixie: &Nixie) -> Result<Discovery> {
-    let known = queues(nixie).await?;
-    let mirrored: HashSet<_> =
-        known.iter().filter(|queue| queue.health != Health::Idle).map(Queue::target).collect();
+    let mirrored = roster::mirrored(&queues(nixie).await?);
     let mut discovery = Discovery::default();
     for vhost in &nixie.vhosts {
         let topology = match vhost.topology(Duration::ZERO).await {
@@ -49,13 +50,13 @@ pub async fn start(nixie: &Nixie, actor: &str, queue: &Target) -> Result<()> {
     };
     let is_known = nixie.store.read().await?.queue_id(queue).await?.is_some();
     match vhost.topology(Duration::ZERO).await {
-        Ok(topology) if topology.is_in_retry_loop(name) && !vhost.queues.contains(name) => {
+        _ if vhost.queues.contains(name) => {}
+        Ok(topology) if topology.is_in_retry_loop(name) => {
             return refuse(format!(
                 "{name:?} is part of a retry loop. Emptying it would stop its messages being tried again."
             ));
         }
-        _ if is_known => {}
-        Ok(topology) if topology.looks_like_dead_letters(name) => {}
+        Ok(topology) if is_known || topology.looks_like_dead_letters(name) => {}
         Ok(_) => {
             return refuse(format!(
                 "There is no dead-letter queue {name:?}. To mirror any other queue, name it with --queue."
@@ -63,9 +64,13 @@ pub async fn start(nixie: &Nixie, actor: &str, queue: &Target) -> Result<()> {
         }
         Err(problem) => return refuse(problem.to_string()),
     }
+    // A queue that the config covers must still stop when it is taken out of the config.
+    let is_configured = roster::configured(vhost, &[queue.clone()].into()).contains(queue);
+    let pick =
+        if is_configured { Pick::AsConfigured } else { Pick::Started { host: vhost.host() } };
     let mut writer = nixie.store.write().await?;
     let id = writer.register_queue(queue).await?;
-    writer.pick_queue(id, true).await?;
+    writer.pick_queue(id, pick).await?;
     writer
         .record(
             NewAuditEntry::new(
@@ -82,7 +87,7 @@ pub async fn start(nixie: &Nixie, actor: &str, queue: &Target) -> Result<()> {
 /// It stays stopped, whatever the config says, until someone starts it.
 pub async fn stop(nixie: &Nixie, actor: &str, id: QueueId) -> Result<()> {
     let mut writer = nixie.store.write().await?;
-    let name = writer.pick_queue(id, false).await?.ok_or(Error::NotFound("queue", id))?;
+    let name = writer.pick_queue(id, Pick::Stopped).await?.ok_or(Error::NotFound("queue", id))?;
     writer
         .record(
             NewAuditEntry::new(

@@ -1,9 +1,13 @@
 //! Decides which queues are mirrored, and keeps a task on each: those that the config names, those
 //! that its patterns match, and those that an administrator started and did not stop.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use nixie_api::{Queue, QueueId, Target};
+use nixie_api::{Health, Queue, QueueId, Target};
 use tokio::task::JoinSet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -45,14 +49,17 @@ pub async fn run(nixie: Arc<Nixie>) {
 /// Registers the ones that are new.
 pub async fn wanted(nixie: &Nixie) -> Result<HashMap<QueueId, Target>> {
     let known = nixie.store.read().await?.queues(now()).await?;
-    let known: HashMap<_, _> = known.iter().map(|queue| (queue.target(), queue)).collect();
-    let picked = known.iter().filter(|(queue, known)| {
-        known.picked == Some(true) && nixie.vhost(&queue.broker, &queue.vhost).is_some()
+    let hosts: HashMap<_, _> =
+        nixie.store.read().await?.started_queues().await?.into_iter().collect();
+    let started = known.iter().filter(|queue| {
+        let vhost = nixie.vhost(&queue.broker, &queue.vhost);
+        vhost.zip(hosts.get(&queue.id)).is_some_and(|(vhost, host)| vhost.is_vouched_for(host))
     });
-    let mut wanted: HashMap<_, _> =
-        picked.map(|(queue, known)| (known.id, queue.clone())).collect();
+    let mut wanted: HashMap<_, _> = started.map(|queue| (queue.id, queue.target())).collect();
 
-    for queue in nixie.vhosts.iter().flat_map(|vhost| configured(vhost, &known)) {
+    let mirrored = mirrored(&known);
+    let known: HashMap<_, _> = known.iter().map(|queue| (queue.target(), queue)).collect();
+    for queue in nixie.vhosts.iter().flat_map(|vhost| configured(vhost, &mirrored)) {
         let id = match known.get(&queue) {
             Some(Queue { picked: Some(false), .. }) => continue,
             Some(known) => known.id,
@@ -68,7 +75,12 @@ pub async fn wanted(nixie: &Nixie) -> Result<HashMap<QueueId, Target>> {
     Ok(wanted)
 }
 
-fn configured(vhost: &Vhost, known: &HashMap<Target, &Queue>) -> Vec<Target> {
+/// Those that some replica holds now.
+pub fn mirrored(known: &[Queue]) -> HashSet<Target> {
+    known.iter().filter(|queue| queue.health != Health::Idle).map(Queue::target).collect()
+}
+
+pub fn configured(vhost: &Vhost, mirrored: &HashSet<Target>) -> Vec<Target> {
     let mut queues: Vec<_> = vhost.queues.iter().map(|name| vhost.queue(name)).collect();
     if let Some(topology) = vhost.last_topology() {
         let patterns: Vec<_> =
@@ -78,7 +90,7 @@ fn configured(vhost: &Vhost, known: &HashMap<Target, &Queue>) -> Vec<Target> {
             .keys()
             .filter(|name| patterns.iter().any(|pattern| pattern.matches(name)));
         let is_safe =
-            |queue: &Target| topology.caution(&queue.queue, known.contains_key(queue)).is_none();
+            |queue: &Target| topology.caution(&queue.queue, mirrored.contains(queue)).is_none();
         queues.extend(matching.map(|name| vhost.queue(name)).filter(is_safe));
     }
     queues

@@ -1,6 +1,6 @@
 //! Binary formats, shown as JSON. Only data is read: pickle, Java and PHP objects never are.
 
-use std::fmt::Write;
+use std::{fmt::Write, io};
 
 use ciborium::Value;
 use nixie_api::{BodyFormat, Properties};
@@ -81,7 +81,7 @@ impl Structured {
 }
 
 fn protobuf_json(schema: &MessageDescriptor, bytes: &[u8]) -> Option<String> {
-    let mut json = serde_json::Serializer::new(Vec::new());
+    let mut json = serde_json::Serializer::with_formatter(Vec::new(), Shallow { depth: 0 });
     let options =
         SerializeOptions::new().use_proto_field_name(true).stringify_64_bit_integers(false);
     DynamicMessage::decode(schema.clone(), bytes)
@@ -89,6 +89,26 @@ fn protobuf_json(schema: &MessageDescriptor, bytes: &[u8]) -> Option<String> {
         .serialize_with_options(&mut json, &options)
         .ok()?;
     String::from_utf8(json.into_inner()).ok()
+}
+
+/// Each `Any` is decoded only as it is written, which escapes the decoder's own limit of depth.
+struct Shallow {
+    depth: usize,
+}
+
+impl serde_json::ser::Formatter for Shallow {
+    fn begin_object<W: ?Sized + io::Write>(&mut self, writer: &mut W) -> io::Result<()> {
+        self.depth += 1;
+        if self.depth > MOST_DEPTH {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        writer.write_all(b"{")
+    }
+
+    fn end_object<W: ?Sized + io::Write>(&mut self, writer: &mut W) -> io::Result<()> {
+        self.depth -= 1;
+        writer.write_all(b"}")
+    }
 }
 
 fn json(value: &Value) -> String {

@@ -109,6 +109,32 @@ fn protobuf_is_read_with_its_schema() {
 }
 
 #[test]
+fn nested_anys_are_read_only_to_the_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let schema = folder.path().join("box.proto");
+    let source = "syntax = 'proto3'; import 'google/protobuf/any.proto';
+                  message Box { google.protobuf.Any inside = 1; }";
+    std::fs::write(&schema, source).unwrap();
+    let decoder = Decoder::with_schemas(&[schema]).unwrap();
+    let field = |tag: u8, bytes: Vec<u8>| {
+        let mut field = vec![tag];
+        prost_reflect::prost::encode_length_delimiter(bytes.len(), &mut field).unwrap();
+        [field, bytes].concat()
+    };
+    let problem = |depth| {
+        let bytes = (0..depth).fold(Vec::new(), |inner, _| {
+            field(
+                0x0a,
+                [field(0x0a, b"type.googleapis.com/Box".into()), field(0x12, inner)].concat(),
+            )
+        });
+        view(&decoder, &content("application/x-protobuf; messageType=Box", "", &bytes)).problem
+    };
+    assert_eq!(problem(10), None);
+    assert!(problem(5_000).unwrap().contains("nests over 64"));
+}
+
+#[test]
 fn past_a_limit_a_body_is_shown_as_hex_with_the_reason() {
     for (content_type, bytes, words) in [
         ("", Compression::Gzip.compress(&vec![b' '; (32 << 20) + 1]), "expands to over 32 MiB"),

@@ -33,6 +33,7 @@ pub use leases::Lease;
 pub use location::Location;
 pub use messages::{Candidate, NewMessage, Standing};
 pub use operations::OperationRow;
+pub use queues::Pick;
 pub use revisions::NewRevision;
 pub use users::TicketKind;
 pub use words::IndexEntry;

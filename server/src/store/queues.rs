@@ -2,6 +2,13 @@ use nixie_api::{Health, Queue, QueueId, Target, Timestamp};
 
 use super::{Reader, Result, Writer, sql::sql};
 
+/// What an administrator decided about mirroring a queue.
+pub enum Pick<'a> {
+    Started { host: &'a str },
+    Stopped,
+    AsConfigured,
+}
+
 impl Reader {
     /// A queue whose lease nobody holds is idle, whatever was last written about it.
     pub async fn queues(&mut self, now: Timestamp) -> Result<Vec<Queue>> {
@@ -14,6 +21,11 @@ impl Reader {
             now
         ))
         .await
+    }
+
+    /// Each queue that an administrator started, with the host that its broker was at.
+    pub async fn started_queues(&mut self) -> Result<Vec<(QueueId, String)>> {
+        self.all(sql!("SELECT id, picked_host FROM queues WHERE picked = 1")).await
     }
 
     pub async fn queue_id(&mut self, queue: &Target) -> Result<Option<QueueId>> {
@@ -56,13 +68,14 @@ impl Writer {
     }
 
     /// Returns its name, if it exists.
-    pub async fn pick_queue(&mut self, queue: QueueId, picked: bool) -> Result<Option<String>> {
-        let pick = sql!(
-            "UPDATE queues SET picked = ? WHERE id = ? RETURNING name",
-            i64::from(picked),
-            queue
-        );
-        Ok(self.first(pick).await?.map(|(name,)| name))
+    pub async fn pick_queue(&mut self, queue: QueueId, pick: Pick<'_>) -> Result<Option<String>> {
+        let (picked, host) = match pick {
+            Pick::Started { host } => (Some(1_i64), Some(host)),
+            Pick::Stopped => (Some(0), None),
+            Pick::AsConfigured => (None, None),
+        };
+        let update = "UPDATE queues SET picked = ?, picked_host = ? WHERE id = ? RETURNING name";
+        Ok(self.first(sql!(update, picked, host, queue)).await?.map(|(name,)| name))
     }
 
     pub async fn set_health(

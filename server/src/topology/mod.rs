@@ -71,12 +71,12 @@ impl Topology {
 
     /// Emptying one of these would take messages that are about to be tried again.
     pub fn is_in_retry_loop(&self, name: &str) -> bool {
-        let others = |queue: &str| self.outlets.get(queue).into_iter().flatten();
-        let mut next: Vec<_> = others(name).filter(|outlet| *outlet != name).collect();
+        let mut next: Vec<_> =
+            self.possible_outlets(name).into_iter().filter(|outlet| outlet != name).collect();
         let mut seen = BTreeSet::new();
         while let Some(queue) = next.pop() {
-            if seen.insert(queue.as_str()) {
-                next.extend(others(queue));
+            if seen.insert(queue.clone()) {
+                next.extend(self.possible_outlets(&queue));
             }
         }
         seen.contains(name) || is_named(name, &WAIT_NAMES)
@@ -98,12 +98,14 @@ impl Topology {
     /// Why a person should look before it is emptied. A pattern takes only a queue without one.
     pub fn caution(&self, name: &str, is_ours: bool) -> Option<&'static str> {
         let queue = self.queues.get(name)?;
+        let may_be_work = self.is_fed_only_by_delays(name) && !is_named(name, &DEAD_LETTER_NAMES);
         [
             (queue.is_stream, "It is a stream."),
             (self.is_in_retry_loop(name), "It is part of a retry loop."),
             (!queue.knows_policy && !is_ours, "The broker has not yet reported its policy."),
-            (queue.consumers > 0 && !is_ours, "Something else consumes it."),
+            (queue.consumers > u64::from(is_ours), "Something else consumes it."),
             (self.passes_on(name), "It dead-letters to another queue, so it may be a delay queue."),
+            (may_be_work, "Only delay queues feed it, so it may be a work queue."),
         ]
         .into_iter()
         .find_map(|(applies, caution)| applies.then_some(caution))
@@ -116,7 +118,23 @@ impl Topology {
         name: &str,
         dead_letter_queue: &str,
     ) -> Option<&BTreeSet<String>> {
-        self.outlets.get(name).filter(|outlets| !outlets.contains(dead_letter_queue))
+        let is_wait_queue = self.queues.get(name)?.consumers == 0
+            && !self.possible_outlets(name).contains(dead_letter_queue);
+        // Otherwise its policy has just been pointed at another dead-letter queue.
+        let are_work_queues = |outlets: &&BTreeSet<String>| {
+            !outlets.iter().any(|outlet| self.looks_like_dead_letters(outlet))
+        };
+        self.outlets.get(name).filter(|_| is_wait_queue).filter(are_work_queues)
+    }
+
+    /// Wider than `outlets`, which guesses at the keys that its messages came with.
+    fn possible_outlets(&self, name: &str) -> BTreeSet<String> {
+        match self.queues.get(name) {
+            Some(QueueShape { dead_letter_exchange: Some(exchange), dead_letter_key, .. }) => {
+                self.routing.reached(exchange, dead_letter_key.as_deref())
+            }
+            _ => BTreeSet::new(),
+        }
     }
 
     fn passes_on(&self, name: &str) -> bool {
@@ -124,9 +142,11 @@ impl Topology {
     }
 
     fn is_fed_only_by_delays(&self, name: &str) -> bool {
-        let is_delay =
-            |feeder: &String| self.queues[feeder].has_ttl && self.queues[feeder].consumers == 0;
-        self.feeders(name).iter().all(is_delay)
+        let is_delay = |feeder: &String| {
+            let queue = &self.queues[feeder];
+            queue.consumers == 0 && (queue.has_ttl || is_named(feeder, &WAIT_NAMES))
+        };
+        !self.feeders(name).is_empty() && self.feeders(name).iter().all(is_delay)
     }
 }
 

@@ -64,6 +64,32 @@ async fn an_administrator_starts_and_stops_a_queue_that_was_found(database: Data
     Api::ok(start(&server, "dlq")).await;
     server.await_count("", 3).await;
     assert_eq!(server.audit("").await.len(), 3);
+    server.terminate().await;
+
+    // Starting it again left it to the flag.
+    let server = serve(&broker, &database, &["--queue", "other"]).await;
+    broker.publish("other", &numbered(1)).await;
+    server.await_count("queue:other", 1).await;
+    assert_eq!(broker.consumers("dlq").await, 0);
+}
+
+#[tokio::test]
+async fn a_queue_that_was_picked_on_another_host_is_left_alone() {
+    let (broker, database) = (Broker::new().await, Database::sqlite());
+    broker.declare("other", &[]).await;
+    let server = serve(&broker, &database, &[]).await;
+    let queue = json!({"broker": "default", "vhost": broker.vhost, "queue": "dlq"});
+    until("it is offered", async || !server.get::<Discovery>("/discovery").await.items.is_empty())
+        .await;
+    Api::ok(server.request(Method::POST, "/queues").json(&queue)).await;
+    server.terminate().await;
+
+    database.execute("UPDATE queues SET picked_host = 'staging.example'").await;
+    broker.publish("dlq", &numbered(1)).await;
+    broker.publish("other", &numbered(1)).await;
+    let server = serve(&broker, &database, &["--queue", "other"]).await;
+    server.await_count("queue:other", 1).await;
+    assert_eq!((broker.consumers("dlq").await, broker.depth("dlq").await), (0, 1));
 }
 
 #[tokio::test]
