@@ -4,7 +4,10 @@
 #[path = "../tests/it/support/mod.rs"]
 mod support;
 
-use std::time::{Duration, Instant};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use futures_util::{StreamExt, future::try_join_all};
 use lapin::options::BasicAckOptions;
@@ -14,6 +17,8 @@ use support::*;
 const PATIENCE: Duration = Duration::from_mins(30);
 const WINDOW: usize = 500;
 const SMALL: usize = 10_000;
+/// How many more arrive while the requests are timed again.
+const BURST: usize = 100_000;
 const REQUESTS: [&str; 5] = [
     "/messages?q=state:open&limit=50",
     "/groups?q=state:open",
@@ -26,7 +31,7 @@ const REQUESTS: [&str; 5] = [
 async fn main() {
     let count = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(100_000);
     let broker = Broker::new().await;
-    let publishing = count as f64 / publish(&broker, "work", count).await.as_secs_f64();
+    let publishing = count as f64 / publish(&broker, "work", 0..count).await.as_secs_f64();
     let draining = rate(count, drain(&broker, "work", count)).await;
     println!(
         "{count} messages of 1 KB\nbare publish {publishing:.0}/s, bare drain {draining:.0}/s"
@@ -45,10 +50,24 @@ async fn main() {
         let (server, capturing) = capture(&broker, &large, count).await;
         println!("  capture {capturing:.0}/s, {:.2} of the bare drain", capturing / draining);
         println!("  then indexing {:.0}/s", rate(count, index(&large, count)).await);
-        for ((path, small), large) in REQUESTS.iter().zip(when_small).zip(latencies(&server).await)
-        {
-            println!("  {path}: {large:.1} ms, {:.1} times its time at {SMALL}", large / small);
-        }
+        let report = |when_large: Vec<f64>| {
+            for ((path, small), large) in REQUESTS.iter().zip(&when_small).zip(when_large) {
+                println!(
+                    "    {path}: {large:.1} ms, {:.1} times its time at {SMALL}",
+                    large / small
+                );
+            }
+        };
+        println!("  at rest");
+        report(latencies(&server).await);
+
+        println!("  halfway through a burst of {BURST} more");
+        let (halfway, count) = (count + BURST / 2, count + BURST);
+        tokio::join!(publish(&broker, "dlq", count - BURST..count), async {
+            captured(&server, halfway).await;
+            report(latencies(&server).await);
+        });
+        index(&large, count).await;
 
         let asked = Instant::now();
         let plan =
@@ -79,10 +98,10 @@ fn order(number: usize) -> Letter {
 }
 
 /// With confirms, a window at a time, as a replay does. The time leaves out making the messages.
-async fn publish(broker: &Broker, queue: &str, count: usize) -> Duration {
+async fn publish(broker: &Broker, queue: &str, numbers: Range<usize>) -> Duration {
     let mut took = Duration::ZERO;
-    for first in (0..count).step_by(WINDOW) {
-        let letters: Vec<_> = (first..count.min(first + WINDOW)).map(order).collect();
+    for first in numbers.clone().step_by(WINDOW) {
+        let letters: Vec<_> = (first..numbers.end.min(first + WINDOW)).map(order).collect();
         let started = Instant::now();
         let sends = letters.iter().map(|Letter { properties, body }| {
             broker.channel.basic_publish(
@@ -112,12 +131,14 @@ async fn drain(broker: &Broker, queue: &str, count: usize) {
 }
 
 async fn capture(broker: &Broker, database: &Database, count: usize) -> (Server, f64) {
-    publish(broker, "dlq", count).await;
+    publish(broker, "dlq", 0..count).await;
     let server = Server::start(&broker.url(), database, &[]).await;
-    let captured =
-        until("all are captured", async || server.queue().await.captured as usize == count);
-    let capturing = rate(count, captured).await;
+    let capturing = rate(count, captured(&server, count)).await;
     (server, capturing)
+}
+
+async fn captured(server: &Server, count: usize) {
+    until("they are captured", async || server.queue().await.captured as usize >= count).await;
 }
 
 async fn index(database: &Database, count: usize) {

@@ -1,4 +1,4 @@
-//! Parses the stack traces of Java, .NET, Python, Node, Go, Ruby and PHP into causes and frames.
+//! Parses the stack traces of Java, .NET, Python, Node, Go, Ruby, PHP and Rust into causes and frames.
 
 use nixie_api::{Cause, Failure, Frame};
 
@@ -28,7 +28,7 @@ const LIBRARY_FUNCTIONS: [&str; 24] = [
     "Wolverine.",
     "runtime.",
 ];
-const LIBRARY_PLACES: [&str; 11] = [
+const LIBRARY_PLACES: [&str; 13] = [
     "site-packages",
     "dist-packages",
     "/lib/python",
@@ -40,6 +40,8 @@ const LIBRARY_PLACES: [&str; 11] = [
     "/lib/ruby/",
     "/pkg/mod/",
     "/go/src/",
+    "/rustc/",
+    "/registry/src/",
 ];
 
 /// Parses the trace, and fills in the type and the text where the headers gave none.
@@ -63,6 +65,8 @@ fn causes(trace: &str) -> Vec<Cause> {
         php(&lines)
     } else if has(|line| line.contains(".rb:") && line.contains(":in ")) {
         ruby(&lines)
+    } else if has(|line| line.trim().starts_with("at ") && line.contains(".rs:")) {
+        vec![rust(&lines)]
     } else {
         with_at_frames(&lines)
     }
@@ -133,6 +137,17 @@ fn go(lines: &[&str]) -> Cause {
     };
     let panic = lines.iter().find(|line| line.starts_with("panic: "));
     Cause { frames: calls.map(call).collect(), ..panic.copied().map(heading).unwrap_or_default() }
+}
+
+/// Each function is numbered, unless it was inlined, and has its place on the next line.
+fn rust(lines: &[&str]) -> Cause {
+    let call = |pair: &[&str]| {
+        let place = pair[1].trim().strip_prefix("at ")?;
+        Some(frame(pair[0].split_once(": ").map_or(pair[0], |(_, function)| function), place))
+    };
+    let said = lines.first().filter(|line| !line.trim().starts_with("0: "));
+    let frames = lines.windows(2).filter_map(call).collect();
+    Cause { frames, ..said.copied().map(heading).unwrap_or_default() }
 }
 
 /// The cause comes first, and each later exception after "Next".
@@ -267,6 +282,10 @@ mod tests {
                 "PDOException: gone in /app/vendor/db.php:3\nStack trace:\n#0 /app/vendor/db.php(3): PDO->query('x')\n#1 /app/Pay.php(8): Db->get()\n#2 {main}\n\n\
                  Next App\\PayError: outer in /app/Pay.php:9\nStack trace:\n#0 {main}",
                 &["PDOException: gone @ Db->get /app/Pay.php(8)", "App\\PayError: outer @ "],
+            ),
+            (
+                "Timeout: slow\n   0: std::rt::run\n      at /rustc/1/library/std/src/rt.rs:1:1\n   1: shop::pay\n      at ./src/pay.rs:4:9\n   2: _start",
+                &["Timeout: slow @ shop::pay ./src/pay.rs:4:9"],
             ),
             ("   at Shop.Pay.Run()", &[":  @ Shop.Pay.Run "]),
         ] {
