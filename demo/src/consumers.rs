@@ -100,7 +100,9 @@ async fn republish(
     failure: &Failure,
 ) -> Result<()> {
     let trace = failure.trace.to_string();
-    let ours: Vec<_> = trace.lines().filter(|line| line.contains("demo")).collect();
+    let lines: Vec<_> = trace.lines().collect();
+    let frames = lines.windows(2).filter(|frame| frame[1].contains("demo/src/"));
+    let ours: Vec<_> = frames.flatten().copied().collect();
     let mut headers = delivery.properties.headers().clone().unwrap_or_default();
     for (name, value) in [
         ("x-exception-type", failure.kind),

@@ -143,7 +143,8 @@ fn go(lines: &[&str]) -> Cause {
 fn rust(lines: &[&str]) -> Cause {
     let call = |pair: &[&str]| {
         let place = pair[1].trim().strip_prefix("at ")?;
-        Some(frame(pair[0].split_once(": ").map_or(pair[0], |(_, function)| function), place))
+        let function = pair[0].split_once(": ").map_or(pair[0], |(_, function)| function);
+        Some(frame(if function.trim().starts_with("at ") { "" } else { function }, place))
     };
     let said = lines.first().filter(|line| !line.trim().starts_with("0: "));
     let frames = lines.windows(2).filter_map(call).collect();
@@ -287,6 +288,7 @@ mod tests {
                 "Timeout: slow\n   0: std::rt::run\n      at /rustc/1/library/std/src/rt.rs:1:1\n   1: shop::pay\n      at ./src/pay.rs:4:9\n   2: _start",
                 &["Timeout: slow @ shop::pay ./src/pay.rs:4:9"],
             ),
+            ("No\n at /rustc/1/rt.rs:1:1\n at ./pay.rs:4:9", &["No:  @  ./pay.rs:4:9"]),
             ("   at Shop.Pay.Run()", &[":  @ Shop.Pay.Run "]),
         ] {
             assert_eq!(outline(trace), expected);
