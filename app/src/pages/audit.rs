@@ -5,7 +5,7 @@ use strum::VariantArray;
 
 use super::PAGE_SIZE;
 use crate::{
-    components::{Empty, Loaded, MessageLink, PageTitle, Pager, Table, Time},
+    components::{Loaded, MessageLink, PageTitle, PagedTable, Time},
     links,
     remote::Remote,
     words,
@@ -47,17 +47,16 @@ pub fn Audit() -> impl IntoView {
     let [actor, action, message] = typed;
     let option = |action: &AuditAction| view! { <option value=action.to_string()>{words::label(action)}</option> };
 
-    let list = |Page { items, next, .. }: Page<AuditEntry>| {
-        match items.is_empty() {
-        true => view! { <Empty title="No entries">"Every edit, replay, discard and sign-in is recorded here."</Empty> }.into_any(),
-        false => view! {
-            <Table class="audit" columns=&["Time", "Actor", "Action", "What", "Of"]>
-                {items.into_iter().map(row).collect_view()}
-            </Table>
-            <Pager next />
+    let list = |page: Page<AuditEntry>| {
+        view! {
+            <PagedTable
+                page
+                row
+                class="audit"
+                columns=&["Time", "Actor", "Action", "What", "Of"]
+                empty=("No entries", "Every edit, replay, discard and sign-in is recorded here.")
+            />
         }
-        .into_any(),
-    }
     };
     view! {
         <header class="page"><PageTitle text="Audit".to_owned() /></header>

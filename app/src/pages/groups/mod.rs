@@ -9,7 +9,7 @@ pub use detail::Group;
 
 use super::PAGE_SIZE;
 use crate::{
-    components::{Empty, FailureLink, Loaded, PageTitle, Pager, SearchBox, Table, Time},
+    components::{FailureLink, Loaded, PageTitle, PagedTable, SearchBox, Time},
     links,
     plan::{ActionButtons, Selected},
     remote::Remote,
@@ -49,17 +49,16 @@ pub fn Groups() -> impl IntoView {
             </tr>
         }
     };
-    let list = move |Page { items, next, .. }: Page<api::Group>| {
-        match items.is_empty() {
-        true => view! { <Empty title="No groups">"Messages with the same origin and kind of failure are grouped here."</Empty> }.into_any(),
-        false => view! {
-            <Table class="groups" columns=&["Messages", "Failure", "Origin", "Last 24 hours", "Last seen", "Actions"]>
-                {items.into_iter().map(row).collect_view()}
-            </Table>
-            <Pager next />
+    let list = move |page: Page<api::Group>| {
+        view! {
+            <PagedTable
+                page
+                row
+                class="groups"
+                columns=&["Messages", "Failure", "Origin", "Last 24 hours", "Last seen", "Actions"]
+                empty=("No groups", "Messages with the same origin and kind of failure are grouped here.")
+            />
         }
-        .into_any(),
-    }
     };
     view! {
         <header class="page"><PageTitle text="Groups".to_owned() /></header>

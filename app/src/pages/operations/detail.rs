@@ -4,7 +4,7 @@ use nixie_api::{self as api, OperationItem, OperationState, Page};
 use super::title;
 use crate::{
     client,
-    components::{Badge, Empty, Loaded, MessageLink, PageTitle, Pager, ProblemNote, Table, Time},
+    components::{Badge, Loaded, MessageLink, PageTitle, PagedTable, ProblemNote, Time},
     links,
     pages::PAGE_SIZE,
     plan::{Progress, StartForm, Summary, watch},
@@ -92,15 +92,16 @@ fn Items(id: Memo<i64>, operation: Remote<api::Operation>) -> impl IntoView {
             </tr>
         }
     };
-    let list = move |Page { items, next, .. }: Page<OperationItem>| {
-        match items.is_empty() {
-        true => view! { <Empty title="No messages">"A plan that is never started does not keep its selection."</Empty> }.into_any(),
-        false => view! {
-            <Table class="items" columns=&["Message", "Verdict", "Outcome", "Why"]>{items.into_iter().map(row).collect_view()}</Table>
-            <Pager next />
+    let list = move |page: Page<OperationItem>| {
+        view! {
+            <PagedTable
+                page
+                row
+                class="items"
+                columns=&["Message", "Verdict", "Outcome", "Why"]
+                empty=("No messages", "A plan that is never started does not keep its selection.")
+            />
         }
-        .into_any(),
-    }
     };
     view! {
         <nav class="tabs" aria-label="Messages of the operation">{tabs}</nav>

@@ -11,7 +11,7 @@ pub use detail::Operation;
 
 use super::PAGE_SIZE;
 use crate::{
-    components::{Badge, Empty, Loaded, PageTitle, Pager, Table, Time},
+    components::{Badge, Loaded, PageTitle, PagedTable, Time},
     links,
     remote::Remote,
     words,
@@ -23,17 +23,16 @@ pub fn Operations() -> impl IntoView {
     let page = Remote::new(move || {
         links::with("/operations", &[("cursor", cursor.read().as_deref()), PAGE_SIZE])
     });
-    let list = |Page { items, next, .. }: Page<api::Operation>| {
-        match items.is_empty() {
-        true => view! { <Empty title="No operations yet">"Each replay, discard and restore is listed here, with its outcome."</Empty> }.into_any(),
-        false => view! {
-            <Table class="operations" columns=&["Operation", "State", "Outcome", "Planned by", "When"]>
-                {items.into_iter().map(row).collect_view()}
-            </Table>
-            <Pager next />
+    let list = |page: Page<api::Operation>| {
+        view! {
+            <PagedTable
+                page
+                row
+                class="operations"
+                columns=&["Operation", "State", "Outcome", "Planned by", "When"]
+                empty=("No operations yet", "Each replay, discard and restore is listed here, with its outcome.")
+            />
         }
-        .into_any(),
-    }
     };
     view! {
         <header class="page"><PageTitle text="Operations".to_owned() /></header>
