@@ -7,7 +7,7 @@ use nixie_api::{AuditAction, Discovery, FoundQueue, QueueId, Target};
 use super::{queues, roster};
 use crate::{
     Error, Nixie, Result, now,
-    store::{NewAuditEntry, Pick},
+    store::{NewAuditEntry, Pick, Writer},
 };
 
 pub async fn discover(nixie: &Nixie) -> Result<Discovery> {
@@ -70,33 +70,21 @@ pub async fn start(nixie: &Nixie, actor: &str, queue: &Target) -> Result<()> {
         if is_configured { Pick::AsConfigured } else { Pick::Started { host: vhost.host() } };
     let mut writer = nixie.store.write().await?;
     let id = writer.register_queue(queue).await?;
-    writer.pick_queue(id, pick).await?;
-    writer
-        .record(
-            NewAuditEntry::new(
-                actor,
-                AuditAction::StartCapture,
-                format!("Started mirroring {name}"),
-            ),
-            now(),
-        )
-        .await?;
-    Ok(writer.commit().await?)
+    commit_pick(writer, actor, id, pick).await
 }
 
 /// It stays stopped, whatever the config says, until someone starts it.
 pub async fn stop(nixie: &Nixie, actor: &str, id: QueueId) -> Result<()> {
-    let mut writer = nixie.store.write().await?;
-    let name = writer.pick_queue(id, Pick::Stopped).await?.ok_or(Error::NotFound("queue", id))?;
-    writer
-        .record(
-            NewAuditEntry::new(
-                actor,
-                AuditAction::StopCapture,
-                format!("Stopped mirroring {name}"),
-            ),
-            now(),
-        )
-        .await?;
+    commit_pick(nixie.store.write().await?, actor, id, Pick::Stopped).await
+}
+
+async fn commit_pick(mut writer: Writer, actor: &str, id: QueueId, pick: Pick<'_>) -> Result<()> {
+    let (action, verb) = match pick {
+        Pick::Started { .. } | Pick::AsConfigured => (AuditAction::StartCapture, "Started"),
+        Pick::Stopped => (AuditAction::StopCapture, "Stopped"),
+    };
+    let name = writer.pick_queue(id, pick).await?.ok_or(Error::NotFound("queue", id))?;
+    let entry = NewAuditEntry::new(actor, action, format!("{verb} mirroring {name}"));
+    writer.record(entry, now()).await?;
     Ok(writer.commit().await?)
 }

@@ -48,9 +48,11 @@ pub async fn run(nixie: Arc<Nixie>) {
 
 /// Registers the ones that are new.
 pub async fn wanted(nixie: &Nixie) -> Result<HashMap<QueueId, Target>> {
-    let known = nixie.store.read().await?.queues(now()).await?;
-    let hosts: HashMap<_, _> =
-        nixie.store.read().await?.started_queues().await?.into_iter().collect();
+    let mut reader = nixie.store.read().await?;
+    let known = reader.queues(now()).await?;
+    let hosts: HashMap<_, _> = reader.started_queues().await?.into_iter().collect();
+    drop(reader);
+
     let started = known.iter().filter(|queue| {
         let vhost = nixie.vhost(&queue.broker, &queue.vhost);
         vhost.zip(hosts.get(&queue.id)).is_some_and(|(vhost, host)| vhost.is_vouched_for(host))
