@@ -16,13 +16,14 @@ pub struct Group {
     pub last_seen: Timestamp,
     /// When it last came back after being cleared.
     pub regressed_at: Option<Timestamp>,
-    /// Its arrivals in each of the last 24 hours. The present hour is last.
+    /// Its failures in each of the last 24 hours. The present hour is last.
     pub trend: Vec<i64>,
     #[serde(flatten)]
     pub annotation: Annotation,
     pub latest: Message,
 }
 
+/// In a request, what is left out stays as it is, and an empty text clears it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Annotation {
@@ -44,6 +45,7 @@ pub struct GroupDetail {
 pub struct SharedValue {
     /// As a search names it, such as `body.currency`.
     pub field: String,
+    /// Spelled as in JSON, so that `"null"` differs from `null`.
     pub value: String,
     pub count: usize,
 }

@@ -105,7 +105,7 @@ test("a group shows what its messages share, and keeps a note", async ({ page, b
   await page.getByRole("button", { name: "Save" }).click();
   await expect(page.getByRole("status")).toHaveText("Saved");
   await page.getByRole("link", { name: '"X X"' }).click();
-  await expect(page.getByRole("searchbox")).toHaveValue('state:open body.currency:"X X"');
+  await expect(page.getByRole("searchbox")).toHaveValue('state:open group:1 body.currency:"X X"');
   await expect(page.locator("tbody tr")).toHaveCount(3);
   await page.getByRole("link", { name: "Groups" }).click();
   await expect(page.locator("tbody tr")).toContainText("Rates are late");

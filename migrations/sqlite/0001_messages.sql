@@ -58,11 +58,16 @@ CREATE TABLE messages (
     twin_key BLOB NOT NULL
 ) STRICT;
 CREATE INDEX messages_by_state ON messages (state, id);
+CREATE INDEX messages_by_group ON messages (group_id, id);
 CREATE INDEX messages_by_previous ON messages (previous_id) WHERE previous_id IS NOT NULL;
 -- Partial, so that capture never pays for an index on random keys.
 CREATE INDEX discarded_twins ON messages (twin_key, id) WHERE state = 'discarded';
 CREATE INDEX edited_twins ON messages (twin_key, id) WHERE revision > 0 AND state = 'open';
 CREATE INDEX edited_dead_twins ON messages (twin_key, id) WHERE revision > 0 AND state = 'failed_again';
+
+-- One row: the rules that the derived columns follow, and how far their rebuild is, if one runs.
+CREATE TABLE derivation (rules BLOB, rebuilt_through INTEGER) STRICT;
+INSERT INTO derivation VALUES (NULL, NULL);
 
 -- Revision 0 is the message as it was received. No row is ever changed.
 CREATE TABLE revisions (

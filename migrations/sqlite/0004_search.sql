@@ -6,11 +6,11 @@ CREATE TABLE tallies (
     queue_id INTEGER NOT NULL,
     state TEXT NOT NULL,
     origin TEXT,
-    count INTEGER NOT NULL,
-    PRIMARY KEY (group_id, queue_id, state)
-) STRICT, WITHOUT ROWID;
+    count INTEGER NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX tallies_by_key ON tallies (group_id, queue_id, state, coalesce(origin, ''));
 
--- How many messages each group got in each hour since 1970.
+-- How many messages of each group failed in each hour since 1970.
 CREATE TABLE arrivals (
     group_id INTEGER NOT NULL,
     hour INTEGER NOT NULL,
@@ -24,8 +24,15 @@ CREATE VIRTUAL TABLE word_index USING fts5 (
 );
 
 -- One row. Later messages are not in the index yet.
-CREATE TABLE word_index_progress (last_message_id INTEGER NOT NULL, decoder BLOB) STRICT;
+CREATE TABLE word_index_progress (last_message_id INTEGER NOT NULL, rules BLOB) STRICT;
 INSERT INTO word_index_progress VALUES (0, NULL);
+
+-- Stands in for the index: one for each batch of capture that it has not reached.
+CREATE TABLE sieves (
+    first_id INTEGER PRIMARY KEY,
+    messages INTEGER NOT NULL,
+    entries BLOB NOT NULL
+) STRICT;
 
 -- The messages whose words in the index are those of an earlier revision.
 CREATE TABLE stale_words (message_id INTEGER PRIMARY KEY) STRICT;

@@ -108,11 +108,11 @@ pub async fn annotate(
     id: GroupId,
     Annotation { note, owner }: &Annotation,
 ) -> Result<()> {
-    let (note, owner) = (edits::reason(note.as_deref())?, edits::reason(owner.as_deref())?);
     let mut writer = nixie.store.write().await?;
-    if !writer.annotate_group(id, note, owner).await? {
-        return Err(Error::NotFound("group", id));
-    }
+    let old = writer.groups(&[id]).await?.pop().ok_or(Error::NotFound("group", id))?;
+    let note = edits::reason(note.as_deref().or(old.note.as_deref()))?;
+    let owner = edits::reason(owner.as_deref().or(old.owner.as_deref()))?;
+    writer.annotate_group(id, note, owner).await?;
     let summary =
         format!("Set the note of group {id}, and its owner to {}", owner.unwrap_or("nobody"));
     let entry = NewAuditEntry::new(actor, AuditAction::Annotate, summary);

@@ -8,12 +8,15 @@ use std::{
     time::Duration,
 };
 
+use tokio_util::sync::CancellationToken;
+
 use crate::{
     Error, Nixie, Result, now,
     store::{BATCH, Lease, Writer},
 };
 
 pub const TERM: Duration = Duration::from_secs(10);
+const STANDBY_POLL: Duration = Duration::from_secs(1);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 
 /// The names of the leases that this process's tasks hold or are asking for.
@@ -66,6 +69,23 @@ impl Nixie {
         writer.commit().await?;
         held.lease = lease;
         Ok(Some(held))
+    }
+
+    /// Does the work whenever this process can get the lease, until it is told to stop.
+    pub async fn whenever_leased<F: Future<Output = ()>>(
+        &self,
+        name: &str,
+        stop: &CancellationToken,
+        work: impl Fn(Lease) -> F,
+    ) {
+        while !stop.is_cancelled() {
+            if let Ok(Some(held)) = self.acquire(name).await {
+                work(held.lease.clone()).await;
+                // If this fails, it lapses.
+                let _ = self.release(held).await;
+            }
+            stop.run_until_cancelled(tokio::time::sleep(STANDBY_POLL)).await;
+        }
     }
 
     pub async fn write_under(&self, lease: &Lease) -> Result<Writer> {

@@ -3,14 +3,21 @@
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
+use futures_util::TryFutureExt;
 use nixie_api::Timestamp;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::{
-    Error, Result, broker::Vhost, frameworks::Frameworks, leases::LeaseNames, payload::Decoder,
-    search::Search, store::Store,
+    Error, Result,
+    broker::Vhost,
+    frameworks::Frameworks,
+    leases::LeaseNames,
+    message::digest::{Digest, digest},
+    payload::Decoder,
+    search::Search,
+    store::{Reader, Store},
 };
 
 pub struct Nixie {
@@ -18,6 +25,8 @@ pub struct Nixie {
     pub vhosts: Vec<Vhost>,
     pub frameworks: Frameworks,
     pub decoder: Decoder,
+    /// Differs between servers that could derive other columns or words from the same bytes.
+    pub rules: Digest,
     /// Tells this process from the other replicas, and from its own earlier runs.
     pub replica: Uuid,
     pub lease_names: LeaseNames,
@@ -30,6 +39,7 @@ impl Nixie {
     pub fn new(store: Store, vhosts: Vec<Vhost>, frameworks: Frameworks, decoder: Decoder) -> Self {
         let (lease_names, work_to_do, shutdown) = Default::default();
         Self {
+            rules: digest(&[&frameworks.identity(), &decoder.identity()]),
             store,
             vhosts,
             frameworks,
@@ -47,6 +57,11 @@ impl Nixie {
 
     pub fn search(&self) -> Search<'_> {
         Search { store: &self.store, decoder: &self.decoder }
+    }
+
+    /// Not so if a replica with another version or config has started since this one did.
+    pub async fn has_current_rules(&self, reader: &mut Reader) -> Result<bool> {
+        Ok(reader.derivation().await?.rules == Some(self.rules))
     }
 
     /// Sleeps, and says whether to carry on: a shutdown cuts it short.
@@ -77,10 +92,10 @@ pub async fn insist<T, F: Future<Output = Result<T>>>(write: impl FnMut() -> F) 
         .await
 }
 
-/// Runs a long computation where it cannot hold up capture or other requests.
-pub async fn off_the_runtime<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(value) => value,
-        Err(error) => std::panic::resume_unwind(error.into_panic()),
-    }
+/// Starts a long computation where it cannot hold up capture or other requests.
+pub fn off_the_runtime<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> impl Future<Output = T> {
+    tokio::task::spawn_blocking(work)
+        .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

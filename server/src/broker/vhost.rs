@@ -127,6 +127,10 @@ impl Vhost {
         self.user().map_or("the certificate's user".into(), |user| format!("the user {user:?}"))
     }
 
+    pub fn has_management(&self) -> bool {
+        self.management.is_some()
+    }
+
     /// `None` without the management API.
     pub async fn limit(&self, queue: &str) -> Result<Option<Limit>> {
         match &self.management {

@@ -1,39 +1,63 @@
 //! Stores one batch of deliveries. Each becomes an open message: a real twin cannot be told from a
 //! redelivery, and planning handles both.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
+use futures_util::FutureExt;
 use nixie_api::Target;
 use uuid::Uuid;
 
-use super::{mirror::Mirror, origin};
+use super::{derive::derive, mirror::Mirror, origin};
 use crate::{
     Result, frameworks,
-    message::{
-        Content, dedup, digest::Digest, facts::Facts, outgoing::ATTEMPT_HEADER, state::Event,
-    },
+    message::{Content, facts::Facts, outgoing::ATTEMPT_HEADER, state::Event},
+    nixie::{insist, off_the_runtime},
     now,
-    store::{Attempt, NewMessage, Writer},
+    query::{Sieve, Text},
+    store::{Attempt, NewMessage},
 };
 
-/// What is read from a delivery.
-pub struct Described {
+struct Delivery {
+    received: Content,
+    /// The message inside, if it is a framework's report.
+    unwrapped: Option<Content>,
     facts: Facts,
-    dedup_key: Digest,
-    /// The attempt that it says it comes from.
-    attempt: Option<Uuid>,
 }
 
-pub async fn describe(mirror: &Mirror<'_>, deliveries: &[Content]) -> Vec<Described> {
+impl Delivery {
+    fn inner(&self) -> &Content {
+        self.unwrapped.as_ref().unwrap_or(&self.received)
+    }
+
+    /// The attempt that it says it comes from.
+    fn attempt(&self) -> Option<Uuid> {
+        self.inner().envelope.headers.text(ATTEMPT_HEADER)?.parse().ok()
+    }
+}
+
+/// Returns once they are committed, however long the database is down.
+pub async fn store(mirror: &Mirror<'_>, received: Vec<Content>) -> Result<()> {
+    let deliveries = Arc::new(read(mirror, received).await);
+    let (nixie, to_sift) = (mirror.nixie.clone(), deliveries.clone());
+    // It is made on another core while the database takes the messages.
+    let sieve = off_the_runtime(move || {
+        Arc::new(Sieve::of(to_sift.iter().map(|delivery| {
+            let Facts { message_id, failure, .. } = &delivery.facts;
+            Text::new(delivery.inner(), message_id, failure, &nixie.decoder)
+        })))
+    })
+    .shared();
+    insist(|| commit(mirror, &deliveries, sieve.clone())).await
+}
+
+async fn read(mirror: &Mirror<'_>, received: Vec<Content>) -> Vec<Delivery> {
     let queue = &mirror.queue.queue;
-    let describe = |content| {
-        let unwrapped = frameworks::unwrap(content);
-        let inner = unwrapped.as_ref().unwrap_or(content);
-        let facts = mirror.nixie.frameworks.read(inner, queue);
-        let attempt = inner.envelope.headers.text(ATTEMPT_HEADER).and_then(|id| id.parse().ok());
-        Described { dedup_key: facts.dedup_key(&inner.body), facts, attempt }
+    let read = |received| {
+        let unwrapped = frameworks::unwrap(&received);
+        let facts = mirror.nixie.frameworks.read(unwrapped.as_ref().unwrap_or(&received), queue);
+        Delivery { received, unwrapped, facts }
     };
-    let mut all: Vec<_> = deliveries.iter().map(describe).collect();
+    let mut all: Vec<_> = received.into_iter().map(read).collect();
     if all.iter().any(|one| origin::needs_bindings(&one.facts))
         && let Ok(topology) = mirror.vhost.topology(origin::FRESH).await
     {
@@ -42,71 +66,46 @@ pub async fn describe(mirror: &Mirror<'_>, deliveries: &[Content]) -> Vec<Descri
     all
 }
 
-pub async fn commit(
+async fn commit(
     mirror: &Mirror<'_>,
-    deliveries: &[Content],
-    described: &[Described],
+    deliveries: &[Delivery],
+    sieve: impl Future<Output = Arc<Sieve>>,
 ) -> Result<()> {
-    let queue = mirror.queue;
-    let mut messages: Vec<_> = (deliveries.iter().zip(described))
-        .map(|(content, Described { facts, dedup_key, .. })| NewMessage {
-            content,
-            facts,
-            dedup_key: *dedup_key,
-            twin_key: twin_key(dedup_key, facts, queue),
-            group_key: facts.group_key(&queue.broker, &queue.vhost),
-            previous_id: None,
-        })
-        .collect();
-    let attempts: Vec<_> = described.iter().map(|one| one.attempt).collect();
-    let mut writer = mirror.nixie.write_under(mirror.lease).await?;
-    link_second_deaths(&mut writer, queue, &mut messages, &attempts).await?;
-    writer.insert_messages(mirror.id, mirror.vhost.host(), &messages, now()).await?;
-    Ok(writer.commit().await?)
-}
-
-fn twin_key(dedup_key: &Digest, facts: &Facts, queue: &Target) -> Digest {
-    dedup::scoped(
-        dedup_key,
-        &Target { queue: facts.origin.clone().unwrap_or_default(), ..queue.clone() },
-    )
-}
-
-/// A replay that died again did no work: its message is closed and its claims are released.
-async fn link_second_deaths(
-    writer: &mut Writer,
-    queue: &Target,
-    messages: &mut [NewMessage<'_>],
-    named_attempts: &[Option<Uuid>],
-) -> Result<()> {
-    let ids: Vec<_> = named_attempts.iter().flatten().copied().collect();
-    if ids.is_empty() {
-        return Ok(());
-    }
-    let attempts = writer.attempts(&ids).await?;
+    let Mirror { nixie, queue, .. } = mirror;
+    let mut writer = nixie.write_under(mirror.lease).await?;
+    let named: Vec<_> = deliveries.iter().filter_map(Delivery::attempt).collect();
+    let attempts = if named.is_empty() { Vec::new() } else { writer.attempts(&named).await? };
     let attempts: HashMap<_, _> =
         attempts.iter().map(|attempt| (Uuid::from_bytes(attempt.id), attempt)).collect();
 
-    let mut died = Vec::new();
-    for (message, named) in messages.iter_mut().zip(named_attempts) {
-        let attempt = named.and_then(|id| attempts.get(&id));
-        if let Some(attempt) = attempt.filter(|attempt| is_death_of(attempt, message, queue)) {
-            message.previous_id = Some(attempt.message_id);
-            // It is still the same piece of work, even if an edit or a new id gave it another key.
-            message.dedup_key = attempt.dedup_key;
-            message.twin_key = twin_key(&attempt.dedup_key, message.facts, queue);
-            // Otherwise its message may be on a later attempt, or this one may yet succeed.
-            if !attempt.state.releases_claims() && !message.facts.may_be_retrying {
-                died.push(attempt.message_id);
-            }
-        }
+    let (mut messages, mut died) = (Vec::new(), Vec::new());
+    for delivery in deliveries {
+        let named = delivery.attempt().and_then(|id| attempts.get(&id));
+        let attempt = named.filter(|attempt| is_death_of(attempt, delivery, queue));
+        // Otherwise its message may be on a later attempt, or this one may yet succeed.
+        let is_final = |attempt: &&&Attempt| {
+            !attempt.state.releases_claims() && !delivery.facts.may_be_retrying
+        };
+        died.extend(attempt.filter(is_final).map(|attempt| attempt.message_id));
+        let inherited_key = attempt.map(|attempt| attempt.dedup_key);
+        messages.push(NewMessage {
+            content: &delivery.received,
+            derived: derive(queue, delivery.inner(), &delivery.facts, inherited_key),
+            previous_id: attempt.map(|attempt| attempt.message_id),
+        });
     }
-    Ok(writer.apply(Event::DiedAgain, &died).await?)
+    let first_id = writer.insert_messages(mirror.id, mirror.vhost.host(), &messages, now()).await?;
+    // A replay that died again did no work: its message is closed and its claims are released.
+    writer.apply(Event::DiedAgain, &died).await?;
+    if nixie.has_current_rules(&mut writer).await? {
+        writer.insert_sieve(first_id, &*sieve.await).await?;
+    }
+    Ok(writer.commit().await?)
 }
 
 /// Consumers copy headers onto the messages that they publish, so the attempt's id is not enough.
-fn is_death_of(attempt: &Attempt, message: &NewMessage<'_>, queue: &Target) -> bool {
+fn is_death_of(attempt: &Attempt, delivery: &Delivery, queue: &Target) -> bool {
     (&attempt.broker, &attempt.vhost) == (&queue.broker, &queue.vhost)
-        && message.facts.origin.as_ref() == Some(&attempt.target)
-        && message.dedup_key == attempt.sent_key
+        && delivery.facts.origin.as_ref() == Some(&attempt.target)
+        && delivery.facts.dedup_key(&delivery.inner().body) == attempt.sent_key
 }

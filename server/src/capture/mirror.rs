@@ -1,6 +1,6 @@
 //! One queue's subscriptions, one after another, for as long as we hold its lease.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use backon::BackoffBuilder;
 use nixie_api::{Health, QueueId, Target};
@@ -23,7 +23,7 @@ const PASSED_OVER: &str = "The queue holds messages, but the broker delivers non
     a stream, which Nixie cannot mirror, or have a single active consumer that is not Nixie.";
 
 pub struct Mirror<'a> {
-    pub nixie: &'a Nixie,
+    pub nixie: &'a Arc<Nixie>,
     pub vhost: &'a Vhost,
     pub queue: &'a Target,
     pub id: QueueId,
@@ -149,12 +149,11 @@ impl Mirror<'_> {
             }
             let left = tokio::select! {
                 batch = subscription.next_batch(BATCH) => {
-                    let Some(batch) = batch? else {
+                    let Some(mut batch) = batch? else {
                         return if ending { Ok(()) } else { Err(Failure::Cancelled) };
                     };
-                    let described = batch::describe(self, &batch.contents).await;
-                    insist(|| batch::commit(self, &batch.contents, &described)).await?;
                     (committed, passed_over) = (committed + batch.contents.len(), 0);
+                    batch::store(self, std::mem::take(&mut batch.contents)).await?;
                     batch.acknowledge().await;
                     strikes.after_committing(committed)
                 }

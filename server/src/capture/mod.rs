@@ -1,9 +1,11 @@
 //! Mirrors dead-letter queues into the database: commit, and only then acknowledge.
 
 mod batch;
+mod derive;
 pub mod discovery;
 mod mirror;
 mod origin;
+pub mod rebuild;
 pub mod roster;
 mod strikes;
 

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use nixie_api::Message;
+
 use crate::{message::facts::Facts, topology::Topology};
 
 /// A consumer that was just deployed may fail at once, so its binding must already be known.
@@ -24,6 +26,14 @@ pub fn resolve(facts: &mut Facts, topology: &Topology, dead_letter_queue: &str) 
             }
         }
         _ => {}
+    }
+}
+
+/// For a message that is read again. The bindings may have changed, so what they told then stands.
+pub fn recall(facts: &mut Facts, captured: &Message) {
+    if needs_bindings(facts) && facts.origin != captured.origin {
+        facts.origin.clone_from(&captured.origin);
+        facts.routing_key = Some(captured.routing_key.clone());
     }
 }
 

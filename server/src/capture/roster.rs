@@ -12,17 +12,17 @@ use tokio::task::JoinSet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::mirror::Mirror;
-use crate::{Nixie, Result, broker::Vhost, now, query::Pattern};
+use crate::{Nixie, Result, broker::Vhost, now, query::Pattern, topology::Topology};
 
 const POLL: Duration = Duration::from_secs(1);
-/// How late a pattern may pick up a new queue.
+/// How late we may learn of a new queue, or that a picked one has joined a retry loop.
 const TOPOLOGY_TERM: Duration = Duration::from_secs(5);
 
 /// Returns on shutdown, or if a queue's task panics.
 pub async fn run(nixie: Arc<Nixie>) {
     let (mut tasks, mut running) = (JoinSet::new(), HashMap::<QueueId, DropGuard>::new());
     for index in 0..nixie.vhosts.len() {
-        tasks.spawn(watch_for_patterns(nixie.clone(), index));
+        tasks.spawn(watch_topology(nixie.clone(), index));
     }
     loop {
         // The renewal of leases already reports a database that is down.
@@ -55,7 +55,10 @@ pub async fn wanted(nixie: &Nixie) -> Result<HashMap<QueueId, Target>> {
 
     let started = known.iter().filter(|queue| {
         let vhost = nixie.vhost(&queue.broker, &queue.vhost);
-        vhost.zip(hosts.get(&queue.id)).is_some_and(|(vhost, host)| vhost.is_vouched_for(host))
+        vhost.zip(hosts.get(&queue.id)).is_some_and(|(vhost, host)| {
+            let is_waiting_room = |topology: Arc<Topology>| topology.is_in_retry_loop(&queue.name);
+            vhost.is_vouched_for(host) && !vhost.last_topology().is_some_and(is_waiting_room)
+        })
     });
     let mut wanted: HashMap<_, _> = started.map(|queue| (queue.id, queue.target())).collect();
 
@@ -98,17 +101,25 @@ pub fn configured(vhost: &Vhost, mirrored: &HashSet<Target>) -> Vec<Target> {
     queues
 }
 
-async fn watch_for_patterns(nixie: Arc<Nixie>, index: usize) {
+async fn watch_topology(nixie: Arc<Nixie>, index: usize) {
     let (vhost, mut failing) = (&nixie.vhosts[index], false);
-    while !vhost.patterns.is_empty() {
+    while !nixie.shutdown.is_cancelled() {
+        // On a large broker it is a heavy request, and named queues do not need it.
+        let picked = async { nixie.store.read().await?.started_queues().await };
+        if vhost.patterns.is_empty() && !picked.await.is_ok_and(|picked| !picked.is_empty()) {
+            nixie.rest(TOPOLOGY_TERM).await;
+            continue;
+        }
         let Some(fetched) = nixie.shutdown.run_until_cancelled(vhost.topology(POLL)).await else {
             return;
         };
-        if let (Err(problem), false) = (&fetched, failing) {
+        if let (Err(problem), false) = (&fetched, failing)
+            && vhost.has_management()
+        {
             tracing::error!(
                 vhost = vhost.name(),
                 problem = problem.to_string(),
-                "Cannot look for queues that match a pattern"
+                "Cannot look at the broker's queues"
             );
         }
         failing = fetched.is_err();
@@ -119,14 +130,7 @@ async fn watch_for_patterns(nixie: Arc<Nixie>, index: usize) {
 /// One replica captures a queue at a time, which keeps its order.
 async fn mirror(nixie: Arc<Nixie>, id: QueueId, queue: Target, stop: CancellationToken) {
     let Some(vhost) = nixie.vhost(&queue.broker, &queue.vhost) else { return };
-    while !stop.is_cancelled() {
-        if let Ok(Some(lease)) = nixie.acquire(&format!("queue/{id}")).await {
-            Mirror { nixie: &nixie, vhost, queue: &queue, id, lease: &lease, stop: &stop }
-                .run()
-                .await;
-            // If this fails, it lapses.
-            let _ = nixie.release(lease).await;
-        }
-        stop.run_until_cancelled(tokio::time::sleep(POLL)).await;
-    }
+    let (nixie, queue, stop) = (&nixie, &queue, &stop);
+    let run = async |lease| Mirror { nixie, vhost, queue, id, lease: &lease, stop }.run().await;
+    nixie.whenever_leased(&format!("queue/{id}"), stop, run).await;
 }

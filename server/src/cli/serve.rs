@@ -14,7 +14,6 @@ use tracing::{info, warn};
 use super::Storage;
 use crate::{
     Nixie, access, broker::Settings, capture, config, frameworks::Frameworks, http, operations,
-    search,
 };
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -98,7 +97,7 @@ async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> 
     if nixie.vhosts.iter().all(|vhost| vhost.queues.is_empty() && vhost.patterns.is_empty()) {
         warn!("No queue is named, so only those picked in the console are captured");
     }
-    search::indexer::check_decoder(nixie).await?;
+    capture::rebuild::adopt_rules(nixie).await?;
     nixie.release_leases_of_earlier_runs().await?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -109,7 +108,7 @@ async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> 
     let mut tasks = JoinSet::new();
     tasks.spawn(capture::roster::run(nixie.clone()));
     tasks.spawn(operations::supervisor::run(nixie.clone()));
-    tasks.spawn(search::indexer::run(nixie.clone()));
+    tasks.spawn(capture::rebuild::run(nixie.clone()));
     let admin_token = std::env::var("NIXIE_ADMIN_TOKEN").ok();
     tokio::spawn(http::serve(listener, nixie.clone(), admin_token));
 

@@ -37,5 +37,8 @@ fn read(Content { body, .. }: &Content, facts: &mut Facts) {
 
 fn prepare(replay: &mut Replay<'_>) {
     replay.reset_in_body(&["options", "retries"]);
+    for key in ["traceback", "requeue_timestamp", "eta"] {
+        replay.remove_from_body(&["options"], key);
+    }
     replay.renew_id_in_body(&["message_id"]);
 }

@@ -15,6 +15,7 @@ mod symfony;
 mod tests;
 mod time;
 mod trace;
+mod watermill;
 
 use std::{
     collections::HashMap,
@@ -24,7 +25,16 @@ use std::{
 pub use replay::Replay;
 pub use row::Row;
 
-use crate::message::{Content, facts::Facts, outgoing, value::is_short_string};
+use crate::message::{
+    Content,
+    digest::{Digest, digest_of},
+    facts::Facts,
+    outgoing,
+    value::is_short_string,
+};
+
+/// Raise it when the same bytes come to give other facts or another group. They are then read again.
+const VERSION: u32 = 1;
 
 /// A row, and the code for whatever a row cannot say.
 struct Framework {
@@ -56,8 +66,14 @@ impl Frameworks {
             dramatiq::framework,
             easynetq::framework,
             sneakers::framework,
+            watermill::framework,
         ];
         Self(rows.map(Framework::from).chain(coded.map(|framework| framework())).collect())
+    }
+
+    /// Differs between sets of frameworks that could read other facts.
+    pub fn identity(&self) -> Digest {
+        digest_of(&(VERSION, Vec::from_iter(self.0.iter().map(|framework| &framework.row))))
     }
 
     /// A user's row may match a message of a built-in framework, whose needs still stand.

@@ -28,6 +28,18 @@ impl Replay<'_> {
         }
     }
 
+    /// Removes a field from the object at the path, if it is there.
+    pub(super) fn remove_from_body(&mut self, path: &[&str], key: &str) {
+        let body = &mut self.content.body;
+        let fields = json::span(body, path).and_then(|place| json::members(body, place));
+        let fields = fields.unwrap_or_default();
+        for cut in json::cuts(&fields, |index| fields[index].has_key(key)).into_iter().rev() {
+            body.drain(cut);
+            let words = format!("Removes {}.{key} from the body", path.join("."));
+            self.changes.push(Change::Other(words));
+        }
+    }
+
     pub(super) fn reset_in_body(&mut self, path: &[&str]) {
         let is_text = json::text(&self.content.body, path).is_some();
         self.set_in_body(path, if is_text { "\"0\"" } else { "0" }, "0");

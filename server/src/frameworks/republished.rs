@@ -12,7 +12,7 @@ pub fn read(envelope: &Envelope, dead_letter_queue: &str, facts: &mut Facts) {
     let text = |name| headers.text(name).map(String::from);
     facts.message_type = facts.message_type.take().or_else(|| text("__TypeId__"));
     if !headers.0.iter().any(|(name, _)| name.starts_with("x-exception-")) {
-        return;
+        return rabbitmq::set_origin(facts, text("x-original-queue"));
     }
     facts.framework = "spring-amqp".into();
     facts.failure = Failure {

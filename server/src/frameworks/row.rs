@@ -1,13 +1,13 @@
 //! A framework's conventions, as the names of its headers.
 
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Replay, rabbitmq, time};
 use crate::message::{Table, Value, facts::Facts, outgoing::Change};
 
 /// A name with dots also finds a value inside a table.
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Row {
     pub name: String,

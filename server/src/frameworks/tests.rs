@@ -157,7 +157,7 @@ fn each_row_reads_its_failure_and_leaves_only_what_the_consumer_needs() {
             json!({"HandledCount": "0", "MessageType": "MT_COMMAND", "Topic": "pay", "x-original-message-id": "new"}),
         ),
         (
-            json!({"_watermill_message_uuid": "w1", "reason_poisoned": "no", "topic_poisoned": "orders"}),
+            json!({"_watermill_message_uuid": "w1", "reason_poisoned": "no", "topic_poisoned": "orders", "tries": 3}),
             json!(["watermill", null, "w1", null, null, "no", null]),
             json!({"_watermill_message_uuid": "new"}),
         ),
@@ -277,4 +277,38 @@ fn sneakers_gets_its_properties_back() {
     let Envelope { properties, headers, .. } = replayed(&content, None).0.envelope;
     assert_eq!(properties.content_type.as_deref(), Some("application/json"));
     assert_eq!((headers.get("tenant"), headers.get("retry_info")), (Some(&"acme".into()), None));
+}
+
+#[test]
+fn a_wrappers_text_gives_way_to_the_root_cause() {
+    let trace = "x.Wrapper: Listener threw\n\tat a.B.c(B.java:1)\nCaused by: x.Denied: No access";
+    let failure = |told: &[(&str, &str)]| {
+        let headers = [told, &[("x-exception-stacktrace", trace)]].concat();
+        let failure = read(&envelope(&[], &headers), "dlq").failure;
+        format!("{}: {}", failure.kind.unwrap(), failure.message.unwrap())
+    };
+    let (text, kind) = (("x-exception-message", "Listener threw"), ("x-exception-type", "Wrapper"));
+    assert_eq!(failure(&[text]), "x.Denied: No access");
+    assert_eq!(failure(&[text, kind]), "Wrapper: Listener threw (caused by x.Denied: No access)");
+    assert_eq!(failure(&[("x-exception-message", "Its own words")]), "x.Denied: Its own words");
+}
+
+#[test]
+fn a_consumer_may_tell_only_its_queue() {
+    assert_eq!(
+        read(&envelope(&[], &[("x-original-queue", "work")]), "dlq").origin.unwrap(),
+        "work"
+    );
+}
+
+#[test]
+fn dramatiq_loses_the_last_failure_and_no_other_byte() {
+    let body = |options| {
+        format!(r#"{{"queue_name":"q","actor_name":"a","args":[1.10],"options":{{{options}}}}}"#)
+    };
+    let dead = message(
+        &json!({}),
+        &body(r#""eta":1, "retries":3, "traceback":"}", "own":2,"requeue_timestamp":4"#),
+    );
+    assert_eq!(replayed(&dead, None).0.body, body(r#""retries":0, "own":2"#).as_bytes());
 }

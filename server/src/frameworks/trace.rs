@@ -44,20 +44,36 @@ const LIBRARY_PLACES: [&str; 13] = [
     "/registry/src/",
 ];
 
-/// Parses the trace, and fills in the type and the text where the headers gave none.
+/// Parses the trace, and makes the type and the text tell of its root cause.
 pub fn complete(failure: &mut Failure) {
     failure.causes = failure.trace.as_deref().map(causes).unwrap_or_default();
-    if let Some(root) = failure.causes.first() {
-        failure.kind = failure.kind.take().or(root.kind.clone());
-        failure.message = failure.message.take().or(root.message.clone());
+    let Some((root, wrappers)) = failure.causes.split_first() else { return };
+    let tells_of = |cause: &Cause| {
+        let texts = failure.message.as_ref().zip(cause.message.as_ref());
+        texts.is_some_and(|(told, text)| {
+            told.lines().next().is_some_and(|told| told.ends_with(text))
+        })
+    };
+    let tells_of_a_wrapper = wrappers.iter().any(tells_of) && !tells_of(root);
+    match (&failure.kind, &mut failure.message) {
+        (Some(kind), Some(told)) if tells_of_a_wrapper && root.kind.as_ref() != Some(kind) => {
+            let root = [&root.kind, &root.message].into_iter().flatten().map(String::as_str);
+            let root = format!(" (caused by {})", Vec::from_iter(root).join(": "));
+            told.insert_str(told.find(['\r', '\n']).unwrap_or(told.len()), &root);
+        }
+        (_, told) if tells_of_a_wrapper || told.is_none() => told.clone_from(&root.message),
+        _ => {}
     }
+    failure.kind = failure.kind.take().or(root.kind.clone());
 }
 
 /// The root cause first, and in each its innermost frame first.
 fn causes(trace: &str) -> Vec<Cause> {
     let lines: Vec<_> = trace.lines().filter(|line| !line.trim().is_empty()).collect();
     let has = |sign: fn(&str) -> bool| lines.iter().copied().any(sign);
-    if has(|line| line.starts_with("Traceback (")) {
+    if has(|line| line.contains("+ Exception Group Traceback (")) {
+        python_group(&lines)
+    } else if has(|line| line.starts_with("Traceback (")) {
         python(&lines)
     } else if has(|line| line.starts_with("goroutine ")) {
         vec![go(&lines)]
@@ -75,7 +91,15 @@ fn causes(trace: &str) -> Vec<Cause> {
 /// Java, .NET and Node name the outermost exception first.
 fn with_at_frames(lines: &[&str]) -> Vec<Cause> {
     let (mut causes, mut current) = (Vec::<Cause>::new(), 0);
-    for line in lines.iter().map(|line| line.trim()) {
+    let mut is_suppressed = false;
+    for indented in lines {
+        let line = indented.trim();
+        // Java indents what went wrong while cleaning up, which is no cause.
+        is_suppressed = line.starts_with("Suppressed: ")
+            || (is_suppressed && !indented.starts_with("Caused by: "));
+        if is_suppressed {
+            continue;
+        }
         if let Some(call) = line.strip_prefix("at ") {
             if causes.is_empty() {
                 causes.push(Cause::default());
@@ -122,8 +146,30 @@ fn python(lines: &[&str]) -> Vec<Cause> {
             frames.push(frame(function, &format!("{file}:{number}")));
         } else if line.starts_with("Traceback (") {
             awaits_exception = true;
+        } else if line.starts_with("During handling of the above") {
+            // That one was handled. Only `raise … from` names a cause.
+            causes.clear();
         } else if !line.starts_with(' ') && std::mem::take(&mut awaits_exception) {
             causes.push(Cause { frames: frames.drain(..).rev().collect(), ..heading(line) });
+        }
+    }
+    causes
+}
+
+/// A group lists its members after itself, behind a margin. The first stands for them all.
+fn python_group(lines: &[&str]) -> Vec<Cause> {
+    let is_divider = |line: &&str| line.trim_start().starts_with("+-");
+    let member = |part: &[&str]| {
+        let inside = part.iter().filter_map(|line| line.trim_start().strip_prefix("| "));
+        python(&Vec::from_iter(["Traceback ("].into_iter().chain(inside)))
+    };
+    let mut causes = Vec::new();
+    for part in lines.split(is_divider).map(member) {
+        let is_group = |cause: &Cause| cause.kind.as_ref().is_some_and(|k| k.ends_with("Group"));
+        let is_innermost = !part.last().is_none_or(is_group);
+        causes.splice(..0, part);
+        if is_innermost {
+            break;
         }
     }
     causes
@@ -263,7 +309,7 @@ mod tests {
             ),
             (
                 "Traceback (most recent call last):\n  File \"pay.py\", line 3, in run\n    rate()\n  File \"rates.py\", line 9, in rate\n    x[k]\n  \
-                 File \"/v/site-packages/d.py\", line 1, in get\nKeyError: 'XXX'\n\nDuring handling of the above exception, another exception occurred:\n\n\
+                 File \"/v/site-packages/d.py\", line 1, in get\nKeyError: 'XXX'\n\nThe above exception was the direct cause of the following exception:\n\n\
                  Traceback (most recent call last):\n  File \"pay.py\", line 5, in run\nValueError",
                 &["KeyError: 'XXX' @ rate rates.py:9", "ValueError:  @ run pay.py:5"],
             ),
@@ -287,6 +333,24 @@ mod tests {
             (
                 "Timeout: slow\n   0: std::rt::run\n      at /rustc/1/library/std/src/rt.rs:1:1\n   1: shop::pay\n      at ./src/pay.rs:4:9\n   2: _start",
                 &["Timeout: slow @ shop::pay ./src/pay.rs:4:9"],
+            ),
+            (
+                "Traceback (most recent call last):\nKeyError: 'a'\nDuring handling of the above exception, another exception occurred:\n\
+                 Traceback (most recent call last):\n  File \"pay.py\", line 5, in run\nTimeoutError: slow",
+                &["TimeoutError: slow @ run pay.py:5"],
+            ),
+            (
+                "  + Exception Group Traceback (most recent call last):\n  |   File \"a.py\", line 9, in main\n  | ExceptionGroup: tasks (2 sub-exceptions)\n  \
+                 +-+---------------- 1 ----------------\n    | Traceback (most recent call last):\n    |   File \"a.py\", line 2, in pay\n    | KeyError: 'a'\n    \
+                 +---------------- 2 ----------------\n    | OSError: no\n    +------------------------------------",
+                &[
+                    "KeyError: 'a' @ pay a.py:2",
+                    "ExceptionGroup: tasks (2 sub-exceptions) @ main a.py:9",
+                ],
+            ),
+            (
+                "x.Outer: no\n\tat a.B.c(B.java:1)\n\tSuppressed: x.Closing\n\t\tat a.B.d(B.java:2)\n\tCaused by: x.Other\nCaused by: x.Root: why",
+                &["x.Root: why @ ", "x.Outer: no @ a.B.c B.java:1"],
             ),
             ("No\n at /rustc/1/rt.rs:1:1\n at ./pay.rs:4:9", &["No:  @  ./pay.rs:4:9"]),
             ("   at Shop.Pay.Run()", &[":  @ Shop.Pay.Run "]),

@@ -18,6 +18,10 @@ pub fn digest(parts: &[&[u8]]) -> Digest {
     std::array::from_fn(|index| hash[index])
 }
 
+pub fn digest_of(value: &impl serde::Serialize) -> Digest {
+    digest(&[&postcard::to_stdvec(value).expect("every length is known")])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,15 @@ use nixie_api::{Failure, Timestamp};
 use super::{
     dedup,
     digest::{Digest, digest},
+    gist::gist,
 };
+
+const SUMMARY_BYTES: usize = 1000;
+
+/// As much of a derived text as lists show. All of it stays in the message.
+pub fn summary(text: &Option<String>) -> Option<&str> {
+    text.as_deref().map(|text| &text[..text.floor_char_boundary(SUMMARY_BYTES)])
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Facts {
@@ -48,46 +56,14 @@ impl Facts {
         let top = causes.iter().flat_map(|cause| &cause.frames).find(|frame| !frame.library);
         let top = top.map(|frame| {
             let file = frame.place.rsplit(['/', '\\']).next().unwrap_or_default();
-            without_variable_words(&format!("{} {file}", frame.function))
+            gist(&format!("{} {file}", frame.function))
         });
         let (what, detail) = match (kind, message) {
             (None, None) => (text(&self.reason), text(&self.message_type)),
-            _ => (text(kind), without_variable_words(message.as_deref().unwrap_or_default())),
+            _ => (text(kind), gist(summary(message).unwrap_or_default())),
         };
         digest(
             &[broker, vhost, &text(&self.origin), &what, &text(&top), &detail].map(str::as_bytes),
         )
-    }
-}
-
-/// Drops the words with a digit in them: ids, amounts and times.
-fn without_variable_words(text: &str) -> String {
-    let is_separator = |c: char| !(c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    let first_line = text.lines().next().unwrap_or_default();
-    first_line
-        .split_inclusive(is_separator)
-        .map(|piece| match piece.contains(|c: char| c.is_ascii_digit()) {
-            true => piece.trim_start_matches(|c| !is_separator(c)),
-            false => piece,
-        })
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn key(origin: &str, message: &str) -> Digest {
-        let failure = Failure { message: Some(message.into()), ..Failure::default() };
-        Facts { origin: Some(origin.into()), failure, ..Facts::default() }.group_key("b", "/")
-    }
-
-    #[test]
-    fn ids_and_amounts_do_not_split_a_group() {
-        assert_eq!(key("q", "No order ORD-12 for 4.50"), key("q", "No order ORD-9f3 for 120.00"));
-        assert_eq!(key("q", "订单123不存在"), key("q", "订单4不存在"));
-        assert_ne!(key("q", "订单1不存在"), key("q", "订单1已取消"));
-        assert_ne!(key("q", "No order 1"), key("q", "No customer 1"));
-        assert_ne!(key("q", "No order 1"), key("other", "No order 1"));
     }
 }

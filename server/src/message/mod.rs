@@ -5,6 +5,7 @@ pub mod digest;
 pub mod edit;
 pub mod envelope;
 pub mod facts;
+mod gist;
 pub mod outgoing;
 pub mod state;
 mod table;

@@ -7,26 +7,42 @@ use nixie_api::Properties;
 pub struct Charset {
     encoding: &'static Encoding,
     has_mark: bool,
+    /// Set where the declared charset is only part of the encoding that reads it: its name, and
+    /// the lowest byte that it has beyond ASCII.
+    subset: Option<(&'static str, u16)>,
 }
 
 impl Charset {
     /// By its byte order mark, or else as it is declared. It is never guessed.
     pub fn of(properties: &Properties, bytes: &[u8]) -> Self {
         if let Some((encoding, _)) = Encoding::for_bom(bytes) {
-            return Self { encoding, has_mark: true };
+            return Self { encoding, has_mark: true, subset: None };
         }
         // Spring and Celery put it in content_encoding, Spring after the compression.
         let in_encoding =
             properties.content_encoding.iter().flat_map(|labels| labels.split([',', ':']));
         let mut labels =
             parameter(properties, "charset").into_iter().chain(in_encoding).chain(in_xml(bytes));
-        let declared =
-            labels.find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-        Self { encoding: declared.unwrap_or(UTF_8), has_mark: false }
+        let declared = labels.find_map(|label| {
+            let encoding = Encoding::for_label_no_replacement(label.as_bytes())?;
+            Some((label.trim().to_ascii_lowercase(), encoding))
+        });
+        let (label, encoding) = declared.unwrap_or((String::new(), UTF_8));
+        let subset = match label.as_str() {
+            "ascii" | "us-ascii" => Some(("US-ASCII", 0x100)),
+            "latin1" | "iso-8859-1" | "iso8859-1" | "iso_8859-1" => Some(("ISO-8859-1", 0xa0)),
+            "gb2312" => Some(("GB2312", 0xa1)),
+            _ => None,
+        };
+        // Without a mark, Java means big-endian and .NET little. Text starts with ASCII.
+        let encoding =
+            if label == "utf-16" && bytes.starts_with(&[0]) { UTF_16BE } else { encoding };
+        Self { encoding, has_mark: false, subset }
     }
 
     pub fn name(self) -> Option<&'static str> {
-        (self.encoding != UTF_8).then(|| self.encoding.name())
+        let name = self.subset.map_or(self.encoding.name(), |(name, _)| name);
+        (self.encoding != UTF_8).then_some(name)
     }
 
     pub fn decode(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
@@ -45,12 +61,15 @@ impl Charset {
         if self.encoding == UTF_16BE {
             return Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
         }
-        match self.encoding.encode(&text) {
-            (bytes, _, false) => Ok(bytes.into()),
-            _ => Err(text
-                .chars()
-                .find(|c| self.encoding.encode(&c.to_string()).2)
-                .unwrap_or_default()),
+        let lacks = |character: &char| {
+            let mut spelled = [0; 4];
+            let (bytes, _, is_unknown) = self.encoding.encode(character.encode_utf8(&mut spelled));
+            let lowest = self.subset.map_or(0, |(_, lowest)| lowest);
+            is_unknown || bytes.iter().any(|byte| u16::from(*byte) < lowest)
+        };
+        match text.chars().filter(|character| !character.is_ascii()).find(lacks) {
+            Some(character) => Err(character),
+            None => Ok(self.encoding.encode(&text).0.into()),
         }
     }
 }

@@ -44,6 +44,8 @@ impl Compression {
             Ok(_) => {
                 Err(format!("It is {self}, and expands to over {} MiB.", MOST_EXPANDED_BYTES >> 20))
             }
+            // The first bytes of the others can be chance.
+            Err(_) if self == Self::Gzip => Err("It is gzip, but damaged or cut short.".into()),
             Err(_) => Ok(None),
         }
     }

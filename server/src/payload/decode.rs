@@ -12,7 +12,7 @@ use crate::message::{
 };
 
 /// Raise it when the same bytes come to give other text. The word index is then made again.
-const VERSION: &[u8] = b"1";
+const VERSION: &[u8] = b"2";
 
 #[derive(Clone, Default)]
 pub struct Decoder {
@@ -76,9 +76,16 @@ impl Decoder {
             Cow::Owned(ref bytes) => charset.decode(bytes).map(|text| text.into_owned().into()),
         };
         // Many binary formats are valid text by accident; their control characters give them away.
-        let is_control = |byte: u8| byte < b' ' && !b"\t\n\r\x0c\x1b".contains(&byte);
-        decoded.text = text.filter(|text| !text.bytes().any(is_control));
+        let is_control = |byte: u8| matches!(byte, 0..=0x08 | 0x0b | 0x0e..=0x1a | 0x1c..=0x1f);
+        // A fold is vectorised, and `any` is not.
+        let has_control = |text: &str| text.bytes().fold(false, |has, byte| has | is_control(byte));
+        decoded.text = text.filter(|text| !has_control(text));
         decoded.charset = decoded.text.as_ref().map(|_| charset);
+        let claims_text = |kind: &String| ["text/", "json", "xml"].iter().any(|s| kind.contains(s));
+        if decoded.text.is_none() && properties.content_type.as_ref().is_some_and(claims_text) {
+            let charset = charset.name().unwrap_or("UTF-8");
+            return Err(format!("Its content type says text, but it is not text in {charset}."));
+        }
         Ok(())
     }
 }

@@ -68,10 +68,25 @@ fn an_edit_that_the_charset_cannot_hold_is_refused() {
     let latin = content("", "", b"<?xml version='1.0' encoding='ISO-8859-1'?><a>\xe9</a>");
     let decoded = Decoder::default().decode(&latin);
     assert!(decoded.text.as_deref().unwrap().ends_with("<a>é</a>"));
-    assert_eq!(
-        decoded.encode("é新").unwrap_err(),
-        "The body is in windows-1252, which has no '新'."
+    assert_eq!(decoded.encode("é新").unwrap_err(), "The body is in ISO-8859-1, which has no '新'.");
+    for (charset, character) in
+        [("latin1", "€"), ("US-ASCII", "é"), ("gb2312", "€"), ("gb2312", "镕")]
+    {
+        let content = content(&format!("text/plain; charset={charset}"), "", b"a");
+        assert!(Decoder::default().decode(&content).encode(character).is_err(), "{charset}");
+    }
+}
+
+#[test]
+fn a_damaged_body_says_what_is_wrong_with_it() {
+    let cut = &Compression::Gzip.compress(b"some text")[..12];
+    assert_eq!(shown("", cut).problem.unwrap(), "It is gzip, but damaged or cut short.");
+    assert!(
+        shown("application/json", b"\"\xe9\"").problem.unwrap().ends_with("not text in UTF-8.")
     );
+    for bytes in [b"\0a", b"a\0"] {
+        assert_eq!(shown("text/plain; charset=UTF-16", bytes).text, "a");
+    }
 }
 
 #[test]

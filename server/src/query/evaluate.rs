@@ -1,14 +1,14 @@
 //! What a query means. SQL may narrow the candidates, but must agree with this.
 
-use std::{borrow::Cow, cell::OnceCell, collections::HashMap};
+use std::collections::HashMap;
 
-use nixie_api::{HeaderType, HeaderValue, Message, json};
+use nixie_api::Message;
 use serde_json::value::RawValue;
 
-use super::{NameField, NumberField, Query, Term, ValueTest, number};
+use super::{NameField, NumberField, Query, Term, Text, ValueTest, number, text::any_scalar};
 use crate::{
     message::{Content, Value},
-    payload::{Decoded, Decoder},
+    payload::Decoder,
 };
 
 const MAX_ARRAY_DEPTH: usize = 16;
@@ -17,49 +17,13 @@ const MAX_ARRAY_DEPTH: usize = 16;
 pub struct Document<'a> {
     pub message: &'a Message,
     pub content: &'a Content,
-    decoder: &'a Decoder,
-    body: OnceCell<Cow<'a, str>>,
-    text: OnceCell<String>,
+    pub text: Text<'a>,
 }
 
 impl<'a> Document<'a> {
     pub fn new(message: &'a Message, content: &'a Content, decoder: &'a Decoder) -> Self {
-        Self { message, content, decoder, body: OnceCell::new(), text: OnceCell::new() }
-    }
-
-    /// Decoded. Of a binary body, whatever text lies in it.
-    pub(super) fn body(&self) -> &str {
-        self.body.get_or_init(|| {
-            let Decoded { text, bytes, .. } = self.decoder.decode(self.content);
-            text.unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned().into())
-        })
-    }
-
-    /// The body, the ids, the failure and the header values, in lower case.
-    pub(super) fn text(&self) -> &str {
-        self.text.get_or_init(|| {
-            let envelope = &self.content.envelope;
-            let mut text = without_escapes(self.body()).into_owned();
-            let properties = &envelope.properties;
-            let Message { message_id, failure, .. } = self.message;
-            let ids =
-                [message_id, &properties.message_id, &properties.correlation_id, &properties.kind];
-            for id in ids.into_iter().chain([&failure.kind, &failure.message]) {
-                text.extend(["\n", id.as_deref().unwrap_or_default()]);
-            }
-            for (_, value) in &envelope.headers.0 {
-                // Bytes are spelled in hex below, but some clients send text that way.
-                let spelled = value.to_api();
-                if let Some(bytes) = value.text().filter(|_| spelled.kind != HeaderType::String) {
-                    text.extend(["\n", &bytes]);
-                }
-                any_scalar(&spelled, &mut |scalar| {
-                    text.extend(["\n", &scalar.value]);
-                    false
-                });
-            }
-            text.to_lowercase()
-        })
+        let text = Text::new(content, &message.message_id, &message.failure, decoder);
+        Self { message, content, text }
     }
 }
 
@@ -89,11 +53,11 @@ impl Term {
                 .into_iter()
                 .flatten()
                 .any(|text| pattern.occurs_in(&text.to_lowercase())),
-            Self::Text(pattern) => pattern.occurs_in(document.text()),
-            Self::Body(path, test) => serde_json::from_str(document.body())
+            Self::Text(pattern) => pattern.occurs_in(document.text.all()),
+            Self::Body(path, test) => serde_json::from_str(document.text.body())
                 .is_ok_and(|root| any_at_path(root, path, test, 0)),
             Self::Header(name, test) => {
-                let header = content.envelope.headers.get(name).map(Value::to_api);
+                let header = content.envelope.headers.at(name).map(Value::to_api);
                 header.is_some_and(|value| {
                     any_scalar(&value, &mut |scalar| test.passes(&scalar.value))
                 })
@@ -164,24 +128,4 @@ fn any_at_path(value: &RawValue, path: &[String], test: &ValueTest, arrays: usiz
             })
         }
     }
-}
-
-fn any_scalar(value: &HeaderValue, test: &mut impl FnMut(&HeaderValue) -> bool) -> bool {
-    match value.kind {
-        HeaderType::Array => value.items.iter().any(|item| any_scalar(item, test)),
-        HeaderType::Table => value.fields.iter().any(|field| any_scalar(&field.value, test)),
-        _ => test(value),
-    }
-}
-
-/// Many encoders write `"\u8ba2"` for `"订"`, and people search for the character.
-fn without_escapes(body: &str) -> Cow<'_, str> {
-    if !body.contains('\\') || json::check(body).is_err() {
-        return body.into();
-    }
-    let unescaped = |token: &str| match serde_json::from_str::<String>(token) {
-        Ok(text) => format!("\"{text}\""),
-        Err(_) => token.to_owned(),
-    };
-    json::tokens(body).map(unescaped).collect::<String>().into()
 }

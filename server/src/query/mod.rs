@@ -3,6 +3,8 @@
 mod evaluate;
 mod parse;
 mod pattern;
+mod sieve;
+mod text;
 mod values;
 mod words;
 
@@ -14,6 +16,8 @@ use nixie_api::MessageState;
 pub use evaluate::Document;
 pub use parse::{QueryError, parse};
 pub use pattern::Pattern;
+pub use sieve::Sieve;
+pub use text::Text;
 pub use words::ANY_WORD;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -122,10 +122,8 @@ impl<'a> Parser<'a> {
             self.value()?;
             return Ok(Term::Number(NumberField::Id, Comparison::Equal, id));
         }
-        let field = self.word().split_once(':').map(|(field, _)| field);
-        let Some(field) =
-            field.filter(|field| field.starts_with(|c: char| c.is_ascii_alphabetic()))
-        else {
+        self.check_is_no_slip()?;
+        let Some((name, path)) = self.field()? else {
             return match self.value()? {
                 words if words.text.is_empty() => {
                     Err(self.error(start, "A value is missing here."))
@@ -133,34 +131,77 @@ impl<'a> Parser<'a> {
                 words => Ok(Term::Text(words.pattern().to_lowercase())),
             };
         };
-        self.rest = &start[field.len() + 1..];
-        let value_start = self.rest;
-        let value = self.value()?;
-        match self.field_term(field, &value) {
-            Some(term) => term.map_err(|problem| self.error(value_start, problem)),
-            None => Err(self.error(
-                start,
-                format!("There is no field {field:?}. Put text with a colon in quotes, or use one of {FIELDS}."),
-            )),
-        }
+        let (value_start, value) = (self.rest, self.value());
+        let nothing = Typed { text: String::new(), quoted: false };
+        let Some(term) = self.field_term(name, path, value.as_ref().unwrap_or(&nothing)) else {
+            let problem = format!(
+                "There is no field {name:?}. Put text with a colon in quotes, or use one of {FIELDS}."
+            );
+            return Err(self.error(start, problem));
+        };
+        value?;
+        term.map_err(|problem| self.error(value_start, problem))
     }
 
-    fn field_term(&self, field: &str, value: &Typed) -> Option<Result<Term, String>> {
-        let (name, path) = field.split_once('.').unwrap_or((field, ""));
-        Some(match (name.to_ascii_lowercase().as_str(), path) {
-            ("state", "") => value.text.parse().map(Term::State).map_err(|_| {
+    /// These would be valid as words, and silently match nothing.
+    fn check_is_no_slip(&self) -> Result<(), QueryError> {
+        let word = self.word();
+        let field = word.split(':').next().unwrap_or_default();
+        let value = word.split_once(':').map_or(word, |(_, value)| value);
+        let problem = if word == "or" {
+            "Write OR in capitals. To find the word, put the text in quotes."
+        } else if value.starts_with('\'') && value.matches('\'').count() == 1 {
+            "Put several words in double quotes."
+        } else if (field.starts_with("body.") || field.starts_with("header."))
+            && field.contains(['<', '=', '>'])
+        {
+            "Put a colon after the field, as in body.currency:EUR or body.amount:>100."
+        } else {
+            return Ok(());
+        };
+        Err(self.error(self.rest, problem))
+    }
+
+    /// Takes a field's name, its path and the colon, if the term starts with those.
+    fn field(&mut self) -> Result<Option<(&'a str, Vec<String>)>, QueryError> {
+        let start = self.rest;
+        let step = |parser: &mut Self| {
+            let step = parser.word().split([':', '.', '[', ']']).next().unwrap_or_default();
+            parser.rest = &parser.rest[step.len()..];
+            step
+        };
+        let (name, mut path) = (step(self), Vec::new());
+        while self.take('.') || self.take('[') {
+            let is_quoted = self.rest.starts_with('"');
+            path.push(if is_quoted { self.value()?.text } else { step(self).to_owned() });
+            self.take(']');
+        }
+        let is_url = self.rest.starts_with("://");
+        if name.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_url && self.take(':') {
+            return Ok(Some((name, path)));
+        }
+        self.rest = start;
+        Ok(None)
+    }
+
+    fn field_term(
+        &self,
+        name: &str,
+        path: Vec<String>,
+        value: &Typed,
+    ) -> Option<Result<Term, String>> {
+        Some(match (name.to_ascii_lowercase().as_str(), path.is_empty()) {
+            ("state", true) => value.text.parse().map(Term::State).map_err(|_| {
                 let states: Vec<&str> = MessageState::VARIANTS.iter().map(Into::into).collect();
                 format!("There is no state {:?}. Use one of {}.", value.text, states.join(", "))
             }),
-            ("error", "") => Ok(Term::Error(value.pattern().to_lowercase())),
-            (name, "") => match name.parse() {
+            ("error", true) => Ok(Term::Error(value.pattern().to_lowercase())),
+            (name, true) => match name.parse() {
                 Ok(field) => Ok(Term::Name(field, value.pattern())),
                 Err(_) => self.number_term(name.parse().ok()?, value),
             },
-            ("body", path) => {
-                value.test().map(|test| Term::Body(path.split('.').map(Into::into).collect(), test))
-            }
-            ("header", name) => value.test().map(|test| Term::Header(name.to_owned(), test)),
+            ("body", _) => value.test().map(|test| Term::Body(path, test)),
+            ("header", _) => value.test().map(|test| Term::Header(path.join("."), test)),
             _ => return None,
         })
     }
@@ -204,7 +245,9 @@ impl<'a> Parser<'a> {
 
     fn value(&mut self) -> Result<Typed, QueryError> {
         let start = self.rest;
-        if !self.take('"') {
+        // Chat programs and word processors curl quotes.
+        let closing = if self.take('“') { '”' } else { '"' };
+        if closing == '"' && !self.take('"') {
             let word = self.word();
             self.rest = &start[word.len()..];
             return match word {
@@ -215,7 +258,7 @@ impl<'a> Parser<'a> {
         let (mut text, mut characters) = (String::new(), self.rest.chars());
         loop {
             match characters.next() {
-                Some('"') => break,
+                Some(character) if character == closing => break,
                 Some('\\') if characters.as_str().starts_with(['"', '\\']) => {
                     text.extend(characters.next());
                 }
@@ -260,6 +303,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn other_spellings_mean_the_same() {
+        let parse = |text| parse(text, Timestamp::from_micros(0).unwrap()).unwrap();
+        assert_eq!(parse("body.items[0].sku:A"), parse("body.items.0.sku:A"));
+        assert_eq!(parse(r#"body."to".city:“New York”"#), parse(r#"body.to.city:"New York""#));
+        assert_ne!(parse(r#"body."a.b":1"#), parse("body.a.b:1"));
+        assert_eq!(parse("https://x.test/a?b=1"), parse(r#""https://x.test/a?b=1""#));
+    }
+
+    #[test]
     fn a_mistake_is_pointed_at() {
         let deep = "(".repeat(40);
         for (text, position, words) in [
@@ -277,6 +329,10 @@ mod tests {
             ("failed:>2027-01-02T09:00", 7, "Give < or >"),
             ("body.amount:>ten", 12, "needs a number"),
             ("failed:>2027-01-02 09:00", 7, "Give < or >"),
+            ("a or b", 2, "OR in capitals"),
+            ("error:'no stock'", 0, "double quotes"),
+            ("body.amount>100", 0, "colon after the field"),
+            ("Connection refused: x", 11, "There is no field \"refused\""),
             ("id:x", 3, "whole number"),
             (&deep, 33, "nests at most"),
             (&"a ".repeat(501), 1000, "at most 500 terms"),

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::value::RawValue;
+use nixie_api::{HeaderType, HeaderValue};
+use serde_json::{json, value::RawValue};
 
 use super::Document;
+use crate::message::Value;
 
 const MOST_VALUES: usize = 500;
 const MOST_VALUE_BYTES: usize = 100;
 const MOST_DEPTH: usize = 8;
 
 impl Document<'_> {
-    /// Such as `("body.customer.id", "4242")`. Long values, and keys that a search cannot spell, are left out.
+    /// Such as `("body.customer.id", "4242")`, with the value in JSON.
+    /// Long values, and keys that a search cannot spell, are left out.
     pub fn values(&self, skips_header: impl Fn(&str) -> bool) -> Vec<(String, String)> {
         let headers = self
             .content
@@ -20,9 +23,13 @@ impl Document<'_> {
             .0
             .iter()
             .filter(|(name, _)| is_spellable(name) && !skips_header(name));
-        let headers = headers.map(|(name, value)| (format!("header.{name}"), value.to_api().value));
-        let mut values: Vec<_> = headers.filter(|(_, value)| !value.is_empty()).collect();
-        if let Ok(root) = serde_json::from_str(self.body()) {
+        let spelled = |(name, value): &(String, Value)| {
+            let HeaderValue { kind, value, .. } = value.to_api();
+            let json = if kind == HeaderType::String { json!(value).to_string() } else { value };
+            (!json.is_empty()).then(|| (format!("header.{name}"), json))
+        };
+        let mut values: Vec<_> = headers.filter_map(spelled).collect();
+        if let Ok(root) = serde_json::from_str(self.text.body()) {
             collect(root, "body", MOST_DEPTH, &mut values);
         }
         values.retain(|(field, value)| field != "body" && value.len() <= MOST_VALUE_BYTES);
@@ -43,10 +50,7 @@ fn collect(value: &RawValue, field: &str, depth: usize, values: &mut Vec<(String
             collect(inner, &format!("{field}.{key}"), depth - 1, values);
         }
     } else {
-        values.push((
-            field.to_owned(),
-            serde_json::from_str(text).unwrap_or_else(|_| text.to_owned()),
-        ));
+        values.push((field.to_owned(), text.to_owned()));
     }
 }
 

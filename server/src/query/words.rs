@@ -3,12 +3,12 @@
 //! The index may find too much, since each candidate is evaluated. It must never miss a match: a
 //! message that matches a query has every word of one of the query's lookups.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use nixie_api::json;
 
 use super::{
-    Comparison, Document, NameField, Query, Term, ValueTest, number, pattern::is_word_character,
+    Comparison, NameField, Query, Term, Text, ValueTest, number, pattern::is_word_character,
 };
 
 /// Stands for the words of a message that is too large to list them. Every lookup finds it.
@@ -19,24 +19,34 @@ const MOST_WORD_BYTES: usize = 64;
 /// Words, separated by spaces.
 pub type Words = String;
 
-impl Document<'_> {
+impl Text<'_> {
     pub fn words(&self) -> Words {
-        if self.text().len() > MOST_INDEXED_BYTES {
-            return ANY_WORD.into();
+        let mut words = BTreeSet::new();
+        self.for_each_word(|word| {
+            if !words.contains(word) {
+                words.insert(word.to_owned());
+            }
+        });
+        Vec::from_iter(words).join(" ")
+    }
+
+    /// With repeats.
+    pub(super) fn for_each_word(&self, mut visit: impl FnMut(&str)) {
+        if self.body().len() > MOST_INDEXED_BYTES || self.all().len() > MOST_INDEXED_BYTES {
+            return visit(ANY_WORD);
         }
+        split(self.all(), &mut visit);
+
         // 4242 also matches 4242.0 and "04242", so those get its spelling too.
         let values = json::tokens(self.body()).map(|token| match token.contains('\\') {
             true => serde_json::from_str(token).unwrap_or_default(),
             false => Cow::Borrowed(token.trim_matches('"')),
         });
-        let unusual = values
-            .chain(self.text().lines().map(Cow::Borrowed))
-            .filter(|value| !is_plain_integer(value));
-        let respelled = unusual
-            .filter_map(|value| number(&value))
-            .map(|number| number.normalized().to_plain_string());
-        let more: Vec<_> = respelled.collect();
-        join([self.text()].into_iter().chain(more.iter().map(String::as_str)))
+        let values = values.chain(self.all().lines().map(Cow::Borrowed));
+        let unusual = values.filter(|value| !is_plain_integer(value));
+        for number in unusual.filter_map(|value| number(&value)) {
+            split(&number.normalized().to_plain_string(), &mut visit);
+        }
     }
 }
 
@@ -58,8 +68,9 @@ impl Query {
             }
             Self::Not(_) => None,
             Self::Term(term) => {
-                let words = join([term.required_text()?.to_lowercase().as_str()]);
-                (!words.is_empty()).then(|| vec![words])
+                let mut words = Vec::new();
+                split(&term.required_text()?.to_lowercase(), |word| words.push(word.to_owned()));
+                (!words.is_empty()).then(|| vec![words.join(" ")])
             }
         }
     }
@@ -88,20 +99,24 @@ fn is_plain_integer(text: &str) -> bool {
     !text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The distinct words of lower-case texts. Each Chinese or Japanese character is one.
-fn join<'a>(texts: impl IntoIterator<Item = &'a str>) -> Words {
-    let mut words = Vec::new();
-    for text in texts {
-        words.extend(text.split(|c| !is_word_character(c)).filter(|word| !word.is_empty()));
-        if !text.is_ascii() {
-            words.extend(text.matches(|c: char| c.is_alphanumeric() && !is_word_character(c)));
+/// Visits the words of a lower-case text. Each Chinese or Japanese character is one.
+fn split(text: &str, mut visit: impl FnMut(&str)) {
+    let mut visit = |word: &str| {
+        if !word.is_empty() {
+            visit(&word[..word.floor_char_boundary(MOST_WORD_BYTES)]);
         }
+    };
+    // Capture waits for this, and bytes are several times quicker to walk than characters.
+    if text.is_ascii() {
+        let mut start = 0;
+        for word in text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()) {
+            visit(&text[start..][..word.len()]);
+            start += word.len() + 1;
+        }
+        return;
     }
-    for word in &mut words {
-        *word = &word[..word.floor_char_boundary(MOST_WORD_BYTES)];
-    }
-    words.sort_unstable();
-    words.dedup();
     // Which of the two a capital sigma becomes depends on what stands around it.
-    words.join(" ").replace('ς', "σ")
+    let text = text.replace('ς', "σ");
+    text.split(|c| !is_word_character(c)).for_each(&mut visit);
+    text.matches(|c: char| c.is_alphanumeric() && !is_word_character(c)).for_each(visit);
 }

@@ -14,11 +14,8 @@ use crate::{
     Result,
     payload::Decoder,
     query::{Document, Query},
-    store::Store,
+    store::{HELD_BYTES, Store},
 };
-
-/// How much content is held at a time, beyond one message.
-const HELD_BYTES: i64 = 16 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Search<'a> {
@@ -72,25 +69,31 @@ impl Search<'_> {
     /// Visits each of the messages, which are in order of id, with its content.
     pub async fn for_each_document(
         self,
-        messages: &[Message],
+        mut messages: &[Message],
         mut visit: impl FnMut(&Document<'_>),
     ) -> Result<()> {
-        let wanted: Vec<_> =
-            messages.iter().map(|message| (message.id, message.revision)).collect();
-        let sizes = self.store.read().await?.content_sizes(&wanted).await?;
-        let (mut start, mut bytes) = (0, 0);
-        for (end, size) in (1..).zip(sizes) {
-            bytes += size;
-            if bytes >= HELD_BYTES || end == messages.len() {
-                let contents = self.store.read().await?.contents(&wanted[start..end]).await?;
-                for (message, content) in messages[start..end].iter().zip(contents) {
-                    visit(&Document::new(message, &content, self.decoder));
-                    // One small body can take a while to expand.
-                    tokio::task::coop::consume_budget().await;
-                }
-                (start, bytes) = (end, 0);
-            }
+        while !messages.is_empty() {
+            messages =
+                &messages[self.for_first_documents(messages, HELD_BYTES, &mut visit).await?..];
         }
         Ok(())
+    }
+
+    /// The same, until that many bytes of content are read. Returns how many it visited.
+    async fn for_first_documents(
+        self,
+        messages: &[Message],
+        bytes: i64,
+        mut visit: impl FnMut(&Document<'_>),
+    ) -> Result<usize> {
+        let wanted: Vec<_> =
+            messages.iter().map(|message| (message.id, message.revision)).collect();
+        let contents = self.store.read().await?.first_contents(&wanted, bytes).await?;
+        for (message, content) in messages.iter().zip(&contents) {
+            visit(&Document::new(message, content, self.decoder));
+            // One small body can take a while to expand.
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(contents.len())
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     Result,
     message::Content,
     query::{ANY_WORD, Document, Query},
-    store::{BATCH, Filter, Span},
+    store::{BATCH, Filter, Reader, SieveRow, Span},
 };
 
 pub struct Scan<'a> {
@@ -34,16 +34,39 @@ impl<'a> Scan<'a> {
             Self { search, query, filter: Filter::new(query), listed: None, after: 0, through };
         if let Some(lookups) = query.lookups() {
             scan.after = reader.indexed_through().await?.min(through);
-            let mut listed = reader.with_stale_words(usize::MAX).await?;
+            let mut listed = Vec::new();
             for words in lookups.iter().map(String::as_str).chain([ANY_WORD]) {
                 listed.extend(reader.with_words(words).await?);
                 listed.sort();
                 listed.dedup();
             }
             listed.retain(|id| *id <= scan.after);
+            listed.extend(scan.sift(&mut reader, &lookups).await?);
+            listed.extend(reader.with_stale_words(usize::MAX).await?);
+            listed.retain(|id| *id <= scan.after);
+            listed.sort();
+            listed.dedup();
             scan.listed = Some(listed.into_iter());
         }
         Ok(scan)
+    }
+
+    /// The candidates past the index, for as long as sieves cover them without a gap.
+    async fn sift(&mut self, reader: &mut Reader, lookups: &[String]) -> Result<Vec<MessageId>> {
+        let mut listed = Vec::new();
+        while self.after < self.through {
+            let before = self.after;
+            for SieveRow { first_id, sieve } in reader.sieves(before).await? {
+                if first_id <= self.after + 1 {
+                    listed.extend(sieve.passing(lookups).map(|position| first_id + position));
+                    self.after = self.through.min(first_id + sieve.messages - 1);
+                }
+            }
+            if self.after == before {
+                break;
+            }
+        }
+        Ok(listed)
     }
 
     /// The whole query as SQL, where that is the best way to answer it.
@@ -54,6 +77,9 @@ impl<'a> Scan<'a> {
     /// The matches among the next candidates, which may be none. `None` at the end.
     pub async fn next(&mut self) -> Result<Option<Vec<Message>>> {
         let listed: Vec<_> = self.listed.iter_mut().flatten().take(BATCH).collect();
+        if listed.is_empty() && self.after >= self.through {
+            return Ok(None);
+        }
         let span = if listed.is_empty() { self.next_span() } else { Span::Listed(&listed) };
         let mut candidates = self.search.store.read().await?.filtered(&self.filter, span).await?;
         if listed.is_empty() {

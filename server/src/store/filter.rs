@@ -10,13 +10,15 @@ pub struct Filter<'a> {
     sql: Sql<'a>,
     exact: bool,
     fits_tallies: bool,
+    names_a_source: bool,
 }
 
 impl<'a> Filter<'a> {
     pub fn new(query: &'a Query) -> Self {
         let mut exact = true;
         let sql = sql!("(").then(condition(query, true, &mut exact)).then(sql!(")"));
-        Self { sql, exact, fits_tallies: !query.has_term(|term| !is_tallied(term)) }
+        let names_a_source = query.has_term(|term| !matches!(term, Term::State(_)));
+        Self { sql, exact, names_a_source, fits_tallies: !query.has_term(|term| !is_tallied(term)) }
     }
 
     /// Whether only matches pass it. If not, each row must still be evaluated.
@@ -27,6 +29,11 @@ impl<'a> Filter<'a> {
     /// Whether it is also a condition on `tallies m`.
     pub(super) fn fits_tallies(&self) -> bool {
         self.fits_tallies
+    }
+
+    /// Whether it narrows by where messages come from, which their groups tell.
+    pub(super) fn picks_groups(&self) -> bool {
+        self.fits_tallies && self.names_a_source
     }
 
     pub(super) fn sql(&self) -> Sql<'a> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use nixie_api::{GroupId, MessageId, MessageState, Timestamp};
 
 use super::{
-    Filter, NewMessage, Reader, Result, Writer,
+    Derived, Filter, Reader, Result, Writer,
     sql::{Rows, Sql, list, sql},
 };
 use crate::message::digest::Digest;
@@ -46,13 +46,30 @@ impl Reader {
         self.all(sql!(arrivals, hour(since), list(ids), hour(since))).await
     }
 
+    /// The groups with messages that pass the filter, each after its newest message before that id.
+    pub(super) async fn groups_by_newest(
+        &mut self,
+        filter: &Filter<'_>,
+        before: MessageId,
+    ) -> Result<Vec<(MessageId, GroupId)>> {
+        let select = sql!(
+            "SELECT coalesce((SELECT id FROM messages WHERE group_id = m.group_id AND id < ?
+                ORDER BY group_id DESC, id DESC LIMIT 1), 0), m.group_id
+             FROM tallies m WHERE m.count > 0 AND",
+            before
+        );
+        self.all(select.then(filter.sql()).then(sql!("GROUP BY m.group_id ORDER BY 1 DESC"))).await
+    }
+
     pub async fn groups(&mut self, ids: &[GroupId]) -> Result<Vec<GroupRow>> {
         self.all(sql!("SELECT * FROM failure_groups WHERE id IN (?)", list(ids))).await
     }
 }
 
+const HOUR_MICROS: i64 = 3_600_000_000;
+
 fn hour(time: Timestamp) -> i64 {
-    time.micros() / 3_600_000_000
+    time.micros() / HOUR_MICROS
 }
 
 fn counting<'a>(filter: &Filter<'a>) -> Sql<'a> {
@@ -63,82 +80,105 @@ fn counting<'a>(filter: &Filter<'a>) -> Sql<'a> {
     sql!(source).then(filter.sql())
 }
 
+/// Some messages of one group.
+#[derive(Clone, Copy)]
+pub(super) struct Seen {
+    key: Digest,
+    latest_id: MessageId,
+    first: Timestamp,
+    last: Timestamp,
+}
+
+impl Seen {
+    /// At the time that it failed. Another machine's clock may be ahead of ours.
+    pub fn once(id: MessageId, derived: &Derived<'_>, captured_at: Timestamp) -> Self {
+        let at = derived.facts.failed_at.map_or(captured_at, |at| at.min(captured_at));
+        Self { key: derived.group_key, latest_id: id, first: at, last: at }
+    }
+
+    /// One for each group. The messages are in order of id.
+    fn merged(messages: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut groups = HashMap::new();
+        for new in messages {
+            let old = groups.entry(new.key).or_insert(new);
+            *old = Self { first: old.first.min(new.first), last: old.last.max(new.last), ..new };
+        }
+        let mut groups = Vec::from_iter(groups.into_values());
+        groups.sort_unstable_by_key(|group| group.latest_id);
+        groups
+    }
+
+    fn rows(groups: &[Self]) -> Rows<'_, Self> {
+        Rows::of(groups)
+            .column(|seen| &seen.key)
+            .column(|seen| seen.latest_id)
+            .column(|seen| seen.first)
+            .column(|seen| seen.last)
+    }
+}
+
 impl Writer {
-    /// Notes the new messages, whose ids start at `first_id`, in their groups, and returns those.
+    /// Notes the messages in the groups with their keys, and returns those. Only messages that
+    /// have just arrived can make a group regress, and only if they failed after all that it had.
     pub(super) async fn join_groups(
         &mut self,
-        messages: &[NewMessage<'_>],
-        first_id: MessageId,
-        now: Timestamp,
+        messages: impl Iterator<Item = Seen>,
+        arrived_at: Option<Timestamp>,
     ) -> Result<HashMap<Digest, GroupId>> {
-        let mut latest: Vec<_> = messages.iter().map(|new| new.group_key).zip(first_id..).collect();
-        latest.sort_unstable_by_key(|(key, id)| (*key, -id));
-        latest.dedup_by_key(|(key, _)| *key);
-        latest.sort_unstable_by_key(|(_, id)| *id);
-        let seen = |latest| {
-            Rows::of(latest)
-                .column(|(key, _): &(Digest, MessageId)| key)
-                .column(|(_, id)| *id)
-                .column(|_| now)
-        };
-
-        let known = self.all::<(Digest, GroupId)>(sql!(
-            "WITH seen (group_key, newest_id, at) AS (?)
-             UPDATE failure_groups SET latest_id = newest_id, last_seen = at,
-                 regressed_at = CASE WHEN EXISTS (
-                     SELECT 1 FROM tallies WHERE group_id = failure_groups.id AND count > 0
-                         AND state IN ('open', 'replaying', 'in_doubt')
-                 ) THEN regressed_at ELSE at END
+        let mut seen = Seen::merged(messages);
+        let known = self.all(sql!(
+            "WITH seen (group_key, newest_id, first_at, last_at) AS (?)
+             UPDATE failure_groups SET latest_id = newest_id,
+                first_seen = CASE WHEN first_at < first_seen THEN first_at ELSE first_seen END,
+                last_seen = CASE WHEN last_at > last_seen THEN last_at ELSE last_seen END,
+                regressed_at = coalesce(CASE WHEN last_at >= last_seen AND NOT EXISTS (
+                    SELECT 1 FROM tallies WHERE group_id = failure_groups.id AND count > 0
+                        AND state IN ('open', 'replaying', 'in_doubt')
+                ) THEN ? END, regressed_at)
              FROM seen
              WHERE key = group_key RETURNING key, id",
-            seen(&latest)
+            Seen::rows(&seen),
+            arrived_at
         ));
         let mut groups: HashMap<_, _> = known.await?.into_iter().collect();
         // `ON CONFLICT` would spend an id on each known group, and people type these ids.
-        let new: Vec<_> =
-            latest.iter().copied().filter(|(key, _)| !groups.contains_key(key)).collect();
-        if !new.is_empty() {
-            let insert = "INSERT INTO failure_groups (key, latest_id, last_seen, first_seen) ? RETURNING key, id";
-            groups.extend(
-                self.all::<(Digest, GroupId)>(sql!(insert, seen(&new).column(|_| now))).await?,
+        seen.retain(|seen| !groups.contains_key(&seen.key));
+        if !seen.is_empty() {
+            let insert = sql!(
+                "INSERT INTO failure_groups (key, latest_id, first_seen, last_seen) ?
+                 RETURNING key, id",
+                Seen::rows(&seen)
             );
+            groups.extend(self.all::<(Digest, GroupId)>(insert).await?);
         }
         Ok(groups)
     }
 
-    /// Counts the messages from `first_id` on, which have just been inserted.
-    pub(super) async fn count_arrivals(
-        &mut self,
-        first_id: MessageId,
-        now: Timestamp,
-    ) -> Result<()> {
-        self.tally(sql!("WHERE id >= ?", first_id), None, 1).await?;
-        self.run(sql!(
+    /// Counts the messages that meet the condition in their groups, or with -1 takes them out.
+    pub(super) async fn count_in_groups(&mut self, which: Sql<'_>, each: i64) -> Result<()> {
+        self.tally(which.clone(), None, each).await?;
+        let select = sql!(
             "INSERT INTO arrivals (group_id, hour, count)
-             SELECT group_id, ?, count(*) FROM messages WHERE id >= ? GROUP BY group_id
-             ON CONFLICT (group_id, hour) DO UPDATE SET count = arrivals.count + excluded.count",
-            hour(now),
-            first_id
-        ))
-        .await
+             SELECT group_id,
+                CASE WHEN failed_at < captured_at THEN failed_at ELSE captured_at END / ?,
+                count(*) * ?
+             FROM messages",
+            HOUR_MICROS,
+            each
+        );
+        let merge = "GROUP BY 1, 2
+            ON CONFLICT (group_id, hour) DO UPDATE SET count = arrivals.count + excluded.count";
+        self.run(select.then(which).then(sql!(merge))).await
     }
 
-    /// Says whether the group exists.
     pub async fn annotate_group(
         &mut self,
         id: GroupId,
         note: Option<&str>,
         owner: Option<&str>,
-    ) -> Result<bool> {
-        Ok(self
-            .change(sql!(
-                "UPDATE failure_groups SET note = ?, owner = ? WHERE id = ?",
-                note,
-                owner,
-                id
-            ))
-            .await?
-            > 0)
+    ) -> Result<()> {
+        let update = "UPDATE failure_groups SET note = ?, owner = ? WHERE id = ?";
+        self.run(sql!(update, note, owner, id)).await
     }
 
     /// Adds the messages that meet the condition to the tallies, or with -1 takes them away. They
@@ -151,12 +191,13 @@ impl Writer {
     ) -> Result<()> {
         let select = sql!(
             "INSERT INTO tallies (group_id, queue_id, state, origin, count)
-             SELECT group_id, queue_id, coalesce(?, state), max(origin), count(*) * ? FROM messages",
+             SELECT group_id, queue_id, coalesce(?, state), origin, count(*) * ? FROM messages",
             state,
             each
         );
-        let merge = "GROUP BY 1, 2, 3
-             ON CONFLICT (group_id, queue_id, state) DO UPDATE SET count = tallies.count + excluded.count";
+        let merge = "GROUP BY 1, 2, 3, 4
+            ON CONFLICT (group_id, queue_id, state, coalesce(origin, ''))
+            DO UPDATE SET count = tallies.count + excluded.count";
         self.run(select.then(which).then(sql!(merge))).await
     }
 }

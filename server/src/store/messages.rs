@@ -1,16 +1,12 @@
 use nixie_api::{Message, MessageId, MessageState, QueueId, Timestamp};
 
 use super::{
-    BATCH, Filter, Reader, Result, Span, Writer,
-    revisions::ContentRow,
+    BATCH, Derived, Filter, HELD_BYTES, Reader, Result, Span, Writer, derived,
+    groups::Seen,
+    revisions::{ContentRow, fitting},
     sql::{Rows, Sql, list, sql},
 };
-use crate::message::{Content, digest::Digest, facts::Facts, state::Event};
-
-/// Lists show this much of a derived text. All of it stays in the headers.
-const SUMMARY_BYTES: usize = 1000;
-
-const CANDIDATE_BYTES: i64 = 16 << 20;
+use crate::message::{Content, digest::Digest, state::Event};
 
 const SUMMARY_COLUMNS: &str = "SELECT m.id, m.state, q.broker, q.vhost, q.name AS queue, m.origin,
     m.routing_key, m.reason, m.message_id, m.message_type, m.framework, m.group_id, m.failure_type,
@@ -20,10 +16,7 @@ const FROM_MESSAGES: &str = "FROM messages m JOIN queues q ON q.id = m.queue_id"
 /// A delivery, ready to store.
 pub struct NewMessage<'a> {
     pub content: &'a Content,
-    pub facts: &'a Facts,
-    pub group_key: Digest,
-    pub dedup_key: Digest,
-    pub twin_key: Digest,
+    pub derived: Derived<'a>,
     pub previous_id: Option<MessageId>,
 }
 
@@ -78,8 +71,31 @@ impl Reader {
         before: MessageId,
         limit: usize,
     ) -> Result<Vec<Message>> {
-        let page = sql!("AND m.id < ? ORDER BY m.id DESC LIMIT ?", before, limit);
-        self.all(sql!(SUMMARY_COLUMNS).then(filtered_by(filter)).then(page)).await
+        if !filter.picks_groups() {
+            let page = sql!("AND m.id < ? ORDER BY m.id DESC LIMIT ?", before, limit);
+            return self.all(sql!(SUMMARY_COLUMNS).then(filtered_by(filter)).then(page)).await;
+        }
+        // Its groups may be rare or old, so look in each that could still be on the page.
+        let mut ids = Vec::new();
+        for (newest, group) in self.groups_by_newest(filter, before).await? {
+            let floor = if ids.len() == limit { ids.last().copied().unwrap_or(before) } else { 0 };
+            if newest < floor {
+                break;
+            }
+            let page = sql!(
+                "IS TRUE AND m.group_id = ? AND m.id > ? AND m.id < ?
+                 ORDER BY m.group_id DESC, m.id DESC LIMIT ?",
+                group,
+                floor,
+                before,
+                limit
+            );
+            let select = sql!("SELECT m.id FROM messages m WHERE").then(filter.sql());
+            ids.extend(self.integers(select.then(page)).await?);
+            ids.sort_unstable_by_key(|id| -id);
+            ids.truncate(limit);
+        }
+        Ok(self.messages(&ids).await?.into_iter().rev().collect())
     }
 
     pub async fn filtered(&mut self, filter: &Filter<'_>, span: Span<'_>) -> Result<Vec<Message>> {
@@ -101,17 +117,9 @@ impl Reader {
         let sizes = sql!(
             "SELECT m.id, CAST(length(r.body) + length(r.envelope) AS BIGINT) FROM messages m"
         );
-        let mut bytes = 0;
-        let last = (self
-            .all::<(MessageId, i64)>(sizes.then(current()).then(by_id(ids)))
-            .await?
-            .into_iter())
-        .find(|(_, size)| {
-            bytes += size;
-            bytes >= CANDIDATE_BYTES
-        });
-        let taken = last.map_or(ids.len(), |(last, _)| ids.partition_point(|id| *id <= last));
-
+        let sizes: Vec<(MessageId, i64)> = self.all(sizes.then(current()).then(by_id(ids))).await?;
+        let left_out = sizes.get(fitting(sizes.iter().map(|(_, size)| *size), HELD_BYTES));
+        let taken = left_out.map_or(ids.len(), |(first, _)| ids.partition_point(|id| id < first));
         let columns = sql!(
             "SELECT m.id, m.state, m.revision, q.broker, q.vhost, m.broker_host, q.name AS queue,
                     m.origin, m.dedup_key, r.envelope, r.body"
@@ -175,60 +183,43 @@ impl Writer {
         Ok(self.integer(reserve).await? - count as i64 + 1)
     }
 
+    /// Returns the id of the first.
     pub async fn insert_messages(
         &mut self,
         queue: QueueId,
         broker_host: &str,
         messages: &[NewMessage<'_>],
         now: Timestamp,
-    ) -> Result<()> {
-        fn summary(text: &Option<String>) -> Option<&str> {
-            text.as_deref().map(|text| &text[..text.floor_char_boundary(SUMMARY_BYTES)])
-        }
+    ) -> Result<MessageId> {
         let ids = self.reserve_message_ids(messages.len()).await?..;
-        let groups = self.join_groups(messages, ids.start, now).await?;
+        let seen = ids.clone().zip(messages).map(|(id, new)| Seen::once(id, &new.derived, now));
+        let groups = self.join_groups(seen, Some(now)).await?;
+
         let rows = Rows::of(messages)
             .values(ids.clone())
             .column(|_| queue)
             .column(|_| MessageState::Open)
             .column(|new| new.previous_id)
             .column(|_| now)
-            .column(|_| broker_host)
-            .column(|new| new.facts.origin.as_ref())
-            .column(|new| {
-                new.facts.routing_key.as_ref().unwrap_or(&new.content.envelope.routing_key)
-            })
-            .column(|new| summary(&new.facts.reason))
-            .column(|new| summary(&new.facts.message_id))
-            .column(|new| summary(&new.facts.message_type))
-            .column(|new| &new.facts.framework)
-            .column(|new| summary(&new.facts.failure.kind))
-            .column(|new| summary(&new.facts.failure.message))
-            .column(|new| new.facts.published_at)
-            .column(|new| new.facts.failed_at)
-            .column(|new| groups.get(&new.group_key).copied())
-            .column(|new| &new.dedup_key)
-            .column(|new| &new.twin_key);
-        self.run(sql!(
-            "INSERT INTO messages (id, queue_id, state, previous_id, captured_at, broker_host,
-                origin, routing_key, reason, message_id, message_type, framework, failure_type,
-                failure_message, published_at, failed_at, group_id, dedup_key, twin_key) ?",
-            rows
-        ))
-        .await?;
-
-        self.count_arrivals(ids.start, now).await?;
+            .column(|_| broker_host);
+        let insert = sql!(
+            "INSERT INTO messages (id, queue_id, state, previous_id, captured_at, broker_host,"
+        );
+        let rows = derived::add_columns(rows, |new| &new.derived, &groups);
+        self.run(insert.then(sql!(derived::COLUMNS)).then(sql!(") ?", rows))).await?;
+        self.count_in_groups(sql!("WHERE id >= ?", ids.start), 1).await?;
 
         let originals: Vec<_> =
             messages.iter().map(|new| (new, new.content.envelope.encode())).collect();
         let rows = Rows::of(&originals)
-            .values(ids)
+            .values(ids.clone())
             .column(|_| 0_i64)
             .column(|(_, envelope)| envelope)
             .column(|(new, _)| &new.content.body);
         self.run(sql!("INSERT INTO revisions (message_id, number, envelope, body) ?", rows))
             .await?;
-        self.count_captured(queue, messages.len(), now).await
+        self.count_captured(queue, messages.len(), now).await?;
+        Ok(ids.start)
     }
 
     /// The only way that a message's state changes. It moves the messages that the event applies

@@ -2,6 +2,7 @@
 
 mod attempts;
 mod audit;
+mod derived;
 mod dialect;
 mod filter;
 mod groups;
@@ -26,6 +27,7 @@ use std::{
 
 pub use attempts::{Attempt, NewAttempt, NewClaim};
 pub use audit::{AuditFilter, NewAuditEntry};
+pub use derived::{Derivation, Derived};
 pub use filter::{Filter, Span};
 pub use groups::GroupRow;
 pub use items::{ItemFilter, ItemResult, MessageItem};
@@ -36,7 +38,7 @@ pub use operations::OperationRow;
 pub use queues::Pick;
 pub use revisions::NewRevision;
 pub use users::TicketKind;
-pub use words::IndexEntry;
+pub use words::{IndexEntry, SieveRow};
 
 use dialect::{Pools, Record, Transaction};
 use sql::Sql;
@@ -47,6 +49,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// The most rows that one statement takes. It keeps SQLite under its limit of 32,766 values, and
 /// each turn at the writer short.
 pub const BATCH: usize = 1000;
+/// How much content a batch holds in memory at a time, beyond one message.
+pub const HELD_BYTES: i64 = 16 << 20;
 
 #[derive(Clone)]
 pub struct Store {

@@ -42,8 +42,14 @@ impl From<ContentRow> for Content {
 }
 
 impl Reader {
-    /// One for each (message, revision), which must be in order of id.
-    pub async fn contents(&mut self, wanted: &[(MessageId, i64)]) -> Result<Vec<Content>> {
+    /// One for each (message, revision), which must be in order of id, until they reach that many bytes.
+    pub async fn first_contents(
+        &mut self,
+        wanted: &[(MessageId, i64)],
+        bytes: i64,
+    ) -> Result<Vec<Content>> {
+        let sizes = self.one_each("SELECT CAST(length(body) + length(envelope) AS BIGINT)", wanted);
+        let wanted = &wanted[..fitting(sizes.await?.into_iter().map(|(size,)| size), bytes)];
         let rows = self.one_each::<ContentRow>("SELECT envelope, body", wanted).await?;
         Ok(rows.into_iter().map(Content::from).collect())
     }
@@ -52,12 +58,6 @@ impl Reader {
     pub async fn stored_body(&mut self, id: MessageId, revision: i64) -> Result<Vec<u8>> {
         let (body,) = self.one_each("SELECT body", &[(id, revision)]).await?.remove(0);
         Ok(body)
-    }
-
-    /// Lets a caller bound its memory.
-    pub async fn content_sizes(&mut self, wanted: &[(MessageId, i64)]) -> Result<Vec<i64>> {
-        let sizes = self.one_each("SELECT CAST(length(body) + length(envelope) AS BIGINT)", wanted);
-        Ok(sizes.await?.into_iter().map(|(size,)| size).collect())
     }
 
     /// Callers pair the rows with what they asked for, so a missing one must not shift the rest.
@@ -84,6 +84,11 @@ impl Reader {
         ))
         .await
     }
+}
+
+pub(super) fn fitting(sizes: impl Iterator<Item = i64>, bytes: i64) -> usize {
+    let before_each = sizes.scan(0, |total, size| Some(std::mem::replace(total, *total + size)));
+    before_each.take_while(|before| *before < bytes).count()
 }
 
 fn revisions<'a>(select: &'static str, wanted: &'a [(MessageId, i64)]) -> Sql<'a> {

@@ -14,7 +14,7 @@ use super::{sql::sql, *};
 use crate::{
     message::{Content, dedup::Work, facts::Facts, state::Event},
     payload::Decoder,
-    query::{self, Document},
+    query::{self, Document, Sieve, Text},
     search::Search,
 };
 
@@ -63,13 +63,25 @@ fn at(seconds: u64) -> Timestamp {
 /// Stores a message for each of the facts, with every byte in its body.
 async fn capture(writer: &mut Writer, facts: impl Iterator<Item = Facts>) -> Content {
     let content = Content { body: (0..=255).collect(), ..Content::default() };
+    capture_content(writer, facts, &content).await;
+    content
+}
+
+async fn capture_content(
+    writer: &mut Writer,
+    facts: impl Iterator<Item = Facts>,
+    content: &Content,
+) {
     let facts = Vec::from_iter(facts);
     let new = |facts| NewMessage {
-        content: &content,
-        group_key: Facts::group_key(facts, "b", "/"),
-        facts,
-        dedup_key: [0; 16],
-        twin_key: [0; 16],
+        content,
+        derived: Derived {
+            facts,
+            routing_key: "",
+            group_key: Facts::group_key(facts, "b", "/"),
+            dedup_key: [0; 16],
+            twin_key: [0; 16],
+        },
         previous_id: None,
     };
     let queue = Target { broker: "b".into(), vhost: "/".into(), queue: "dlq".into() };
@@ -78,7 +90,6 @@ async fn capture(writer: &mut Writer, facts: impl Iterator<Item = Facts>) -> Con
         .insert_messages(queue, "host", &facts.iter().map(new).collect::<Vec<_>>(), at(100))
         .await
         .unwrap();
-    content
 }
 
 fn plain(count: usize) -> impl Iterator<Item = Facts> {
@@ -93,7 +104,10 @@ async fn a_full_batch_is_stored_whole_or_not_at_all(store: Store) {
     let content = capture(&mut writer, plain(BATCH)).await;
     writer.commit().await.unwrap();
     let wanted: Vec<_> = (1..=BATCH as i64).map(|id| (id, 0)).collect();
-    assert_eq!(store.read().await.unwrap().contents(&wanted).await.unwrap(), vec![content; BATCH]);
+    assert_eq!(
+        store.read().await.unwrap().first_contents(&wanted, HELD_BYTES).await.unwrap(),
+        vec![content; BATCH]
+    );
 }
 
 async fn each_event_moves_exactly_the_states_in_its_row(store: Store) {
@@ -189,7 +203,7 @@ async fn sql_agrees_with_the_evaluator(store: Store) {
     writer.apply(Event::Discard, &[2, 3, 5, 7, 11]).await.unwrap();
     let all = writer.messages(&Vec::from_iter(1..=24)).await.unwrap();
 
-    let terms = "origin:pay origin:p%y origin:p* reason:expired state:open id:>9 id:<=4 group:1 queue:dlq \
+    let terms = "origin:pay origin:p%y origin:p* reason:expired state:open id:>9 id:<=4 group:1 group:3 queue:dlq \
                  vhost:x failed:>-100s captured:<-1s error:x abc";
     let queries = queries_of(terms);
     let mut runner = TestRunner::deterministic();
@@ -206,6 +220,9 @@ async fn sql_agrees_with_the_evaluator(store: Store) {
         found.retain(|id| filter.is_exact() || expected.contains(id));
         assert_eq!(found, expected, "{text}");
         if filter.is_exact() {
+            let page = writer.newest(&filter, 20, 4).await.unwrap();
+            let newest = expected.iter().rev().filter(|id| **id < 20).take(4);
+            assert!(page.iter().map(|message| &message.id).eq(newest), "{text}");
             assert_eq!(writer.count(&filter).await.unwrap(), expected.len() as i64, "{text}");
         }
     }
@@ -250,11 +267,27 @@ async fn searches_are_exact_wherever_the_index_stands(store: Store) {
                     &content,
                     &Decoder::default(),
                 )
+                .text
                 .words();
                 writer.index(&[IndexEntry { id, revision: number, words }]).await.unwrap();
             }
         }
         current.push((writer.message(id).await.unwrap().unwrap(), content));
+    }
+    // Sieves cover 36 to 140, and then 151 to 250 behind a gap.
+    let mut sifted = Vec::from_iter(current[35..].iter().map(|(_, content)| content.clone()));
+    for id in 61..=250 {
+        let content = next_content();
+        capture_content(&mut writer, plain(1), &content).await;
+        current.push((writer.message(id).await.unwrap().unwrap(), content.clone()));
+        sifted.push(content);
+    }
+    let (failure, decoder) = (Default::default(), Decoder::default());
+    for (first, last) in [(36, 60), (61, 140), (151, 250)] {
+        let batch = sifted[first - 36..=last - 36].iter();
+        let sieve = Sieve::of(batch.map(|content| Text::new(content, &None, &failure, &decoder)));
+        assert!(sieve.passing(&["ord 1".into()]).count() < (last - first) * 3 / 4);
+        writer.insert_sieve(first as i64, &sieve).await.unwrap();
     }
     assert_eq!(writer.unindexed().await.unwrap(), [3, 9, 15, 21, 27, 33, 39]);
     writer.commit().await.unwrap();
@@ -272,7 +305,7 @@ async fn searches_are_exact_wherever_the_index_stands(store: Store) {
         let expected: Vec<_> = matches.map(|(message, _)| message.clone()).collect();
         assert_eq!(
             Search { store: &store, decoder: &Decoder::default() }
-                .messages(&query, i64::MAX, 60)
+                .messages(&query, i64::MAX, 250)
                 .await
                 .unwrap()
                 .items,

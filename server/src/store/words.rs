@@ -7,7 +7,10 @@ use super::{
     sql::{Rows, list, sql},
 };
 
-use crate::message::digest::Digest;
+use crate::{message::digest::Digest, query::Sieve};
+
+/// Bounds the memory of a search, as one sieve may take megabytes.
+const SIEVES_AT_ONCE: usize = 64;
 
 /// What the index is to hold of one message.
 pub struct IndexEntry {
@@ -16,7 +19,26 @@ pub struct IndexEntry {
     pub words: String,
 }
 
+#[derive(sqlx::FromRow)]
+pub struct SieveRow {
+    pub first_id: MessageId,
+    #[sqlx(flatten)]
+    pub sieve: Sieve,
+}
+
 impl Reader {
+    /// The next few that cover any message after this one, in order.
+    pub async fn sieves(&mut self, after: MessageId) -> Result<Vec<SieveRow>> {
+        self.all(sql!(
+            "SELECT * FROM sieves WHERE first_id > ? AND first_id + messages - 1 > ?
+             ORDER BY first_id LIMIT ?",
+            after - BATCH as i64,
+            after,
+            SIEVES_AT_ONCE
+        ))
+        .await
+    }
+
     /// Later messages are not in the index yet.
     pub async fn indexed_through(&mut self) -> Result<MessageId> {
         self.integer(sql!("SELECT last_message_id FROM word_index_progress")).await
@@ -41,12 +63,7 @@ impl Reader {
         if !stale.is_empty() {
             return Ok(stale);
         }
-        self.integers(sql!(
-            "SELECT id FROM messages WHERE id > ? ORDER BY id LIMIT ?",
-            through,
-            BATCH
-        ))
-        .await
+        self.ids_after(through).await
     }
 }
 
@@ -55,10 +72,19 @@ impl Writer {
         self.run(sql!("INSERT INTO stale_words VALUES (?) ON CONFLICT DO NOTHING", id)).await
     }
 
+    pub async fn insert_sieve(&mut self, first_id: MessageId, sieve: &Sieve) -> Result<()> {
+        let Sieve { messages, entries } = sieve;
+        self.run(sql!("INSERT INTO sieves VALUES (?, ?, ?)", first_id, *messages, entries)).await
+    }
+
     /// The old entries stay until they are replaced, but count for nothing.
-    pub async fn restart_index_unless_made_by(&mut self, decoder: &Digest) -> Result<()> {
-        let restart = "UPDATE word_index_progress SET last_message_id = 0, decoder = ? WHERE decoder IS DISTINCT FROM ?";
-        self.run(sql!(restart, decoder, decoder)).await
+    pub async fn restart_index_unless_made_by(&mut self, rules: &Digest) -> Result<()> {
+        let restart = "UPDATE word_index_progress SET last_message_id = 0, rules = ?
+            WHERE rules IS DISTINCT FROM ?";
+        if self.change(sql!(restart, rules, rules)).await? > 0 {
+            self.run(sql!("DELETE FROM sieves")).await?;
+        }
+        Ok(())
     }
 
     /// Takes a batch that [`Reader::unindexed`] gave. A message that was edited meanwhile stays stale.
@@ -78,6 +104,8 @@ impl Writer {
         ))
         .await?;
         let through = ids.into_iter().fold(through, MessageId::max);
+        let overtaken = "DELETE FROM sieves WHERE first_id <= ? AND first_id + messages - 1 <= ?";
+        self.run(sql!(overtaken, through, through)).await?;
         self.run(sql!("UPDATE word_index_progress SET last_message_id = ?", through)).await
     }
 }

@@ -11,7 +11,7 @@ pub use routing::{Binding, Routing};
 
 use crate::query::Pattern;
 
-const DEAD_LETTER_NAMES: [&str; 14] = [
+const DEAD_LETTER_NAMES: [&str; 15] = [
     "*dlq",
     "*.dlq.*",
     "dlq.*",
@@ -23,6 +23,7 @@ const DEAD_LETTER_NAMES: [&str; 14] = [
     "*-error",
     "*_skipped",
     "*.xq",
+    "failed",
     "*.failed",
     "*parking*",
     "easynetq_default_error_queue",

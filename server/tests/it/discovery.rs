@@ -93,6 +93,22 @@ async fn a_queue_that_was_picked_on_another_host_is_left_alone() {
 }
 
 #[tokio::test]
+async fn a_picked_queue_is_let_go_when_it_joins_a_retry_loop() {
+    let (broker, database) = (Broker::new().await, Database::sqlite());
+    let server = serve(&broker, &database, &[]).await;
+    let queue = json!({"broker": "default", "vhost": broker.vhost, "queue": "dlq"});
+    until("it is offered", async || !server.get::<Discovery>("/discovery").await.items.is_empty())
+        .await;
+    Api::ok(server.request(Method::POST, "/queues").json(&queue)).await;
+    until("it is mirrored", async || broker.consumers("dlq").await == 1).await;
+    broker
+        .policy("dlq", json!({"dead-letter-exchange": "", "dead-letter-routing-key": "work"}))
+        .await;
+    until("it is let go", async || server.queue().await.health == Health::Idle).await;
+    assert_eq!(broker.consumers("dlq").await, 0);
+}
+
+#[tokio::test]
 async fn a_pattern_picks_up_new_queues_on_any_page_and_never_a_wait_queue() {
     let (broker, database) = (Broker::empty().await, Database::sqlite());
     retry_loop(&broker).await;

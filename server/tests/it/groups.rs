@@ -6,7 +6,11 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both_databases!(a_group_shows_what_its_messages_share_and_that_it_came_back);
+on_both_databases!(
+    a_group_shows_what_its_messages_share_and_that_it_came_back,
+    a_backlog_is_dated_by_its_failures,
+    a_new_framework_row_reads_every_message_again_and_groups_keep_their_ids,
+);
 
 fn failed(number: usize, currency: &str, function: &str) -> Letter {
     let trace = format!(
@@ -37,17 +41,14 @@ async fn a_group_shows_what_its_messages_share_and_that_it_came_back(database: D
     let detail: GroupDetail = server.get(&path).await;
     assert_eq!(
         json!(detail.shared),
-        json!([{"field": "body.lines.currency", "value": "XXX", "count": 19}])
+        json!([{"field": "body.lines.currency", "value": "\"XXX\"", "count": 19}])
     );
     assert_eq!(server.count("body.lines.currency:XXX").await, 20);
     assert_eq!(detail.group.regressed_at, None);
 
-    Api::ok(
-        server
-            .request(Method::PUT, &path)
-            .json(&json!({"owner": "Billing", "note": "Rates are late"})),
-    )
-    .await;
+    for annotation in [json!({"note": "Rates are late"}), json!({"owner": "Billing"})] {
+        Api::ok(server.request(Method::PUT, &path).json(&annotation)).await;
+    }
     server.perform(json!({"action": "replay", "query": "", "ramp": false})).await;
     broker.take_all("work").await;
     dead_letters(&broker, &server, &[failed(21, "XXX", "charge")]).await;
@@ -56,6 +57,63 @@ async fn a_group_shows_what_its_messages_share_and_that_it_came_back(database: D
         json!([group.states, group.annotation.owner]),
         json!([{"open": 1, "replayed": 20}, "Billing"])
     );
-    assert_eq!(group.regressed_at, Some(group.last_seen));
-    assert_eq!(server.audit("action=annotate").await[0].reason.as_deref(), Some("Rates are late"));
+    assert!(group.regressed_at >= Some(group.last_seen));
+    assert_eq!(server.audit("action=annotate").await[1].reason.as_deref(), Some("Rates are late"));
+}
+
+async fn a_backlog_is_dated_by_its_failures(database: Database) {
+    let (broker, server) = start(&database).await;
+    let now = jiff::Timestamp::now().as_second();
+    let hours_ago = |hours: i64| {
+        letter("", "").with_header("x-exception-time", text(&(now - hours * 3600).to_string()))
+    };
+    broker.publish("dlq", &[hours_ago(3), hours_ago(30), hours_ago(10)]).await;
+    server.await_count("", 3).await;
+    server.perform(json!({"action": "discard", "query": ""})).await;
+    broker.publish("dlq", &[hours_ago(20)]).await;
+    server.await_count("", 4).await;
+
+    let group = server.get::<GroupDetail>("/groups/1").await.group;
+    let ages = [group.first_seen, group.last_seen].map(|at| (now - at.micros() / 1_000_000) / 3600);
+    assert_eq!((ages, group.regressed_at), ([30, 3], None));
+    assert_eq!(group.trend.iter().filter(|count| **count == 1).count(), 3);
+}
+
+async fn a_new_framework_row_reads_every_message_again_and_groups_keep_their_ids(
+    database: Database,
+) {
+    let (broker, server) = start(&database).await;
+    let own = |number: usize| {
+        let error = if number.is_multiple_of(100) { "No stock" } else { "No rate" };
+        (letter("", &number.to_string()).with_header("acme-error", text(error)))
+            .with_header("acme-queue", text("work"))
+    };
+    broker.publish("dlq", &Vec::from_iter((0..1200).map(own))).await;
+    server.await_count("", 1200).await;
+    dead_letters(&broker, &server, &numbered(2)).await;
+    Api::ok(server.request(Method::PUT, "/groups/1").json(&json!({"owner": "Billing"}))).await;
+    server.terminate().await;
+
+    let row = "[[frameworks]]
+        name = 'acme'
+        recognise = ['acme-error']
+        error_text = 'acme-error'
+        origin = 'acme-queue'";
+    let server = Server::configured(&broker, &database, row).await;
+    server.await_count("framework:acme", 1200).await;
+    let groups = server.get::<Page<Group>>("/groups?q=origin:work").await.items;
+    let outline = |Group { id, count, trend, annotation, latest, .. }: Group| {
+        json!([id, count, trend.iter().sum::<i64>(), annotation.owner, latest.failure.message])
+    };
+    assert_eq!(
+        json!(Vec::from_iter(groups.into_iter().map(outline))),
+        json!([
+            [1, 1188, 1188, "Billing", "No rate"],
+            [3, 12, 12, null, "No stock"],
+            [2, 2, 2, null, null]
+        ])
+    );
+    assert_eq!(server.ids("group:3").await, Vec::from_iter((1..1200).step_by(100)));
+    assert_eq!(server.ids("origin:work").await, Vec::from_iter(1..=1202));
+    assert_eq!((server.count("error:stock").await, server.count("-origin:*").await), (12, 0));
 }

@@ -30,18 +30,20 @@ fn page(GroupDetail { group, sampled, shared }: GroupDetail) -> impl IntoView {
         view! { <dt><Badge word=state /></dt><dd><a href=href>{words::count(count, "message")}</a></dd> }
     };
     let value = |SharedValue { field, value, count }| {
-        let href =
-            links::search(&links::narrowed(links::DEFAULT_SEARCH, &links::term(&field, &value)));
+        let plain = serde_json::from_str::<String>(&value).unwrap_or(value.clone());
+        let href = links::search(&links::narrowed(&open, &links::term(&field, &plain)));
         view! {
             <dt>{field}</dt>
-            <dd><a href=href>{format!("{value:?}")}</a>" "<span class="tag">{format!("{}%", count * 100 / sampled)}</span></dd>
+            <dd><a href=href>{value}</a>" "<span class="tag">{format!("{}%", count * 100 / sampled)}</span></dd>
         }
     };
+    let values: Vec<_> = shared.into_iter().map(value).collect();
+
     view! {
         <header class="page">
             <PageTitle text=format!("Group {id}") />
             <Regressed group />
-            <div class="controls"><ActionButtons states=actionable selected=Selected::Query(open) /></div>
+            <div class="controls"><ActionButtons states=actionable selected=Selected::Query(open.clone()) /></div>
         </header>
         <div class="columns">
             <div>
@@ -51,8 +53,8 @@ fn page(GroupDetail { group, sampled, shared }: GroupDetail) -> impl IntoView {
                         <h2>"What they have in common"</h2>
                         <span class="muted">{format!("Among the newest {}", words::count(sampled as i64, "message"))}</span>
                     </header>
-                    {shared.is_empty().then(|| view! { <p class="muted">"No value is shared by nearly all of them."</p> })}
-                    <dl class="headers">{shared.into_iter().map(value).collect_view()}</dl>
+                    {values.is_empty().then(|| view! { <p class="muted">"No value is shared by nearly all of them."</p> })}
+                    <dl class="headers">{values}</dl>
                 </section>
                 <Notes id annotation />
             </div>
@@ -75,16 +77,24 @@ fn page(GroupDetail { group, sampled, shared }: GroupDetail) -> impl IntoView {
 
 #[component]
 fn Notes(id: api::GroupId, annotation: Annotation) -> impl IntoView {
-    let [note, owner] =
-        [annotation.note, annotation.owner].map(|text| RwSignal::new(text.unwrap_or_default()));
+    let texts = [annotation.note, annotation.owner].map(Option::unwrap_or_default);
+    let ([note, owner], saved) = (texts.clone().map(RwSignal::new), StoredValue::new(texts));
     let (saving, toast) = (Task::default(), use_toast());
     let save = move |event: SubmitEvent| {
         event.prevent_default();
-        let annotation =
-            Annotation { note: Some(note.get_untracked()), owner: Some(owner.get_untracked()) };
+        // Only what changed here, so as not to undo someone else's change to the other.
+        let (typed, mut before) =
+            ([note, owner].map(|text| text.get_untracked()), saved.get_value().into_iter());
+        let [note, owner] = typed
+            .clone()
+            .map(|text| Some(text).filter(|text| before.next().as_ref() != Some(text)));
+        let annotation = Annotation { note, owner };
         saving.run(
             async move { client::put(&format!("/groups/{id}"), &annotation).await },
-            move |()| toast.show("Saved"),
+            move |()| {
+                saved.set_value(typed);
+                toast.show("Saved");
+            },
         );
     };
     view! {

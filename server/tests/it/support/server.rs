@@ -15,7 +15,7 @@ use reqwest::{Client, Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Database, Process, eventually, until};
+use super::{Broker, Database, Process, eventually, until};
 
 pub const TOKEN: &str = "a-token-for-the-tests";
 
@@ -46,6 +46,13 @@ impl Server {
         let arguments =
             ["serve", "--broker", broker, "--queue", "dlq", "--database", &database.url];
         Self::run(nixie(&[&arguments, more].concat())).await
+    }
+
+    /// With this config file, in the database's folder.
+    pub async fn configured(broker: &Broker, database: &Database, config: &str) -> Self {
+        let path = database.folder.path().join("nixie.toml");
+        fs::write(&path, config).unwrap();
+        Self::start(&broker.url(), database, &["--config", path.to_str().unwrap()]).await
     }
 
     pub async fn run(command: Command) -> Self {
