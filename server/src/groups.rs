@@ -24,21 +24,35 @@ const MOST_SHARED_VALUES: usize = 40;
 
 type Counts = HashMap<GroupId, BTreeMap<MessageState, i64>>;
 
-/// The groups of the matching messages, largest first.
-pub async fn list(nixie: &Nixie, query: &Query, skip: usize, limit: usize) -> Result<Page<Group>> {
-    let mut counts = Counts::new();
+/// A cursor holds the newest message at the time of the first page, and how many groups to skip.
+const SKIP_BITS: u32 = 24;
+
+/// The groups of the matching messages, largest first. Later arrivals do not change that order.
+pub async fn list(nixie: &Nixie, query: &Query, cursor: i64, limit: usize) -> Result<Page<Group>> {
+    let newest = nixie.store.read().await?.last_message_id().await?;
+    let as_of = if cursor == 0 { newest } else { cursor >> SKIP_BITS };
+    let skip = (cursor % (1 << SKIP_BITS)) as usize;
+
+    let (mut counts, mut sizes) = (Counts::new(), HashMap::<_, i64>::new());
     for (group, state, count) in nixie.search().counts(query).await? {
         *counts.entry(group).or_default().entry(state).or_default() += count;
+        *sizes.entry(group).or_default() += count;
     }
-    let mut largest_first: Vec<_> =
-        counts.iter().map(|(id, states)| (-states.values().sum::<i64>(), *id)).collect();
+    if as_of < newest {
+        let later = Query::Term(Term::Number(NumberField::Id, Comparison::Greater, as_of));
+        let later = Query::All(vec![query.clone(), later]);
+        for (group, _, count) in nixie.search().counts(&later).await? {
+            sizes.entry(group).and_modify(|size| *size -= count);
+        }
+    }
+    let mut largest_first: Vec<_> = sizes.iter().map(|(id, size)| (-size, *id)).collect();
     largest_first.sort_unstable();
     let ids: Vec<_> = largest_first.iter().skip(skip).take(limit).map(|(_, id)| *id).collect();
-
     let mut items = describe(&mut nixie.store.read().await?, &ids, counts).await?;
-    items.sort_by_key(|group| (-group.count, group.id));
-    let (end, total) = (skip.saturating_add(limit), largest_first.len());
-    Ok(Page { items, total: Some(total as i64), next: (end < total).then(|| end.to_string()) })
+    items.sort_by_key(|group| (-sizes[&group.id], group.id));
+    let (end, total) = (skip + limit, largest_first.len());
+    let next = (end < total).then(|| ((as_of << SKIP_BITS) + end as i64).to_string());
+    Ok(Page { items, total: Some(total as i64), next })
 }
 
 async fn describe(reader: &mut Reader, ids: &[GroupId], mut counts: Counts) -> Result<Vec<Group>> {

@@ -1,6 +1,6 @@
 //! What every piece of work shares.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use backon::{ExponentialBuilder, Retryable};
 use futures_util::TryFutureExt;
@@ -17,7 +17,7 @@ use crate::{
     message::digest::{Digest, digest},
     payload::Decoder,
     search::Search,
-    store::{Reader, Store},
+    store::{Derivation, Reader, Store},
 };
 
 pub struct Nixie {
@@ -64,6 +64,12 @@ impl Nixie {
         Ok(reader.derivation().await?.rules == Some(self.rules))
     }
 
+    /// Whether every stored message has been read by our rules.
+    pub async fn is_up_to_date(&self, reader: &mut Reader) -> Result<bool> {
+        let Derivation { rules, rebuilt_through } = reader.derivation().await?;
+        Ok(rules == Some(self.rules) && rebuilt_through.is_none())
+    }
+
     /// Sleeps, and says whether to carry on: a shutdown cuts it short.
     pub async fn rest(&self, duration: Duration) -> bool {
         self.shutdown.run_until_cancelled(tokio::time::sleep(duration)).await.is_some()
@@ -98,4 +104,20 @@ pub fn off_the_runtime<T: Send + 'static>(
 ) -> impl Future<Output = T> {
     tokio::task::spawn_blocking(work)
         .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+/// Lets other tasks run now and then, in a loop whose steps may be tiny or take a while.
+pub struct Turn(Instant);
+
+impl Turn {
+    pub fn begin() -> Self {
+        Self(Instant::now())
+    }
+
+    pub async fn give_way(&mut self) {
+        if self.0.elapsed() > Duration::from_millis(2) {
+            tokio::task::yield_now().await;
+            *self = Self::begin();
+        }
+    }
 }

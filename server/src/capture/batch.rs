@@ -1,7 +1,11 @@
 //! Stores one batch of deliveries. Each becomes an open message: a real twin cannot be told from a
 //! redelivery, and planning handles both.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures_util::FutureExt;
 use nixie_api::Target;
@@ -16,6 +20,9 @@ use crate::{
     query::{Sieve, Text},
     store::{Attempt, NewMessage},
 };
+
+/// The commit waits for the sieve, and holds the writer meanwhile.
+const SIFTING_TIME: Duration = Duration::from_millis(250);
 
 struct Delivery {
     received: Content,
@@ -41,10 +48,12 @@ pub async fn store(mirror: &Mirror<'_>, received: Vec<Content>) -> Result<()> {
     let (nixie, to_sift) = (mirror.nixie.clone(), deliveries.clone());
     // It is made on another core while the database takes the messages.
     let sieve = off_the_runtime(move || {
-        Arc::new(Sieve::of(to_sift.iter().map(|delivery| {
+        let texts = to_sift.iter().map(|delivery| {
             let Facts { message_id, failure, .. } = &delivery.facts;
             Text::new(delivery.inner(), message_id, failure, &nixie.decoder)
-        })))
+        });
+        let began = Instant::now();
+        Arc::new(Sieve::of(texts, || began.elapsed() < SIFTING_TIME))
     })
     .shared();
     insist(|| commit(mirror, &deliveries, sieve.clone())).await
@@ -59,7 +68,8 @@ async fn read(mirror: &Mirror<'_>, received: Vec<Content>) -> Vec<Delivery> {
     };
     let mut all: Vec<_> = received.into_iter().map(read).collect();
     if all.iter().any(|one| origin::needs_bindings(&one.facts))
-        && let Ok(topology) = mirror.vhost.topology(origin::FRESH).await
+        && let Some(topology) =
+            mirror.vhost.topology(origin::FRESH).await.ok().or(mirror.vhost.last_topology())
     {
         all.iter_mut().for_each(|one| origin::resolve(&mut one.facts, &topology, queue));
     }
@@ -99,6 +109,8 @@ async fn commit(
     writer.apply(Event::DiedAgain, &died).await?;
     if nixie.has_current_rules(&mut writer).await? {
         writer.insert_sieve(first_id, &*sieve.await).await?;
+    } else {
+        writer.rebuild_from(first_id).await?;
     }
     Ok(writer.commit().await?)
 }

@@ -1,6 +1,6 @@
 //! Reads every message again when an upgrade or the config has changed the rules for that.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use nixie_api::{Message, MessageId, Target};
 use tracing::{error, info};
@@ -8,10 +8,15 @@ use uuid::Uuid;
 
 use super::{derive::derive, origin};
 use crate::{
-    Error, Nixie, Result,
-    message::{Content, digest::digest, facts::Facts},
+    Error, Nixie, Result, leases,
+    message::{
+        Content,
+        digest::{Digest, digest},
+        facts::Facts,
+    },
+    now,
     search::indexer,
-    store::{BATCH, Derivation, HELD_BYTES, Lease, Reader, Writer},
+    store::{BATCH, Derivation, GroupKey, HELD_BYTES, Lease, Reader, Writer},
 };
 
 /// Call it before anything is captured or searched.
@@ -29,22 +34,23 @@ pub async fn adopt_rules(nixie: &Nixie) -> Result<()> {
 /// Each group takes the new key of its latest message, and so keeps its id, note and owner.
 async fn rekey_groups(nixie: &Nixie, writer: &mut Writer) -> Result<()> {
     let groups = writer.group_keys().await?;
-    let mut latest: Vec<_> = groups.iter().map(|group| group.latest_id).collect();
+    let mut latest: Vec<_> = groups.iter().filter_map(|group| group.latest_id).collect();
     latest.sort_unstable();
     let mut keys = HashMap::new();
     while keys.len() < latest.len() {
         let left = &latest[keys.len()..];
-        let read = read_again(nixie, writer, &left[..left.len().min(BATCH)]).await?;
-        keys.extend(read.iter().map(|(message, _, facts)| {
-            (message.id, facts.group_key(&message.broker, &message.vhost))
-        }));
+        for (message, _, facts) in read_again(nixie, writer, &left[..left.len().min(BATCH)]).await?
+        {
+            writer.narrow_group(message.group_id, facts.failed_by(message.captured_at)).await?;
+            keys.insert(message.group_id, facts.group_key(&message.broker, &message.vhost));
+        }
     }
 
-    let (same, changed): (Vec<_>, Vec<_>) =
-        groups.iter().partition(|group| keys[&group.latest_id] == group.key);
+    let is_same = |group: &&GroupKey| keys.get(&group.id).is_none_or(|key| *key == group.key);
+    let (same, changed): (Vec<_>, Vec<_>) = groups.iter().partition(is_same);
     let mut holders: HashMap<_, _> = same.iter().map(|group| (group.key, group.id)).collect();
     for group in changed {
-        let key = keys[&group.latest_id];
+        let key = keys[&group.id];
         match *holders.entry(key).or_insert(group.id) {
             holder if holder != group.id => writer.hand_over_annotation(group.id, holder).await?,
             _ => writer.rekey_group(group.id, &key, &digest(&[Uuid::now_v7().as_bytes()])).await?,
@@ -57,14 +63,41 @@ async fn rekey_groups(nixie: &Nixie, writer: &mut Writer) -> Result<()> {
 pub async fn run(nixie: Arc<Nixie>) {
     let work = async |lease| {
         let worked = async {
-            rebuild(&nixie, &lease).await?;
-            indexer::keep_up(&nixie, &lease).await
+            while !nixie.shutdown.is_cancelled() {
+                rebuild(&nixie, &lease).await?;
+                indexer::keep_up(&nixie, &lease).await?;
+            }
+            Ok(())
         };
         if let Err(Error::Store(error)) = worked.await {
             error!(error = error.to_string(), "Cannot update what is derived; trying again");
         }
     };
-    nixie.whenever_leased("derived", &nixie.shutdown, work).await;
+    let lease = lease_name(&nixie.rules);
+    tokio::join!(nixie.whenever_leased(&lease, &nixie.shutdown, work), outlast_other_rules(&nixie));
+}
+
+/// Some live replica with those rules holds it.
+fn lease_name(rules: &Digest) -> String {
+    format!("rules/{}", hex::encode(rules))
+}
+
+/// A replica that brought other rules may be withdrawn. Ours then count again.
+async fn outlast_other_rules(nixie: &Nixie) {
+    let are_abandoned = async || {
+        let mut reader = nixie.store.read().await?;
+        let rules = reader.derivation().await?.rules.unwrap_or_default();
+        let is_held = reader.is_held_by_another(&lease_name(&rules), &nixie.replica, now()).await?;
+        Result::Ok(rules != nixie.rules && !is_held)
+    };
+    let mut abandoned_for = 0;
+    while nixie.rest(Duration::from_secs(1)).await {
+        abandoned_for = if are_abandoned().await.unwrap_or(false) { abandoned_for + 1 } else { 0 };
+        if abandoned_for > leases::TERM.as_secs() {
+            // If this fails, it is tried again.
+            let _ = adopt_rules(nixie).await;
+        }
+    }
 }
 
 async fn rebuild(nixie: &Nixie, lease: &Lease) -> Result<()> {
@@ -88,13 +121,14 @@ async fn rebuild(nixie: &Nixie, lease: &Lease) -> Result<()> {
             (message, derive(&queue, content, facts, inherited_keys.get(&id).copied()))
         });
         let derived: Vec<_> = derived.collect();
-        let is_last = ids.len() < BATCH && read.len() == ids.len();
-        let rebuilt_through = derived.last().filter(|_| !is_last).map(|(last, _)| last.id);
+        let reached = derived.last().map(|(last, _)| last.id);
 
         let mut writer = nixie.write_under(lease).await?;
         let derivation = writer.derivation().await?;
         if (derivation.rules, derivation.rebuilt_through) == (Some(nixie.rules), Some(through)) {
             writer.rederive(&derived).await?;
+            let newest = writer.last_message_id().await?;
+            let rebuilt_through = reached.filter(|reached| *reached < newest);
             writer.set_derivation(&Derivation { rebuilt_through, ..derivation }).await?;
             writer.commit().await?;
         }

@@ -15,7 +15,7 @@ pub fn routes() -> Routes {
 
 async fn list(State(nixie): Shared, Query(search): Query<Search>) -> Result<Json<Page<Group>>> {
     let query = query::parse(&search.q, now())?;
-    groups::list(&nixie, &query, search.cursor.after() as usize, search.limit.0).await.map(Json)
+    groups::list(&nixie, &query, search.cursor.after(), search.limit.0).await.map(Json)
 }
 
 async fn show(State(nixie): Shared, Path(id): Path<GroupId>) -> Result<Json<GroupDetail>> {

@@ -48,6 +48,11 @@ impl Facts {
             .map_or_else(|| digest(&[b"body", self.payload_in(body)]), dedup::id_key)
     }
 
+    /// When it failed. Another machine's clock may be ahead of ours.
+    pub fn failed_by(&self, captured_at: Timestamp) -> Timestamp {
+        self.failed_at.map_or(captured_at, |at| at.min(captured_at))
+    }
+
     /// The same for messages with the same origin and the same kind of failure.
     pub fn group_key(&self, broker: &str, vhost: &str) -> Digest {
         let text = |text: &Option<String>| text.clone().unwrap_or_default();
@@ -60,7 +65,7 @@ impl Facts {
         });
         let (what, detail) = match (kind, message) {
             (None, None) => (text(&self.reason), text(&self.message_type)),
-            _ => (text(kind), gist(summary(message).unwrap_or_default())),
+            _ => (text(kind), gist(message.as_deref().unwrap_or_default())),
         };
         digest(
             &[broker, vhost, &text(&self.origin), &what, &text(&top), &detail].map(str::as_bytes),

@@ -6,6 +6,7 @@ use regex::{Captures, Regex};
 
 /// Validators often say only "1 error" on the first line.
 const LINES: usize = 2;
+const MOST_BYTES: usize = 1000;
 /// After these, a number is a code, and tells one fault from another.
 const BEFORE_CODES: &str = "code errno error http ora sqlstate status tns";
 /// After these, quotes hold a name from the program, not a value from the message.
@@ -18,7 +19,7 @@ const DATE_WORDS: &str = "Jan January Feb February Mar March Apr April May Jun J
 
 /// Its words, without ids, amounts, times, addresses and quoted values.
 pub fn gist(text: &str) -> String {
-    let mut gist = String::new();
+    let (text, mut gist) = (&text[..text.floor_char_boundary(MOST_BYTES)], String::new());
     for line in text.lines().filter(|line| !line.trim().is_empty()).take(LINES) {
         let (line, mut previous) = (without_values(line), "");
         let mut words = words(&line).peekable();

@@ -6,10 +6,7 @@ use nixie_api::Message;
 use serde_json::value::RawValue;
 
 use super::{NameField, NumberField, Query, Term, Text, ValueTest, number, text::any_scalar};
-use crate::{
-    message::{Content, Value},
-    payload::Decoder,
-};
+use crate::{message::Content, payload::Decoder};
 
 const MAX_ARRAY_DEPTH: usize = 16;
 
@@ -57,9 +54,10 @@ impl Term {
             Self::Body(path, test) => serde_json::from_str(document.text.body())
                 .is_ok_and(|root| any_at_path(root, path, test, 0)),
             Self::Header(name, test) => {
-                let header = content.envelope.headers.at(name).map(Value::to_api);
-                header.is_some_and(|value| {
-                    any_scalar(&value, &mut |scalar| test.passes(&scalar.value))
+                content.envelope.headers.at(name).is_some_and(|value| {
+                    // Some clients send text as bytes.
+                    value.text().is_some_and(|text| test.passes(&text))
+                        || any_scalar(&value.to_api(), &mut |scalar| test.passes(&scalar.value))
                 })
             }
         }

@@ -10,8 +10,6 @@ use super::{ANY_WORD, Text, words::Words};
 
 /// A sieve tells which of this many parts of its batch hold a word.
 const PARTS: u32 = u64::BITS;
-/// Small bodies can expand without end. Past this, the rest of the batch passes every search.
-const MOST_SIFTED_BYTES: usize = 32 << 20;
 
 #[derive(sqlx::FromRow)]
 pub struct Sieve {
@@ -21,21 +19,22 @@ pub struct Sieve {
 }
 
 impl Sieve {
-    pub fn of<'a>(texts: impl ExactSizeIterator<Item = Text<'a>>) -> Self {
+    /// Small bodies can expand without end. Once time is up, the rest pass every search.
+    pub fn of<'a>(
+        texts: impl ExactSizeIterator<Item = Text<'a>>,
+        has_time: impl Fn() -> bool,
+    ) -> Self {
         let mut sieve = Self { messages: texts.len() as i64, entries: Vec::new() };
-        let (mut entries, mut bytes) = (FxHashSet::default(), 0);
+        let mut entries = FxHashSet::default();
         for (position, text) in (0..).zip(texts) {
             let part = sieve.part_of(position);
             let mut add = |word: &str| {
                 entries.insert(hash(word) | part);
             };
-            let sift = AssertUnwindSafe(|| {
-                text.for_each_word(&mut add);
-                text.body().len()
-            });
-            match (bytes < MOST_SIFTED_BYTES).then(|| catch_unwind(sift)) {
-                Some(Ok(sifted)) => bytes += sifted,
-                _ => add(ANY_WORD),
+            if !has_time()
+                || catch_unwind(AssertUnwindSafe(|| text.for_each_word(&mut add))).is_err()
+            {
+                add(ANY_WORD);
             }
         }
         let mut entries = Vec::from_iter(entries);

@@ -6,7 +6,7 @@ use nixie_api::{Failure, HeaderType, HeaderValue, json};
 
 use crate::{
     message::{Content, facts::summary},
-    payload::{Decoded, Decoder},
+    payload::{Decoded, Decoder, json::unquoted},
 };
 
 /// Each part is worked out when it is first asked for.
@@ -78,9 +78,9 @@ fn without_escapes(body: &str) -> Cow<'_, str> {
     if !body.contains('\\') || json::check(body).is_err() {
         return body.into();
     }
-    let unescaped = |token: &str| match serde_json::from_str::<String>(token) {
-        Ok(text) => format!("\"{text}\""),
-        Err(_) => token.to_owned(),
+    let unescaped = |token| match unquoted(token) {
+        Cow::Owned(text) => format!("\"{text}\"").into(),
+        Cow::Borrowed(_) => Cow::Borrowed(token),
     };
     json::tokens(body).map(unescaped).collect::<String>().into()
 }

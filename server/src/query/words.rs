@@ -10,6 +10,7 @@ use nixie_api::json;
 use super::{
     Comparison, NameField, Query, Term, Text, ValueTest, number, pattern::is_word_character,
 };
+use crate::payload::json::unquoted;
 
 /// Stands for the words of a message that is too large to list them. Every lookup finds it.
 pub const ANY_WORD: &str = "0anyword0";
@@ -38,10 +39,7 @@ impl Text<'_> {
         split(self.all(), &mut visit);
 
         // 4242 also matches 4242.0 and "04242", so those get its spelling too.
-        let values = json::tokens(self.body()).map(|token| match token.contains('\\') {
-            true => serde_json::from_str(token).unwrap_or_default(),
-            false => Cow::Borrowed(token.trim_matches('"')),
-        });
+        let values = json::tokens(self.body()).map(unquoted);
         let values = values.chain(self.all().lines().map(Cow::Borrowed));
         let unusual = values.filter(|value| !is_plain_integer(value));
         for number in unusual.filter_map(|value| number(&value)) {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    Error, Nixie, Result,
+    Nixie, Result,
     query::{ANY_WORD, Document},
     store::{IndexEntry, Lease},
 };
@@ -17,11 +17,14 @@ const POLL: Duration = Duration::from_millis(250);
 /// Messages a second. Capture that is faster is draining a backlog, and needs the writer and the cores.
 const BUSY_CAPTURE: f64 = 2000.0;
 
-/// Until shutdown.
+/// Until shutdown, or until a rebuild must go first.
 pub async fn keep_up(nixie: &Nixie, lease: &Lease) -> Result<()> {
     let newest = async || nixie.store.read().await?.last_message_id().await;
     let (mut seen, mut seen_at, mut pause) = (newest().await?, Instant::now(), POLL);
     while nixie.rest(pause).await {
+        if !nixie.is_up_to_date(&mut nixie.store.read().await?).await? {
+            break;
+        }
         let now_seen = newest().await?;
         let is_busy = (now_seen - seen) as f64 > BUSY_CAPTURE * seen_at.elapsed().as_secs_f64();
         (seen, seen_at) = (now_seen, Instant::now());
@@ -51,10 +54,9 @@ async fn index_batch(nixie: &Nixie, lease: &Lease) -> Result<bool> {
 
     let mut writer = nixie.write_under(lease).await?;
     // Another replica may have started the index again meanwhile, and no message may be skipped.
-    if !nixie.has_current_rules(&mut writer).await? || writer.indexed_through().await? != through {
-        return Err(Error::Interrupted);
+    if nixie.is_up_to_date(&mut writer).await? && writer.indexed_through().await? == through {
+        writer.index(&entries).await?;
     }
-    writer.index(&entries).await?;
     writer.commit().await?;
     Ok(true)
 }

@@ -12,6 +12,7 @@ pub use scan::Scan;
 
 use crate::{
     Result,
+    nixie::Turn,
     payload::Decoder,
     query::{Document, Query},
     store::{HELD_BYTES, Store},
@@ -89,10 +90,10 @@ impl Search<'_> {
         let wanted: Vec<_> =
             messages.iter().map(|message| (message.id, message.revision)).collect();
         let contents = self.store.read().await?.first_contents(&wanted, bytes).await?;
+        let mut turn = Turn::begin();
         for (message, content) in messages.iter().zip(&contents) {
             visit(&Document::new(message, content, self.decoder));
-            // One small body can take a while to expand.
-            tokio::task::coop::consume_budget().await;
+            turn.give_way().await;
         }
         Ok(contents.len())
     }

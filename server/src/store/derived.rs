@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use nixie_api::{GroupId, Message, MessageId};
+use nixie_api::{GroupId, Message, MessageId, Timestamp};
 
 use super::{
     BATCH, Reader, Result, Writer,
@@ -58,7 +58,8 @@ pub struct Derivation {
 pub struct GroupKey {
     pub id: GroupId,
     pub key: Digest,
-    pub latest_id: MessageId,
+    /// `None` if a rebuild has left it empty.
+    pub latest_id: Option<MessageId>,
 }
 
 impl Reader {
@@ -80,11 +81,11 @@ impl Reader {
         Ok(self.all(sql!(keys, list(ids))).await?.into_iter().collect())
     }
 
-    /// Of each group that has messages, oldest group first.
+    /// Oldest first.
     pub async fn group_keys(&mut self) -> Result<Vec<GroupKey>> {
         self.all(sql!(
-            "SELECT id, key, latest_id FROM failure_groups g
-             WHERE EXISTS (SELECT 1 FROM tallies WHERE group_id = g.id AND count > 0) ORDER BY id"
+            "SELECT id, key, (SELECT id FROM messages WHERE id = latest_id AND group_id = g.id) AS latest_id
+             FROM failure_groups g ORDER BY id"
         ))
         .await
     }
@@ -94,6 +95,18 @@ impl Writer {
     pub async fn set_derivation(&mut self, to: &Derivation) -> Result<()> {
         let update = "UPDATE derivation SET rules = ?, rebuilt_through = ?";
         self.run(sql!(update, to.rules.as_ref(), to.rebuilt_through)).await
+    }
+
+    /// For messages that were just stored under other rules than the current ones.
+    pub async fn rebuild_from(&mut self, id: MessageId) -> Result<()> {
+        let update = "UPDATE derivation SET rebuilt_through = coalesce(rebuilt_through, ?)";
+        self.run(sql!(update, id - 1)).await
+    }
+
+    /// A rebuild then widens it to the messages that stay.
+    pub async fn narrow_group(&mut self, id: GroupId, seen: Timestamp) -> Result<()> {
+        let update = "UPDATE failure_groups SET first_seen = ?, last_seen = ? WHERE id = ?";
+        self.run(sql!(update, seen, seen, id)).await
     }
 
     /// Gives the group the key. Any that had it is left with the spare, which no message has.

@@ -92,7 +92,8 @@ fn term_condition(term: &Term) -> Option<Sql<'_>> {
         Term::Number(field, comparison, number) => {
             let column = match field {
                 NumberField::Id => "m.id",
-                NumberField::Group => "m.group_id",
+                // Not by its index, which only the tallies can tell is the better one.
+                NumberField::Group => "m.group_id + 0",
                 NumberField::Revision => "m.revision",
                 NumberField::Failed => "coalesce(m.failed_at, m.captured_at)",
                 NumberField::Captured => "m.captured_at",

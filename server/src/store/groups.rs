@@ -27,8 +27,8 @@ impl Reader {
         &mut self,
         filter: &Filter<'_>,
     ) -> Result<Vec<(GroupId, MessageState, i64)>> {
-        let grouped = sql!("GROUP BY m.group_id, m.state");
-        self.all(sql!("SELECT m.group_id, m.state,").then(counting(filter)).then(grouped)).await
+        let grouped = sql!("GROUP BY 1, 2");
+        self.all(sql!("SELECT m.group_id + 0, m.state,").then(counting(filter)).then(grouped)).await
     }
 
     pub async fn count(&mut self, filter: &Filter<'_>) -> Result<i64> {
@@ -44,6 +44,20 @@ impl Reader {
         let arrivals =
             "SELECT group_id, hour - ?, count FROM arrivals WHERE group_id IN (?) AND hour >= ?";
         self.all(sql!(arrivals, hour(since), list(ids), hour(since))).await
+    }
+
+    /// Whether the groups of the filter's matches hold fewer messages than their states do.
+    pub(super) async fn has_small_groups(&mut self, filter: &Filter<'_>) -> Result<bool> {
+        self.exists(
+            sql!("WITH matching AS (SELECT * FROM tallies m WHERE m.count > 0 AND")
+                .then(filter.sql())
+                .then(sql!(
+                    ") SELECT 1 WHERE
+                (SELECT sum(count) FROM tallies WHERE group_id IN (SELECT group_id FROM matching)) <
+                (SELECT sum(count) FROM tallies WHERE state IN (SELECT state FROM matching))"
+                )),
+        )
+        .await
     }
 
     /// The groups with messages that pass the filter, each after its newest message before that id.
@@ -90,9 +104,8 @@ pub(super) struct Seen {
 }
 
 impl Seen {
-    /// At the time that it failed. Another machine's clock may be ahead of ours.
     pub fn once(id: MessageId, derived: &Derived<'_>, captured_at: Timestamp) -> Self {
-        let at = derived.facts.failed_at.map_or(captured_at, |at| at.min(captured_at));
+        let at = derived.facts.failed_by(captured_at);
         Self { key: derived.group_key, latest_id: id, first: at, last: at }
     }
 
@@ -157,9 +170,10 @@ impl Writer {
     /// Counts the messages that meet the condition in their groups, or with -1 takes them out.
     pub(super) async fn count_in_groups(&mut self, which: Sql<'_>, each: i64) -> Result<()> {
         self.tally(which.clone(), None, each).await?;
+        // `+ 0` keeps either planner from reading the whole index of groups, to save a sort.
         let select = sql!(
             "INSERT INTO arrivals (group_id, hour, count)
-             SELECT group_id,
+             SELECT group_id + 0,
                 CASE WHEN failed_at < captured_at THEN failed_at ELSE captured_at END / ?,
                 count(*) * ?
              FROM messages",
@@ -191,7 +205,7 @@ impl Writer {
     ) -> Result<()> {
         let select = sql!(
             "INSERT INTO tallies (group_id, queue_id, state, origin, count)
-             SELECT group_id, queue_id, coalesce(?, state), origin, count(*) * ? FROM messages",
+             SELECT group_id + 0, queue_id, coalesce(?, state), origin, count(*) * ? FROM messages",
             state,
             each
         );

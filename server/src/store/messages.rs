@@ -71,11 +71,11 @@ impl Reader {
         before: MessageId,
         limit: usize,
     ) -> Result<Vec<Message>> {
-        if !filter.picks_groups() {
+        if !(filter.picks_groups() && self.has_small_groups(filter).await?) {
             let page = sql!("AND m.id < ? ORDER BY m.id DESC LIMIT ?", before, limit);
             return self.all(sql!(SUMMARY_COLUMNS).then(filtered_by(filter)).then(page)).await;
         }
-        // Its groups may be rare or old, so look in each that could still be on the page.
+        // Its matches may be rare or old, so look in each that could still be on the page.
         let mut ids = Vec::new();
         for (newest, group) in self.groups_by_newest(filter, before).await? {
             let floor = if ids.len() == limit { ids.last().copied().unwrap_or(before) } else { 0 };

@@ -27,7 +27,7 @@ use std::{
 
 pub use attempts::{Attempt, NewAttempt, NewClaim};
 pub use audit::{AuditFilter, NewAuditEntry};
-pub use derived::{Derivation, Derived};
+pub use derived::{Derivation, Derived, GroupKey};
 pub use filter::{Filter, Span};
 pub use groups::GroupRow;
 pub use items::{ItemFilter, ItemResult, MessageItem};

@@ -285,7 +285,8 @@ async fn searches_are_exact_wherever_the_index_stands(store: Store) {
     let (failure, decoder) = (Default::default(), Decoder::default());
     for (first, last) in [(36, 60), (61, 140), (151, 250)] {
         let batch = sifted[first - 36..=last - 36].iter();
-        let sieve = Sieve::of(batch.map(|content| Text::new(content, &None, &failure, &decoder)));
+        let sieve =
+            Sieve::of(batch.map(|content| Text::new(content, &None, &failure, &decoder)), || true);
         assert!(sieve.passing(&["ord 1".into()]).count() < (last - first) * 3 / 4);
         writer.insert_sieve(first as i64, &sieve).await.unwrap();
     }

@@ -9,6 +9,7 @@ use crate::support::*;
 on_both_databases!(
     a_group_shows_what_its_messages_share_and_that_it_came_back,
     a_backlog_is_dated_by_its_failures,
+    a_group_that_grows_between_pages_is_listed_once,
     a_new_framework_row_reads_every_message_again_and_groups_keep_their_ids,
 );
 
@@ -116,4 +117,31 @@ async fn a_new_framework_row_reads_every_message_again_and_groups_keep_their_ids
     assert_eq!(server.ids("group:3").await, Vec::from_iter((1..1200).step_by(100)));
     assert_eq!(server.ids("origin:work").await, Vec::from_iter(1..=1202));
     assert_eq!((server.count("error:stock").await, server.count("-origin:*").await), (12, 0));
+}
+
+async fn a_group_that_grows_between_pages_is_listed_once(database: Database) {
+    let (broker, server) = start(&database).await;
+    dead_letters(&broker, &server, &["pay", "pay", "ship"].map(|step| failed(1, "", step))).await;
+    let first: Page<Group> = server.get("/groups?limit=1").await;
+    dead_letters(&broker, &server, &["ship", "ship"].map(|step| failed(1, "", step))).await;
+    let second: Page<Group> =
+        server.get(&format!("/groups?limit=1&cursor={}", first.next.unwrap())).await;
+    assert_eq!((first.items[0].id, second.items[0].id, second.items[0].count), (1, 2, 3));
+}
+
+#[tokio::test]
+async fn replicas_follow_the_newest_config_for_as_long_as_it_runs() {
+    let database = Database::postgres().await;
+    let (broker, old) = start(&database).await;
+    until("the old replica has the queue", async || broker.consumers("dlq").await == 1).await;
+    let new = Server::configured(
+        &broker,
+        &database,
+        "[[frameworks]]\nname = 'acme'\nrecognise = ['acme']",
+    )
+    .await;
+    broker.publish("dlq", &[letter("a", "").with_header("acme", text(""))]).await;
+    old.await_count("framework:acme", 1).await;
+    new.terminate().await;
+    old.await_count("framework:rabbitmq", 1).await;
 }
