@@ -30,7 +30,7 @@ apt_install() (
     printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
   fi
   as_root apt-get update -qq
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends --no-remove "$@" >&2
   for service in $(enabled_services); do
     grep -qxF "$service" <<<"$enabled_before" || as_root systemctl disable --now "$service" || true
   done
@@ -82,6 +82,15 @@ need_postgres() {
   postgres_bin=$(dirname "$initdb")
 }
 
+# Sets mariadb_server.
+need_mariadb() {
+  local PATH=$PATH:/usr/sbin
+  # mariadb-install-db runs my_print_defaults, which Debian packs with the client.
+  { has mariadbd && has my_print_defaults; } || apt_install MariaDB mariadb-server-core mariadb-client-core
+  # shellcheck disable=SC2034
+  mariadb_server=$(command -v mariadbd)
+}
+
 need_node_packages() {
   has npm || apt_install Node.js nodejs npm
   if (($(node -p 'parseInt(process.versions.node)') < 20)); then
@@ -105,7 +114,7 @@ need_workers() {
   need_node_packages
   python3 -c 'import ensurepip' 2>/dev/null || apt_install Python python3 python3-venv
   if ! cmp -s "$requirements" "$venv/installed"; then
-    say "Installing Celery and Dramatiq"
+    say "Installing Celery, Dramatiq, pika and the Python linters"
     python3 -m venv --clear "$venv"
     "$venv/bin/pip" install --quiet --requirement "$requirements"
     cp "$requirements" "$venv/installed"
@@ -114,6 +123,18 @@ need_workers() {
   php end2end/workers/symfony.php &>/dev/null ||
     apt_install "PHP with Symfony Messenger" php-cli php-amqp php-psr-container \
       php-symfony-{amqp-messenger,error-handler,event-dispatcher,property-access,serializer}
+}
+
+# The clients of docs/consumers. Sets NIXIE_TEST_CLASSPATH, unless it names other jars already.
+need_consumers() {
+  local jars=/usr/share/java
+  need_workers
+  # Node looks for a module's imports only in the folders above it.
+  [[ -e docs/consumers/node_modules ]] || ln -sfn ../../end2end/node_modules docs/consumers/node_modules
+  need javac default-jdk-headless
+  [[ -n ${NIXIE_TEST_CLASSPATH:-} || -e $jars/amqp-client.jar ]] ||
+    apt_install "RabbitMQ's Java client" librabbitmq-client-java
+  export NIXIE_TEST_CLASSPATH=${NIXIE_TEST_CLASSPATH:-$jars/amqp-client.jar:$jars/slf4j-api.jar:$jars/slf4j-nop.jar}
 }
 
 # Sets CHROMIUM, unless Playwright's own build is used.

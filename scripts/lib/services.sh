@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Throwaway servers on free loopback ports. They stop, and their data goes, when the script ends.
-# shellcheck disable=SC2154 # install.sh sets rabbitmq_server and postgres_bin.
+# shellcheck disable=SC2154 # install.sh sets rabbitmq_server, postgres_bin and mariadb_server.
 
 scratch=$(mktemp -d "${TMPDIR:-/tmp}/nixie.XXXXXX")
 started=()
@@ -91,4 +91,26 @@ start_postgres() {
     --options "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c max_connections=200" </dev/null
   # shellcheck disable=SC2034
   postgres_url=postgres://nixie@127.0.0.1:$port/postgres
+}
+
+# Sets mariadb_url.
+start_mariadb() {
+  local home=$scratch/mariadb port
+  port=$(free_port)
+  say "Starting a throwaway MariaDB on 127.0.0.1:$port"
+  mkdir "$home"
+  # Servers that share a folder for temporary files delete each other's.
+  local options=(--no-defaults --datadir="$home/data" --tmpdir="$home" --skip-name-resolve --innodb-log-file-size=8M)
+  mariadb-install-db "${options[@]}" --auth-root-authentication-method=normal --skip-test-db &>"$home/log" || {
+    tail -n 30 "$home/log" >&2
+    fail "MariaDB's data folder could not be made"
+  }
+  # MariaDB runs as root only when told to.
+  ((EUID != 0)) || options+=(--user=root)
+  "$mariadb_server" "${options[@]}" --bind-address=127.0.0.1 --port="$port" --socket="$home/socket" \
+    --character-set-server=utf8mb4 </dev/null &>"$home/log" &
+  started+=($!)
+  wait_until MariaDB $! "$home/log" grep -q 'ready for connections' "$home/log"
+  # shellcheck disable=SC2034
+  mariadb_url=mysql://root@127.0.0.1:$port/mysql
 }

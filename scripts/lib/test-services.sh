@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# The broker and the database that the tests find through NIXIE_TEST_* variables.
-# shellcheck disable=SC2154 # services.sh sets the scratch folder, the ports and the URL.
+# The broker and the databases that the tests find through NIXIE_TEST_* variables.
+# shellcheck disable=SC2154 # services.sh sets the scratch folder, the ports and the URLs.
 
 # A private CA, with a certificate for the broker and one for the user guest.
 make_certificates() (
@@ -39,4 +39,11 @@ CONF
   export NIXIE_TEST_AMQP_PORT=$amqp_port NIXIE_TEST_AMQPS_PORT=$amqps_port \
     NIXIE_TEST_MANAGEMENT_PORT=$management_port NIXIE_TEST_CERTIFICATES=$certificates \
     NIXIE_TEST_POSTGRES=$postgres_url
+}
+
+# Apart from the others, because scripts/bench does not need it.
+start_test_mariadb() {
+  need_mariadb
+  start_mariadb
+  export NIXIE_TEST_MYSQL=$mariadb_url
 }
