@@ -9,12 +9,23 @@ words! {
         Restore,
         SettleSent,
         SettleNotSent,
+        Repair,
+        UndoRepair,
+        Return,
+        /// An operation's rate, ramp, backlog limit or start time was changed.
+        Pace,
         Pause,
         Resume,
         Cancel,
         Finish,
         /// A replay was interrupted, and its unconfirmed attempts were put in doubt.
         Recover,
+        /// Messages in doubt were sent again, as their origin is idempotent.
+        Resend,
+        /// A receipt or the consumer's records closed messages.
+        Processed,
+        StopPublishing,
+        ResumePublishing,
         Edit,
         /// A group got a note or an owner.
         Annotate,
@@ -36,6 +47,9 @@ impl From<Action> for AuditAction {
             Action::Restore => Self::Restore,
             Action::SettleSent => Self::SettleSent,
             Action::SettleNotSent => Self::SettleNotSent,
+            Action::Repair => Self::Repair,
+            Action::UndoRepair => Self::UndoRepair,
+            Action::Return => Self::Return,
         }
     }
 }

@@ -21,7 +21,9 @@ mod header;
 pub mod json;
 mod message;
 mod operation;
+mod publishing;
 mod queue;
+mod repair;
 mod reply;
 mod revision;
 mod session;
@@ -32,7 +34,9 @@ pub use group::*;
 pub use header::*;
 pub use message::*;
 pub use operation::*;
+pub use publishing::*;
 pub use queue::*;
+pub use repair::*;
 pub use reply::*;
 pub use revision::*;
 pub use session::*;
@@ -42,3 +46,10 @@ pub type GroupId = i64;
 pub type MessageId = i64;
 pub type OperationId = i64;
 pub type QueueId = i64;
+
+/// Tells a field that is `null` from one that is left out.
+fn present<'de, D: serde::Deserializer<'de>, T: serde::Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
+}

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupId, Header, MessageId, OperationId, Timestamp};
+use crate::{GroupId, Header, MessageId, OperationId, Target, Timestamp};
 
 words! {
     pub enum MessageState {
@@ -12,6 +12,7 @@ words! {
         Processed,
         Discarded,
         Duplicate,
+        Returned,
     }
 }
 
@@ -43,6 +44,12 @@ pub struct Message {
     pub published_at: Option<Timestamp>,
     pub failed_at: Option<Timestamp>,
     pub captured_at: Timestamp,
+}
+
+impl Message {
+    pub fn captured_from(&self) -> Target {
+        Target { broker: self.broker.clone(), vhost: self.vhost.clone(), queue: self.queue.clone() }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -86,6 +93,8 @@ pub struct Frame {
 pub struct MessageDetail {
     #[serde(flatten)]
     pub summary: Message,
+    /// The values of its origin's business key, if it has them all.
+    pub business_key: Option<Vec<String>>,
     pub properties: Properties,
     pub headers: Vec<Header>,
     /// The names of the headers that a replay removes or sets, and that an edit cannot touch.
@@ -183,6 +192,7 @@ words! {
         Captured,
         Edited,
         Sent,
+        Processed,
         Changed,
         Skipped,
         Failed,

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{MessageId, OperationId, Timestamp};
+use crate::{Fix, MessageId, OperationId, Timestamp, present};
 
 words! {
     pub enum Action {
@@ -13,6 +13,17 @@ words! {
         SettleSent,
         /// Says of messages in doubt that they did not.
         SettleNotSent,
+        /// Edits each message in the same way.
+        Repair,
+        UndoRepair,
+        /// Puts messages back in the queue they were captured from, as they came.
+        Return,
+    }
+}
+
+impl Action {
+    pub fn publishes(self) -> bool {
+        matches!(self, Self::Replay | Self::Return)
     }
 }
 
@@ -37,6 +48,10 @@ words! {
         Apply,
         /// Close it once its twin is sent.
         Duplicate,
+        /// Close it, as the consumer's records say that it is done.
+        Processed,
+        /// A repair finds nothing to change in it.
+        Unchanged,
         /// Leave it open, unless an operator forces it.
         Held,
         /// Leave it alone.
@@ -55,13 +70,18 @@ words! {
     }
 }
 
-/// Asks for a plan. It takes either `ids` or `query`.
+/// Asks for a plan. It takes one of `ids`, `query` and `operation`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OperationRequest {
     pub action: Action,
     pub ids: Option<Vec<MessageId>>,
     pub query: Option<String>,
+    /// Selects the messages that this earlier operation did.
+    pub operation: Option<OperationId>,
+    /// What a repair does, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixes: Vec<Fix>,
     pub reason: Option<String>,
     /// The queue to replay to, in place of each message's origin.
     pub target: Option<String>,
@@ -78,6 +98,10 @@ pub struct OperationRequest {
     pub rate: Option<NonZeroU32>,
     /// Whether to send 1, 10 and 100 first, and pause if they die again. On unless `false`.
     pub ramp: Option<bool>,
+    /// The most messages that may be waiting in a target.
+    pub max_backlog: Option<NonZeroU32>,
+    /// Once started, it sends nothing before this time.
+    pub start_at: Option<Timestamp>,
 }
 
 impl OperationRequest {
@@ -87,6 +111,8 @@ impl OperationRequest {
             action,
             ids: None,
             query: None,
+            operation: None,
+            fixes: Vec::new(),
             reason: None,
             target: None,
             force: false,
@@ -94,6 +120,8 @@ impl OperationRequest {
             allow_default_exchange: false,
             rate: None,
             ramp: None,
+            max_backlog: None,
+            start_at: None,
         }
     }
 
@@ -102,11 +130,25 @@ impl OperationRequest {
     }
 }
 
-/// The optional body of a start.
+/// Changes an operation's pace, before or during its run. What is left out stays, and `null` clears.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PaceChange {
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub rate: Option<Option<NonZeroU32>>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub ramp: Option<Option<bool>>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub max_backlog: Option<Option<NonZeroU32>>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub start_at: Option<Option<Timestamp>>,
+}
+
+/// The optional body of a start, and of a stop of all publishing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct StartRequest {
-    /// Replaces the reason that the plan was made with.
+pub struct Reason {
+    /// For a start, it replaces the one that the plan was made with.
     pub reason: Option<String>,
 }
 
@@ -138,6 +180,16 @@ pub struct PlanSummary {
     pub warnings: BTreeMap<String, i64>,
     /// How many of the messages to send were edited.
     pub edited: i64,
+    pub targets: Vec<TargetLoad>,
+}
+
+/// A target, when the plan was made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TargetLoad {
+    pub target: Target,
+    /// The messages that wait in it.
+    pub depth: u64,
+    pub consumers: u32,
 }
 
 /// The messages of a plan that share a verdict, a target and a reason.
@@ -150,6 +202,7 @@ pub struct PlanLine {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Target {
     pub broker: String,
     pub vhost: String,

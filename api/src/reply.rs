@@ -12,6 +12,11 @@ pub struct Page<T> {
 }
 
 impl<T> Page<T> {
+    /// A list that is never long enough to need pages.
+    pub fn whole(items: Vec<T>) -> Self {
+        Self { items, total: None, next: None }
+    }
+
     /// Makes a page from up to `limit + 1` items; the extra one only shows that more follow.
     pub fn cut(mut items: Vec<T>, limit: usize, cursor: impl Fn(&T) -> i64) -> Self {
         let has_more = items.len() > limit;

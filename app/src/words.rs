@@ -32,6 +32,9 @@ pub fn verb(action: Action) -> (&'static str, &'static str) {
         Action::Replay => ("Replay", "Replayed"),
         Action::Discard => ("Discard", "Discarded"),
         Action::Restore => ("Restore", "Restored"),
+        Action::Repair => ("Repair", "Repaired"),
+        Action::UndoRepair => ("Undo the repair", "Reverted"),
+        Action::Return => ("Return", "Returned"),
         Action::SettleSent => ("Settle as sent", "Settled"),
         Action::SettleNotSent => ("Settle as not sent", "Settled"),
     }

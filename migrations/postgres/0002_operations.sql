@@ -45,9 +45,14 @@ CREATE TABLE attempts (
     last_message_id BIGINT NOT NULL,
     last_operation_id BIGINT NOT NULL,
     fingerprint BYTEA NOT NULL,
-    written_at BIGINT NOT NULL
+    written_at BIGINT NOT NULL,
+    -- 1 if it puts the message back in its dead-letter queue. It then claims nothing.
+    is_return BIGINT NOT NULL,
+    -- When the consumer's records are next asked about it.
+    check_at BIGINT
 );
 CREATE INDEX attempts_by_message ON attempts (message_id);
+CREATE INDEX attempts_to_check ON attempts (check_at) WHERE check_at IS NOT NULL;
 CREATE INDEX unconfirmed_attempts ON attempts (state, operation_id) WHERE state <> 'confirmed';
 
 -- An attempt takes turn 0 of each of its keys. Only a forced one takes a later turn.
@@ -60,6 +65,13 @@ CREATE TABLE claims (
 );
 CREATE INDEX claims_by_attempt ON claims (attempt_id);
 CREATE INDEX forced_claims ON claims (key, fingerprint, turn) WHERE turn > 0;
+
+-- What Nixie learned or decided about a message after sending it.
+CREATE TABLE findings (message_id BIGINT NOT NULL, at BIGINT NOT NULL, finding TEXT NOT NULL);
+CREATE INDEX findings_by_message ON findings (message_id);
+
+-- While it has a row, nothing is published.
+CREATE TABLE publishing_stop (actor TEXT NOT NULL, at BIGINT NOT NULL, reason TEXT);
 
 CREATE TABLE leases (
     name TEXT PRIMARY KEY,

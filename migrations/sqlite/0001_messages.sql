@@ -40,6 +40,8 @@ CREATE TABLE messages (
     state TEXT NOT NULL,
     revision INTEGER NOT NULL DEFAULT 0,
     previous_id INTEGER,
+    -- Its own id, or that of the message which first failed, if this is a second death.
+    first_id INTEGER NOT NULL,
     captured_at INTEGER NOT NULL,
     broker_host TEXT NOT NULL,
     origin TEXT,
@@ -54,12 +56,15 @@ CREATE TABLE messages (
     failed_at INTEGER,
     group_id INTEGER NOT NULL,
     dedup_key BLOB NOT NULL,
-    -- The dedup key, scoped to the origin.
-    twin_key BLOB NOT NULL
+    -- The business key or else the dedup key, and the ordering key, each scoped to the origin.
+    twin_key BLOB NOT NULL,
+    order_key BLOB
 ) STRICT;
 CREATE INDEX messages_by_state ON messages (state, id);
 CREATE INDEX messages_by_group ON messages (group_id, id);
 CREATE INDEX messages_by_previous ON messages (previous_id) WHERE previous_id IS NOT NULL;
+CREATE INDEX unfinished_in_order ON messages (order_key, first_id)
+    WHERE order_key IS NOT NULL AND state IN ('open', 'replaying', 'in_doubt');
 -- Partial, so that capture never pays for an index on random keys.
 CREATE INDEX discarded_twins ON messages (twin_key, id) WHERE state = 'discarded';
 CREATE INDEX edited_twins ON messages (twin_key, id) WHERE revision > 0 AND state = 'open';
@@ -73,6 +78,7 @@ INSERT INTO derivation VALUES (NULL, NULL);
 CREATE TABLE revisions (
     message_id INTEGER NOT NULL,
     number INTEGER NOT NULL,
+    -- None where capture or an operation made it.
     actor TEXT,
     note TEXT,
     created_at INTEGER,

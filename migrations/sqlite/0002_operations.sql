@@ -45,9 +45,14 @@ CREATE TABLE attempts (
     last_message_id INTEGER NOT NULL,
     last_operation_id INTEGER NOT NULL,
     fingerprint BLOB NOT NULL,
-    written_at INTEGER NOT NULL
+    written_at INTEGER NOT NULL,
+    -- 1 if it puts the message back in its dead-letter queue. It then claims nothing.
+    is_return INTEGER NOT NULL,
+    -- When the consumer's records are next asked about it.
+    check_at INTEGER
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX attempts_by_message ON attempts (message_id);
+CREATE INDEX attempts_to_check ON attempts (check_at) WHERE check_at IS NOT NULL;
 CREATE INDEX unconfirmed_attempts ON attempts (state, operation_id) WHERE state <> 'confirmed';
 
 -- An attempt takes turn 0 of each of its keys. Only a forced one takes a later turn.
@@ -60,6 +65,13 @@ CREATE TABLE claims (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX claims_by_attempt ON claims (attempt_id);
 CREATE INDEX forced_claims ON claims (key, fingerprint, turn) WHERE turn > 0;
+
+-- What Nixie learned or decided about a message after sending it.
+CREATE TABLE findings (message_id INTEGER NOT NULL, at INTEGER NOT NULL, finding TEXT NOT NULL) STRICT;
+CREATE INDEX findings_by_message ON findings (message_id);
+
+-- While it has a row, nothing is published.
+CREATE TABLE publishing_stop (actor TEXT NOT NULL, at INTEGER NOT NULL, reason TEXT) STRICT;
 
 CREATE TABLE leases (
     name TEXT PRIMARY KEY,

@@ -18,6 +18,7 @@ use crate::{
 };
 
 // No user can take these names, since a name holds no colon.
+pub const RECEIPTS_TOKEN_ACTOR: &str = "token:receipts";
 pub const SYSTEM_ACTOR: &str = "system:nixie";
 pub const ADMIN_TOKEN_ACTOR: &str = "token:admin";
 const COMMAND_LINE_ACTOR: &str = "system:command-line";

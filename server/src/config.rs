@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::{
     broker::{Settings, Vhost},
     frameworks::Row,
+    origins::{self, Origins},
     payload::Decoder,
     store::Location,
 };
@@ -23,6 +24,8 @@ struct Written {
     frameworks: Vec<Row>,
     #[serde(default)]
     protobuf: Vec<PathBuf>,
+    #[serde(default)]
+    origins: Vec<origins::Settings>,
 }
 
 #[derive(Default)]
@@ -32,6 +35,7 @@ pub struct File {
     pub brokers: Vec<Settings>,
     pub frameworks: Vec<Row>,
     pub decoder: Decoder,
+    pub origins: Origins,
 }
 
 impl File {
@@ -41,8 +45,8 @@ impl File {
             format!("cannot read the config file {} as UTF-8 text", path.display())
         })?;
         // The library's own report quotes the line, which may hold a password.
-        let Written { listen, database, mut brokers, frameworks, protobuf } = toml::from_str(&text)
-            .map_err(|error| {
+        let Written { listen, database, mut brokers, frameworks, protobuf, origins } =
+            toml::from_str(&text).map_err(|error| {
                 let before =
                     error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
                 anyhow!(
@@ -75,7 +79,14 @@ impl File {
             .collect::<Result<Vec<_>, _>>()?;
         let decoder = Decoder::with_schemas(&schemas)
             .map_err(|error| anyhow!("cannot use a Protobuf schema: {error:?}"))?;
-        Ok(Self { listen, database, brokers, frameworks, decoder })
+        Ok(Self {
+            listen,
+            database,
+            brokers,
+            frameworks,
+            decoder,
+            origins: Origins::new(origins, folder)?,
+        })
     }
 }
 

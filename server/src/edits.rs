@@ -26,7 +26,12 @@ pub async fn save(
     let mut writer = nixie.store.write().await?;
     let message = writer.message(id).await?.ok_or(Error::NotFound("message", id))?;
     if message.revision != based_on {
-        let editor = writer.edits(id).await?.pop().map(|edit| format!(" by {}", edit.actor));
+        let editor = writer
+            .edits(id)
+            .await?
+            .pop()
+            .filter(|edit| edit.number == message.revision)
+            .map(|edit| format!(" by {}", edit.actor));
         return Err(Error::Stale(format!(
             "The message is now at revision {}{}, not {based_on}. Nothing was saved: look at that \
              revision, then make your change again.",
@@ -64,9 +69,13 @@ pub async fn save(
     if let Some(bytes) = bytes {
         content.body = bytes;
     }
-    // By their encoding, since a NaN is not equal to itself.
-    let headers_changed = content.envelope.encode() != current.envelope.encode();
-    let changed = match (content.body != current.body, headers_changed) {
+    let origin = nixie.origin(&message.captured_from(), message.origin.as_ref());
+    let is_new_body =
+        content.body != current.body && (edit.revert_to.is_none() || edit.body.is_some());
+    if let Some(origin) = origin.filter(|_| is_new_body) {
+        origin.check_schema(&content, &nixie.decoder).map_err(Error::Invalid)?;
+    }
+    let changed = match (content.body != current.body, !content.has_headers_of(&current)) {
         (true, true) => "body and headers",
         (true, false) => "body",
         (false, true) => "headers",
@@ -74,16 +83,9 @@ pub async fn save(
     };
 
     let (number, at) = (based_on + 1, now());
-    writer
-        .insert_revision(&NewRevision {
-            message_id: id,
-            number,
-            content: &content,
-            actor,
-            note,
-            at,
-        })
-        .await?;
+    let revision =
+        NewRevision { message_id: id, number, content: &content, actor: Some(actor), note, at };
+    writer.insert_revisions(&[revision]).await?;
     let summary = format!("Edited the {changed}, as revision {number}");
     let entry = NewAuditEntry::new(actor, AuditAction::Edit, summary);
     writer.record(NewAuditEntry { reason: note, message_id: Some(id), ..entry }, at).await?;

@@ -7,6 +7,7 @@ mod http;
 // The work. It owns the rules and the transactions.
 mod access;
 mod capture;
+mod claims;
 mod config;
 mod edits;
 mod error;
@@ -15,10 +16,13 @@ mod inspect;
 mod leases;
 mod nixie;
 mod operations;
+mod origins;
+mod proofs;
 mod search;
 
 // The outside world.
 mod broker;
+mod checks;
 mod store;
 
 // Pure: no I/O, no clock.
@@ -27,6 +31,7 @@ mod frameworks;
 mod message;
 mod payload;
 mod query;
+mod repair;
 mod topology;
 
 use error::{Error, Result};

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use backon::{ExponentialBuilder, Retryable};
 use futures_util::TryFutureExt;
-use nixie_api::Timestamp;
+use nixie_api::{Target, Timestamp};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -14,7 +14,8 @@ use crate::{
     broker::Vhost,
     frameworks::Frameworks,
     leases::LeaseNames,
-    message::digest::{Digest, digest},
+    message::digest::{Digest, digest, digest_of},
+    origins::{Origin, Origins},
     payload::Decoder,
     search::Search,
     store::{Derivation, Reader, Store},
@@ -25,6 +26,7 @@ pub struct Nixie {
     pub vhosts: Vec<Vhost>,
     pub frameworks: Frameworks,
     pub decoder: Decoder,
+    pub origins: Origins,
     /// Differs between servers that could derive other columns or words from the same bytes.
     pub rules: Digest,
     /// Tells this process from the other replicas, and from its own earlier runs.
@@ -36,10 +38,24 @@ pub struct Nixie {
 }
 
 impl Nixie {
-    pub fn new(store: Store, vhosts: Vec<Vhost>, frameworks: Frameworks, decoder: Decoder) -> Self {
+    pub fn new(
+        store: Store,
+        vhosts: Vec<Vhost>,
+        frameworks: Frameworks,
+        decoder: Decoder,
+        origins: Origins,
+    ) -> Self {
+        let redirects =
+            digest_of(&Vec::from_iter(vhosts.iter().flat_map(|vhost| &vhost.redirects)));
         let (lease_names, work_to_do, shutdown) = Default::default();
         Self {
-            rules: digest(&[&frameworks.identity(), &decoder.identity()]),
+            rules: digest(&[
+                &frameworks.identity(),
+                &decoder.identity(),
+                &origins.identity(),
+                &redirects,
+            ]),
+            origins,
             store,
             vhosts,
             frameworks,
@@ -53,6 +69,12 @@ impl Nixie {
 
     pub fn vhost(&self, broker: &str, name: &str) -> Option<&Vhost> {
         self.vhosts.iter().find(|vhost| vhost.broker == broker && vhost.name() == name)
+    }
+
+    /// The config's entry for a message of that queue's virtual host that goes back to its origin.
+    pub fn origin(&self, queue: &Target, origin: Option<&String>) -> Option<&Origin> {
+        let vhost = self.vhost(&queue.broker, &queue.vhost)?;
+        self.origins.of(&vhost.queue(vhost.redirected(origin?)), origin.map(String::as_str))
     }
 
     pub fn search(&self) -> Search<'_> {

@@ -1,5 +1,5 @@
 use leptos::{ev::SubmitEvent, html, prelude::*};
-use nixie_api::{Action, Operation, StartRequest, Verdict};
+use nixie_api::{Action, Operation, Reason, Verdict};
 
 use crate::{
     client,
@@ -23,7 +23,7 @@ pub fn StartForm(
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
         on_start.inspect(|on_start| on_start.run(()));
-        let request = StartRequest { reason: Some(reason.get_untracked()) };
+        let request = Reason { reason: Some(reason.get_untracked()) };
         starting.run(
             async move { client::post(&format!("/operations/{id}/start"), &request).await },
             move |started| {

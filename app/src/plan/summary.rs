@@ -23,6 +23,8 @@ pub fn Summary(operation: Operation) -> impl IntoView {
             Verdict::Send => "to ".into(),
             Verdict::Apply => format!("to be {}", words::verb(action).1.to_lowercase()),
             Verdict::Duplicate => "to be closed, not sent".into(),
+            Verdict::Processed => "to be closed as processed".into(),
+            Verdict::Unchanged => "with nothing to change".into(),
             Verdict::Held => "left open".into(),
             Verdict::Blocked => "left alone".into(),
         };

@@ -12,7 +12,11 @@ use lapin::{BasicProperties, Confirmation, options::BasicPublishOptions, types::
 use tokio_util::sync::CancellationToken;
 
 use super::{Error, Publisher, wire};
-use crate::message::{Content, Envelope, outgoing::ATTEMPT_HEADER};
+use crate::message::{
+    Content, Envelope,
+    digest::{Digest, digest, digest_of},
+    outgoing::ATTEMPT_HEADER,
+};
 
 const CONFIRM_PATIENCE: Duration = Duration::from_secs(30);
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(5);
@@ -50,13 +54,15 @@ impl Publisher {
                 );
             }
         }
-        let attempt =
-            |content: &Content| content.envelope.headers.text(ATTEMPT_HEADER).map(String::from);
         if !returned.is_empty() {
-            let positions: HashMap<_, _> = window.iter().map(attempt).zip(0..).collect();
-            for &position in returned.iter().filter_map(|content| positions.get(&attempt(content)))
-            {
-                fates[position] = Fate::Returned;
+            let mut positions = HashMap::<_, Vec<_>>::new();
+            for (position, content) in window.iter().enumerate() {
+                positions.entry(identity(content)).or_default().push(position);
+            }
+            for content in &returned {
+                if let Some(position) = positions.get_mut(&identity(content)).and_then(Vec::pop) {
+                    fates[position] = Fate::Returned;
+                }
             }
         }
         fates
@@ -128,4 +134,11 @@ impl Publisher {
             tokio::time::sleep(SHUTDOWN_PATIENCE).await;
         }
     }
+}
+
+/// What goes back to its dead-letter queue has no attempt id, and is known by the rest.
+fn identity(Content { envelope, body }: &Content) -> Digest {
+    let attempt = envelope.headers.text(ATTEMPT_HEADER);
+    let route = (&envelope.exchange, &envelope.routing_key);
+    digest(&[&digest_of(&(attempt, route, &envelope.properties)), body])
 }

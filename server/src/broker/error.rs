@@ -19,6 +19,8 @@ pub enum Error {
     /// It may well work next time.
     #[error("{0}")]
     Unavailable(String),
+    #[error("The broker blocks publishers, as it is short of memory or disk space.")]
+    Blocked,
     #[error(
         "The queue holds a message that Nixie cannot read: a property, routing key or header name \
          is not UTF-8, or its headers nest over 64 deep. Move that message to another queue."

@@ -65,12 +65,13 @@ impl Publisher {
     }
 
     pub fn check_not_blocked(&self) -> Result<()> {
-        match self.connection.status().blocked() {
-            true => Err(Error::Unavailable(
-                "The broker blocks publishers, as it is short of memory or disk space.".into(),
-            )),
-            false => Ok(()),
-        }
+        if self.connection.status().blocked() { Err(Error::Blocked) } else { Ok(()) }
+    }
+
+    /// Tells whether the broker blocks this connection, also while it is publishing.
+    pub fn alarm(&self) -> impl Fn() -> bool + use<> {
+        let status = self.connection.status().clone();
+        move || status.blocked()
     }
 
     /// The inner error is a sentence on why the queue cannot be used.

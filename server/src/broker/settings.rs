@@ -1,7 +1,7 @@
 //! What the user wrote about a broker, and reading its URL and its certificates.
 
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
@@ -25,7 +25,8 @@ pub struct Settings {
     #[serde(default)]
     pub queues: Vec<String>,
     #[serde(default)]
-    pub redirects: HashMap<String, String>,
+    pub redirects: BTreeMap<String, String>,
+    pub receipts: Option<String>,
     pub ca_file: Option<PathBuf>,
     pub cert_file: Option<PathBuf>,
     pub key_file: Option<PathBuf>,

@@ -35,6 +35,12 @@ impl<'a> Source<'a> {
     pub async fn open(vhost: &'a Vhost, queue: &'a str) -> Result<Self> {
         let budget = Arc::<Budget>::default();
         let connection = vhost.connect(&format!("capture of {queue}"), budget.clone()).await?;
+        if vhost.receipts.as_deref() == Some(queue) {
+            let channel = in_time(connection.create_channel()).await??;
+            let durable = QueueDeclareOptions::durable();
+            // An administrator may have made it, as another type or where we may not.
+            let _ = in_time(channel.queue_declare(queue.into(), durable, Default::default())).await;
+        }
         let channel = in_time(connection.create_channel()).await??;
         let source = Self { vhost, queue, connection, channel, budget };
         source.ready_messages().await?;
@@ -54,7 +60,12 @@ impl<'a> Source<'a> {
         checked
     }
 
-    pub async fn subscribe(self, prefetch: u16) -> Result<Subscription<'a>> {
+    /// Each delivery is read as it arrives, which overlaps that work with the caller's commit.
+    pub async fn subscribe<T: Send + 'static>(
+        self,
+        prefetch: u16,
+        read: impl Fn(Content) -> T + Send + 'static,
+    ) -> Result<Subscription<'a, T>> {
         let mut consumer = self.consume(prefetch, FieldTable::default()).await?;
         let (sender, arrivals) = mpsc::unbounded_channel();
         let budget = self.budget.clone();
@@ -63,11 +74,12 @@ impl<'a> Source<'a> {
             while let Some(delivery) = consumer.next().await {
                 let arrival = delivery.map_err(Error::from).map(|delivery| {
                     let (acker, content) = (delivery.acker.clone(), wire::content(delivery));
-                    Arrival { acker, held: budget.hold(content.size()), content }
+                    Arrival { acker, held: budget.hold(content.size()), content: read(content) }
                 });
                 if sender.send(arrival).is_err() {
                     break;
                 }
+                tokio::task::coop::consume_budget().await;
             }
         });
         Ok(Subscription {
@@ -124,21 +136,20 @@ impl<'a> Source<'a> {
     }
 }
 
-struct Arrival {
-    content: Content,
+struct Arrival<T> {
+    content: T,
     acker: Acker,
     held: Held,
 }
 
 /// Deliveries in the order they came.
-#[derive(Default)]
-pub struct Batch {
-    pub contents: Vec<Content>,
+pub struct Batch<T> {
+    pub contents: Vec<T>,
     last: Option<Acker>,
     held: Vec<Held>,
 }
 
-impl Batch {
+impl<T> Batch<T> {
     /// Call it only once the batch is committed. If it fails, the broker delivers them again.
     pub async fn acknowledge(self) {
         if let Some(last) = &self.last {
@@ -148,18 +159,19 @@ impl Batch {
     }
 }
 
-pub struct Subscription<'a> {
+pub struct Subscription<'a, T> {
     source: Source<'a>,
-    arrivals: mpsc::UnboundedReceiver<Result<Arrival>>,
+    arrivals: mpsc::UnboundedReceiver<Result<Arrival<T>>>,
     ended: Option<Error>,
     _pump: AbortOnDropHandle<()>,
 }
 
-impl Subscription<'_> {
+impl<T> Subscription<'_, T> {
     /// Waits for a delivery, and takes whatever has arrived behind it. `None` once the consumer is
     /// cancelled, by us or by the broker. Cancelling this call loses nothing.
-    pub async fn next_batch(&mut self, most: usize) -> Result<Option<Batch>> {
-        let (mut arrivals, mut batch) = (Vec::new(), Batch::default());
+    pub async fn next_batch(&mut self, most: usize) -> Result<Option<Batch<T>>> {
+        let mut arrivals = Vec::new();
+        let mut batch = Batch { contents: Vec::new(), last: None, held: Vec::new() };
         if self.ended.is_none() {
             self.arrivals.recv_many(&mut arrivals, most).await;
         }

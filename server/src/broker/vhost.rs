@@ -1,7 +1,7 @@
 //! One virtual host of one broker, and how to connect to it.
 
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     net::IpAddr,
     sync::Arc,
     time::{Duration, Instant},
@@ -35,7 +35,9 @@ pub struct Vhost {
     pub queues: Vec<String>,
     pub patterns: Vec<String>,
     /// From the old name of a queue to its new one.
-    redirects: HashMap<String, String>,
+    pub redirects: BTreeMap<String, String>,
+    /// One of `queues`, which consumers send receipts to.
+    pub receipts: Option<String>,
     is_named: bool,
     uri: AMQPUri,
     tls: OwnedTLSConfig,
@@ -60,6 +62,14 @@ impl Vhost {
         }
 
         let mut queues = settings.queues;
+        if settings
+            .receipts
+            .as_ref()
+            .is_some_and(|name| name.contains('*') || queues.contains(name))
+        {
+            bail!("receipts need a queue of their own, such as nixie.receipts");
+        }
+        queues.extend(settings.receipts.clone());
         if let Some(queue) = queues
             .iter()
             .chain(settings.redirects.values())
@@ -82,6 +92,7 @@ impl Vhost {
             queues,
             patterns,
             redirects: settings.redirects,
+            receipts: settings.receipts,
             last_look: Default::default(),
             last_topology: Default::default(),
             uri,

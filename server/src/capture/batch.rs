@@ -1,5 +1,5 @@
-//! Stores one batch of deliveries. Each becomes an open message: a real twin cannot be told from a
-//! redelivery, and planning handles both.
+//! Stores one batch of deliveries. Each but a receipt becomes an open message: a real twin cannot be
+//! told from a redelivery, and planning handles both.
 
 use std::{
     collections::HashMap,
@@ -8,116 +8,115 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use nixie_api::Target;
-use uuid::Uuid;
+use nixie_api::MessageId;
 
-use super::{derive::derive, mirror::Mirror, origin};
+use super::{delivery::Delivery, mirror::Mirror, origin};
 use crate::{
-    Result, frameworks,
-    message::{Content, facts::Facts, outgoing::ATTEMPT_HEADER, state::Event},
+    Result,
+    access::SYSTEM_ACTOR,
+    message::state::{AttemptState, Event},
     nixie::{insist, off_the_runtime},
     now,
+    proofs::receipts,
     query::{Sieve, Text},
-    store::{Attempt, NewMessage},
+    store::{NewMessage, Writer},
 };
 
 /// The commit waits for the sieve, and holds the writer meanwhile.
 const SIFTING_TIME: Duration = Duration::from_millis(250);
 
-struct Delivery {
-    received: Content,
-    /// The message inside, if it is a framework's report.
-    unwrapped: Option<Content>,
-    facts: Facts,
-}
-
-impl Delivery {
-    fn inner(&self) -> &Content {
-        self.unwrapped.as_ref().unwrap_or(&self.received)
-    }
-
-    /// The attempt that it says it comes from.
-    fn attempt(&self) -> Option<Uuid> {
-        self.inner().envelope.headers.text(ATTEMPT_HEADER)?.parse().ok()
-    }
-}
-
 /// Returns once they are committed, however long the database is down.
-pub async fn store(mirror: &Mirror<'_>, received: Vec<Content>) -> Result<()> {
-    let deliveries = Arc::new(read(mirror, received).await);
-    let (nixie, to_sift) = (mirror.nixie.clone(), deliveries.clone());
+pub async fn store(mirror: &Mirror<'_>, mut deliveries: Vec<Delivery>) -> Result<()> {
+    resolve_origins(mirror, &mut deliveries).await;
+    let is_for_receipts = mirror.vhost.receipts.as_ref() == Some(&mirror.queue.queue);
+    let (mut failures, mut receipts) = (Vec::new(), Vec::new());
+    for delivery in deliveries {
+        match receipts::named_by(&delivery.received, is_for_receipts) {
+            Some(attempt) => receipts.push((attempt, delivery)),
+            None => failures.push(delivery),
+        }
+    }
+
+    let failures = Arc::new(failures);
+    let (nixie, to_sift) = (mirror.nixie.clone(), failures.clone());
     // It is made on another core while the database takes the messages.
     let sieve = off_the_runtime(move || {
-        let texts = to_sift.iter().map(|delivery| {
-            let Facts { message_id, failure, .. } = &delivery.facts;
-            Text::new(delivery.inner(), message_id, failure, &nixie.decoder)
-        });
+        let texts = to_sift.iter().map(|one| Text::of(one.inner(), &one.facts, &nixie.decoder));
         let began = Instant::now();
         Arc::new(Sieve::of(texts, || began.elapsed() < SIFTING_TIME))
     })
     .shared();
-    insist(|| commit(mirror, &deliveries, sieve.clone())).await
+    insist(|| commit(mirror, &failures, &receipts, sieve.clone())).await
 }
 
-async fn read(mirror: &Mirror<'_>, received: Vec<Content>) -> Vec<Delivery> {
-    let queue = &mirror.queue.queue;
-    let read = |received| {
-        let unwrapped = frameworks::unwrap(&received);
-        let facts = mirror.nixie.frameworks.read(unwrapped.as_ref().unwrap_or(&received), queue);
-        Delivery { received, unwrapped, facts }
-    };
-    let mut all: Vec<_> = received.into_iter().map(read).collect();
-    if all.iter().any(|one| origin::needs_bindings(&one.facts))
-        && let Some(topology) =
-            mirror.vhost.topology(origin::FRESH).await.ok().or(mirror.vhost.last_topology())
+async fn resolve_origins(Mirror { nixie, vhost, queue, .. }: &Mirror<'_>, all: &mut [Delivery]) {
+    let unresolved: Vec<_> =
+        all.iter_mut().filter(|one| origin::needs_bindings(&one.facts)).collect();
+    if !unresolved.is_empty()
+        && let Some(topology) = vhost.topology(origin::FRESH).await.ok().or(vhost.last_topology())
     {
-        all.iter_mut().for_each(|one| origin::resolve(&mut one.facts, &topology, queue));
+        unresolved.into_iter().for_each(|one| one.resolve_origin(nixie, queue, &topology));
     }
-    all
 }
 
 async fn commit(
     mirror: &Mirror<'_>,
-    deliveries: &[Delivery],
+    failures: &[Delivery],
+    receipts: &[(String, Delivery)],
     sieve: impl Future<Output = Arc<Sieve>>,
 ) -> Result<()> {
-    let Mirror { nixie, queue, .. } = mirror;
+    let nixie = mirror.nixie;
     let mut writer = nixie.write_under(mirror.lease).await?;
-    let named: Vec<_> = deliveries.iter().filter_map(Delivery::attempt).collect();
-    let attempts = if named.is_empty() { Vec::new() } else { writer.attempts(&named).await? };
+    let named: Vec<_> = receipts.iter().map(|(attempt, _)| attempt.as_str()).collect();
+    let unknown = receipts::accept(nixie, &mut writer, SYSTEM_ACTOR, &named).await?;
+    // One for another tool's retry is no failure, and still not ours to drop.
+    let foreign = receipts.iter().filter(|(attempt, _)| unknown.contains(attempt.as_str()));
+    let deliveries: Vec<_> = failures.iter().chain(foreign.map(|(_, delivery)| delivery)).collect();
+
+    if !deliveries.is_empty() {
+        let first_id = insert(mirror, &mut writer, &deliveries).await?;
+        let foreign = first_id + failures.len() as i64..first_id + deliveries.len() as i64;
+        writer.apply(Event::Proved, &Vec::from_iter(foreign)).await?;
+        if !nixie.has_current_rules(&mut writer).await? {
+            writer.rebuild_from(first_id).await?;
+        } else if !failures.is_empty() {
+            writer.insert_sieve(first_id, &*sieve.await).await?;
+        }
+    }
+    Ok(writer.commit().await?)
+}
+
+/// Returns the id of the first.
+async fn insert(
+    mirror: &Mirror<'_>,
+    writer: &mut Writer,
+    deliveries: &[&Delivery],
+) -> Result<MessageId> {
+    let named: Vec<_> = deliveries.iter().filter_map(|delivery| delivery.attempt()).collect();
+    let attempts = writer.attempts(&named).await?;
     let attempts: HashMap<_, _> =
-        attempts.iter().map(|attempt| (Uuid::from_bytes(attempt.id), attempt)).collect();
+        attempts.iter().map(|attempt| (attempt.uuid(), attempt)).collect();
 
     let (mut messages, mut died) = (Vec::new(), Vec::new());
-    for delivery in deliveries {
+    for delivery @ Delivery { received, facts, keys, .. } in deliveries {
         let named = delivery.attempt().and_then(|id| attempts.get(&id));
-        let attempt = named.filter(|attempt| is_death_of(attempt, delivery, queue));
+        let attempt = named.filter(|attempt| delivery.is_death_of(attempt, mirror.queue));
         // Otherwise its message may be on a later attempt, or this one may yet succeed.
-        let is_final = |attempt: &&&Attempt| {
-            !attempt.state.releases_claims() && !delivery.facts.may_be_retrying
-        };
-        died.extend(attempt.filter(is_final).map(|attempt| attempt.message_id));
+        if let Some(attempt) = attempt
+            && AttemptState::LIVE.contains(&attempt.state)
+            && !facts.may_be_retrying
+        {
+            died.push(attempt.message_id);
+        }
         let inherited_key = attempt.map(|attempt| attempt.dedup_key);
         messages.push(NewMessage {
-            content: &delivery.received,
-            derived: derive(queue, delivery.inner(), &delivery.facts, inherited_key),
-            previous_id: attempt.map(|attempt| attempt.message_id),
+            content: received,
+            derived: keys.columns(mirror.queue, delivery.inner(), facts, inherited_key),
+            parent: attempt.map(|attempt| (attempt.message_id, attempt.first_id)),
         });
     }
     let first_id = writer.insert_messages(mirror.id, mirror.vhost.host(), &messages, now()).await?;
     // A replay that died again did no work: its message is closed and its claims are released.
     writer.apply(Event::DiedAgain, &died).await?;
-    if nixie.has_current_rules(&mut writer).await? {
-        writer.insert_sieve(first_id, &*sieve.await).await?;
-    } else {
-        writer.rebuild_from(first_id).await?;
-    }
-    Ok(writer.commit().await?)
-}
-
-/// Consumers copy headers onto the messages that they publish, so the attempt's id is not enough.
-fn is_death_of(attempt: &Attempt, delivery: &Delivery, queue: &Target) -> bool {
-    (&attempt.broker, &attempt.vhost) == (&queue.broker, &queue.vhost)
-        && delivery.facts.origin.as_ref() == Some(&attempt.target)
-        && delivery.facts.dedup_key(&delivery.inner().body) == attempt.sent_key
+    Ok(first_id)
 }

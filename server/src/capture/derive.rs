@@ -1,26 +1,59 @@
 //! From what a message tells to the columns that are stored beside it.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use nixie_api::Target;
 
 use crate::{
+    Nixie,
     message::{Content, dedup, digest::Digest, facts::Facts},
+    query::Text,
     store::Derived,
 };
 
-/// A second death inherits its key: it is the same work, even if an edit or a new id hides that.
-pub fn derive<'a>(
-    queue: &Target,
-    content: &'a Content,
-    facts: &'a Facts,
-    inherited_key: Option<Digest>,
-) -> Derived<'a> {
-    let dedup_key = inherited_key.unwrap_or_else(|| facts.dedup_key(&content.body));
-    let origin = Target { queue: facts.origin.clone().unwrap_or_default(), ..queue.clone() };
-    Derived {
-        facts,
-        routing_key: facts.routing_key.as_ref().unwrap_or(&content.envelope.routing_key),
-        group_key: facts.group_key(&queue.broker, &queue.vhost),
-        dedup_key,
-        twin_key: dedup::scoped(&dedup_key, &origin),
+/// What takes work to find, and so is found before the transaction.
+#[derive(Default)]
+pub struct Keys {
+    pub own: Digest,
+    group: Digest,
+    business: Option<Digest>,
+    ordering: Option<Digest>,
+}
+
+impl Keys {
+    /// Never fails: a message that cannot be understood is still stored.
+    pub fn of(nixie: &Nixie, queue: &Target, content: &Content, facts: &Facts) -> Self {
+        let own = facts.dedup_key(&content.body);
+        let find = AssertUnwindSafe(|| {
+            let origin = nixie.origin(queue, facts.origin.as_ref());
+            let text = Text::of(content, facts, &nixie.decoder);
+            Self {
+                own,
+                group: facts.group_key(&queue.broker, &queue.vhost),
+                business: origin.and_then(|origin| origin.business_key(&text, facts)),
+                ordering: origin.and_then(|origin| origin.ordering_key(&text, facts)),
+            }
+        });
+        catch_unwind(find).unwrap_or(Self { own, ..Self::default() })
+    }
+
+    /// A second death inherits its key: it is the same work, even if an edit or a new id hides that.
+    pub fn columns<'a>(
+        &self,
+        queue: &Target,
+        content: &'a Content,
+        facts: &'a Facts,
+        inherited_key: Option<Digest>,
+    ) -> Derived<'a> {
+        let dedup_key = inherited_key.unwrap_or(self.own);
+        let origin = Target { queue: facts.origin.clone().unwrap_or_default(), ..queue.clone() };
+        Derived {
+            facts,
+            routing_key: facts.routing_key.as_ref().unwrap_or(&content.envelope.routing_key),
+            group_key: self.group,
+            dedup_key,
+            twin_key: dedup::scoped(&self.business.unwrap_or(dedup_key), &origin),
+            order_key: self.ordering.map(|key| dedup::scoped(&key, &origin)),
+        }
     }
 }

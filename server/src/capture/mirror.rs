@@ -7,7 +7,7 @@ use nixie_api::{Health, QueueId, Target};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
-use super::{batch, strikes::Strikes};
+use super::{batch, delivery::Delivery, strikes::Strikes};
 use crate::{
     Error, Nixie, Result,
     broker::{self, Source, Subscription, Vhost},
@@ -97,7 +97,9 @@ impl Mirror<'_> {
         // This write also proves that the database can take what we are about to ask for.
         self.store(Some(strikes.and_one()), Health::Capturing, None).await?;
         let prefetch = strikes.prefetch();
-        let mut subscription = match source.subscribe(prefetch).await {
+        let (nixie, queue) = (self.nixie.clone(), self.queue.clone());
+        let read = move |received| Delivery::read(&nixie, &queue, received);
+        let mut subscription = match source.subscribe(prefetch, read).await {
             Ok(subscription) => subscription,
             Err(error) => {
                 self.store(Some(strikes), Health::Retrying, None).await?;
@@ -134,7 +136,7 @@ impl Mirror<'_> {
     /// Commits deliveries until the subscription ends. `Ok` means that none is left uncommitted.
     async fn drain(
         &self,
-        subscription: &mut Subscription<'_>,
+        subscription: &mut Subscription<'_, Delivery>,
         strikes: &mut Strikes,
         proved_healthy: &mut bool,
     ) -> std::result::Result<(), Failure> {

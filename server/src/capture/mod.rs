@@ -1,6 +1,7 @@
 //! Mirrors dead-letter queues into the database: commit, and only then acknowledge.
 
 mod batch;
+mod delivery;
 mod derive;
 pub mod discovery;
 mod mirror;
@@ -19,6 +20,8 @@ use crate::{
     store::NewAuditEntry,
 };
 use strikes::Strikes;
+#[cfg(test)]
+pub use {batch::store, delivery::Delivery, mirror::Mirror};
 
 const CHECKS_AT_ONCE: usize = 16;
 

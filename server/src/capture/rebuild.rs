@@ -2,13 +2,13 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use nixie_api::{Message, MessageId, Target};
+use nixie_api::{Message, MessageId};
 use tracing::{error, info};
 use uuid::Uuid;
 
-use super::{derive::derive, origin};
+use super::{derive::Keys, origin};
 use crate::{
-    Error, Nixie, Result, leases,
+    Error, Nixie, Result, claims, leases,
     message::{
         Content,
         digest::{Digest, digest},
@@ -116,9 +116,9 @@ async fn rebuild(nixie: &Nixie, lease: &Lease) -> Result<()> {
         drop(reader);
 
         let derived = read.iter().map(|(message, content, facts)| {
-            let Message { id, broker, vhost, queue, .. } = message.clone();
-            let queue = Target { broker, vhost, queue };
-            (message, derive(&queue, content, facts, inherited_keys.get(&id).copied()))
+            let (queue, inherited_key) = (message.captured_from(), inherited_keys.get(&message.id));
+            let keys = Keys::of(nixie, &queue, content, facts);
+            (message, keys.columns(&queue, content, facts, inherited_key.copied()))
         });
         let derived: Vec<_> = derived.collect();
         let reached = derived.last().map(|(last, _)| last.id);
@@ -127,6 +127,8 @@ async fn rebuild(nixie: &Nixie, lease: &Lease) -> Result<()> {
         let derivation = writer.derivation().await?;
         if (derivation.rules, derivation.rebuilt_through) == (Some(nixie.rules), Some(through)) {
             writer.rederive(&derived).await?;
+            let attempts = writer.attempts_of(&ids[..derived.len()]).await?;
+            claims::backfill(nixie, &mut writer, attempts).await?;
             let newest = writer.last_message_id().await?;
             let rebuilt_through = reached.filter(|reached| *reached < newest);
             writer.set_derivation(&Derivation { rebuilt_through, ..derivation }).await?;

@@ -14,6 +14,7 @@ use tracing::{info, warn};
 use super::Storage;
 use crate::{
     Nixie, access, broker::Settings, capture, config, frameworks::Frameworks, http, operations,
+    proofs,
 };
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -43,6 +44,9 @@ pub struct Flags {
         value_name = "URL"
     )]
     management: Option<String>,
+    /// A queue for consumers' receipts, such as nixie.receipts. Nixie declares it.
+    #[arg(long, env = "NIXIE_RECEIPTS", requires = "broker", value_name = "NAME")]
+    receipts: Option<String>,
     /// A name for the broker, which lets its messages be replayed after its host changes.
     #[arg(long, env = "NIXIE_BROKER_NAME", requires = "broker", value_name = "NAME")]
     broker_name: Option<String>,
@@ -70,11 +74,13 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         management: flags.management,
         queues: flags.queue.iter().map(|name| name.trim().to_owned()).collect(),
         redirects: Default::default(),
+        receipts: flags.receipts,
         ca_file: flags.broker_ca,
         cert_file: flags.broker_cert,
         key_file: flags.broker_key,
     }));
     let vhosts = config::vhosts(file.brokers)?;
+    file.origins.check_scopes(&vhosts)?;
     let listen = flags.listen.or(file.listen).unwrap_or_else(|| DEFAULT_LISTEN.into());
     let listener = TcpListener::bind(&listen).await.with_context(|| {
         format!("cannot listen on {listen:?} (give a free HOST:PORT with --listen)")
@@ -85,6 +91,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         vhosts,
         Frameworks::new(file.frameworks),
         file.decoder,
+        file.origins,
     ));
     let served = serve(&nixie, listener).await;
     // A request that is still stuck would keep its connection, and so hold this up.
@@ -109,8 +116,12 @@ async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> 
     tasks.spawn(capture::roster::run(nixie.clone()));
     tasks.spawn(operations::supervisor::run(nixie.clone()));
     tasks.spawn(capture::rebuild::run(nixie.clone()));
-    let admin_token = std::env::var("NIXIE_ADMIN_TOKEN").ok();
-    tokio::spawn(http::serve(listener, nixie.clone(), admin_token));
+    if nixie.origins.have_checks() {
+        tasks.spawn(proofs::follow_up::run(nixie.clone()));
+    }
+    let [admin, receipts] = ["NIXIE_ADMIN_TOKEN", "NIXIE_RECEIPTS_TOKEN"].map(std::env::var);
+    let tokens = http::Tokens { admin: admin.ok(), receipts: receipts.ok() };
+    tokio::spawn(http::serve(listener, nixie.clone(), tokens));
 
     let work = async {
         let crashed = tokio::select! {

@@ -5,6 +5,7 @@ mod dramatiq;
 mod easynetq;
 mod laravel;
 mod masstransit;
+pub mod nservicebus;
 pub mod rabbitmq;
 mod replay;
 mod republished;
@@ -60,6 +61,7 @@ impl Frameworks {
             toml::from_str(include_str!("rows.toml")).expect("rows.toml is valid");
         let rows = own.into_iter().chain(listed.remove("frameworks").unwrap_or_default());
         let coded = [
+            nservicebus::framework,
             masstransit::framework,
             laravel::framework,
             symfony::framework,

@@ -1,4 +1,5 @@
 use nixie_api::Timestamp;
+use uuid::Uuid;
 
 use crate::{
     message::{Content, outgoing::Change},
@@ -8,6 +9,8 @@ use crate::{
 /// A message on its way back, with a note of each thing that is done to it.
 pub struct Replay<'a> {
     pub content: &'a mut Content,
+    pub attempt: Uuid,
+    pub dead_letter_queue: &'a str,
     /// The id that it is to have, if the operator chose a new one.
     pub new_id: Option<&'a str>,
     pub edited: bool,

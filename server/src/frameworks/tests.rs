@@ -115,8 +115,15 @@ fn told(content: &Content, queue: &str) -> Json {
 fn replayed(content: &Content, new_id: Option<&str>) -> (Content, Vec<String>) {
     let mut content = unwrap(content).unwrap_or(content.clone());
     let now = Timestamp::from_micros(1_800_000_000_000_000).unwrap();
-    let mut replay =
-        Replay { content: &mut content, new_id, edited: false, now, changes: Vec::new() };
+    let mut replay = Replay {
+        content: &mut content,
+        attempt: uuid::Uuid::nil(),
+        dead_letter_queue: "error",
+        new_id,
+        edited: false,
+        now,
+        changes: Vec::new(),
+    };
     Frameworks::new(Vec::new()).prepare(&mut replay);
     let changes = replay.changes.iter().map(ToString::to_string).collect();
     (content, changes)
@@ -134,7 +141,8 @@ fn each_row_reads_its_failure_and_leaves_only_what_the_consumer_needs() {
                 "NServiceBus.TimeOfFailure": "2026-03-01 12:00:00:500000 Z", "NServiceBus.Retries.Timestamp": "x",
                 "NServiceBus.ExceptionInfo.ExceptionType": "E", "NServiceBus.ExceptionInfo.Message": "no", "NServiceBus.ExceptionInfo.Data.k": "v"}),
             json!(["nservicebus", "billing", "n1", "Pay", "E", "no", NOON]),
-            json!({"NServiceBus.MessageId": "new", "NServiceBus.EnclosedMessageTypes": "Pay"}),
+            json!({"ServiceControl.Retry.AcknowledgementQueue": "error", "ServiceControl.Retry.UniqueMessageId": uuid::Uuid::nil().to_string(),
+                "NServiceBus.MessageId": "new", "NServiceBus.EnclosedMessageTypes": "Pay"}),
         ),
         (
             json!({"rbs2-msg-id": "r1", "rbs2-source-queue": "billing", "rbs2-error-details": dotnet, "rbs2-delivery-count": "6"}),
@@ -164,7 +172,9 @@ fn each_row_reads_its_failure_and_leaves_only_what_the_consumer_needs() {
     ] {
         let content = message(&dead, "");
         assert_eq!(told(&content, "error"), expected);
-        assert_eq!(replayed(&content, Some("new")).0, message(&sent, ""));
+        let (mut replay, _) = replayed(&content, Some("new"));
+        replay.envelope.headers.0.sort_by(|(a, _), (b, _)| a.cmp(b));
+        assert_eq!(replay, message(&sent, ""));
     }
 }
 

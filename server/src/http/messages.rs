@@ -6,7 +6,7 @@ use axum::{
     response::IntoResponse,
     routing::{get, post},
 };
-use nixie_api::{Diff, Edit, Message, MessageId, Page, SavedRevision};
+use nixie_api::{Diff, Edit, Fix, Message, MessageId, Page, SavedRevision};
 use serde::Deserialize;
 
 use super::{
@@ -27,6 +27,7 @@ pub fn routes() -> Routes {
         .route("/messages", get(list_messages))
         .route("/messages/{id}", get(get_message))
         .route("/messages/{id}/diff", get(get_diff))
+        .route("/messages/{id}/fixes", get(get_fixes))
 }
 
 /// A misspelt parameter is refused, since ignoring it would widen the search.
@@ -102,6 +103,10 @@ async fn get_diff(
     Query(Between { from, to }): Query<Between>,
 ) -> Result<Json<Diff>> {
     inspect::diff(&nixie, id, from, to).await.map(Json)
+}
+
+async fn get_fixes(State(nixie): Shared, Path(id): Path<MessageId>) -> Result<Json<Page<Fix>>> {
+    inspect::fixes(&nixie, id).await.map(Page::whole).map(Json)
 }
 
 fn saved(revision: i64) -> impl IntoResponse {

@@ -7,6 +7,7 @@ mod messages;
 mod operations;
 mod paging;
 mod problem;
+mod publishing;
 mod queues;
 mod session;
 
@@ -24,6 +25,8 @@ use axum::{
 use tokio::net::TcpListener;
 use tower_http::{catch_panic::CatchPanicLayer, csrf::CsrfLayer};
 
+pub use session::Tokens;
+
 use crate::{Nixie, Result};
 
 /// Enough for the most ids that an operation takes. The routes that take a body set their own.
@@ -36,12 +39,13 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self' 'wa
 type Shared = State<Arc<Nixie>>;
 type Routes = Router<Arc<Nixie>>;
 
-pub async fn serve(listener: TcpListener, nixie: Arc<Nixie>, admin_token: Option<String>) {
-    let gate = session::Gate::new(nixie.clone(), admin_token.as_deref());
+pub async fn serve(listener: TcpListener, nixie: Arc<Nixie>, tokens: Tokens) {
+    let gate = session::Gate::new(nixie.clone(), tokens);
     let api = Router::new()
         .merge(messages::routes())
         .merge(groups::routes())
         .merge(operations::routes())
+        .merge(publishing::routes())
         .merge(queues::routes())
         .merge(audit::routes())
         .merge(session::private_routes())

@@ -6,8 +6,8 @@ use axum::{
     routing::{get, post},
 };
 use nixie_api::{
-    Operation, OperationId, OperationItem, OperationRequest, OperationState, Outcome, Page,
-    StartRequest, Verdict,
+    Operation, OperationId, OperationItem, OperationRequest, OperationState, Outcome, PaceChange,
+    Page, Reason, Sample, Verdict,
 };
 use serde::Deserialize;
 
@@ -24,7 +24,8 @@ type Id = Path<OperationId>;
 pub fn routes() -> Routes {
     Routes::new()
         .route("/operations", get(list).post(create))
-        .route("/operations/{id}", get(show))
+        .route("/operations/{id}", get(show).patch(change_pace))
+        .route("/operations/{id}/samples", get(list_samples))
         .route("/operations/{id}/items", get(list_items))
         .route("/operations/{id}/start", post(start))
         .route("/operations/{id}/cancel", post(cancel))
@@ -50,11 +51,29 @@ async fn start(
     Path(id): Id,
     body: Bytes,
 ) -> Reply {
-    let request = match body.is_empty() {
-        true => StartRequest::default(),
-        false => Json::from_bytes(&body).map_err(|mistake| Error::Invalid(mistake.body_text()))?.0,
-    };
-    operations::start(&nixie, &actor, id, request.reason.as_deref()).await.map(Json)
+    operations::start(&nixie, &actor, id, reason(&body)?.as_deref()).await.map(Json)
+}
+
+/// From a body that may be left out.
+pub fn reason(body: &[u8]) -> Result<Option<String>> {
+    match Json::from_bytes(body) {
+        _ if body.is_empty() => Ok(None),
+        Ok(Json(Reason { reason })) => Ok(reason),
+        Err(mistake) => Err(Error::Invalid(mistake.body_text())),
+    }
+}
+
+async fn change_pace(
+    State(nixie): Shared,
+    Extension(Actor(actor)): Extension<Actor>,
+    Path(id): Id,
+    Json(change): Json<PaceChange>,
+) -> Reply {
+    operations::change_pace(&nixie, &actor, id, change).await.map(Json)
+}
+
+async fn list_samples(State(nixie): Shared, Path(id): Id) -> Result<Json<Page<Sample>>> {
+    operations::repair::samples(&nixie, id).await.map(Page::whole).map(Json)
 }
 
 async fn cancel(

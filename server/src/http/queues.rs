@@ -21,7 +21,7 @@ pub fn routes() -> Routes {
 }
 
 async fn list(State(nixie): Shared) -> Result<Json<Page<Queue>>> {
-    Ok(Json(Page { items: capture::queues(&nixie).await?, total: None, next: None }))
+    Ok(Json(Page::whole(capture::queues(&nixie).await?)))
 }
 
 async fn resume(

@@ -16,10 +16,10 @@ use axum_extra::extract::{
 };
 use nixie_api::{Session, Setup, SignIn, SignInLink};
 
-use super::{Routes, Shared};
+use super::{Routes, Shared, publishing::RECEIPTS};
 use crate::{
     Error, Nixie, Result,
-    access::{self, ADMIN_TOKEN_ACTOR, SignedIn},
+    access::{self, ADMIN_TOKEN_ACTOR, RECEIPTS_TOKEN_ACTOR, SignedIn},
     message::digest::sha256,
 };
 
@@ -29,29 +29,43 @@ const COOKIE: &str = "nixie_session";
 #[derive(Clone)]
 pub struct Actor(pub String);
 
+/// Bearer tokens.
+pub struct Tokens {
+    pub admin: Option<String>,
+    /// It can only post receipts, so that consumers need not hold the other.
+    pub receipts: Option<String>,
+}
+
 #[derive(Clone)]
 pub struct Gate {
     nixie: Arc<Nixie>,
     /// Comparing hashes takes a time that tells nothing of the token.
-    admin_token_hash: Option<[u8; 32]>,
+    admin_hash: Option<[u8; 32]>,
+    receipts_hash: Option<[u8; 32]>,
 }
 
 impl Gate {
-    pub fn new(nixie: Arc<Nixie>, admin_token: Option<&str>) -> Self {
-        let token = admin_token.map(str::trim).filter(|token| !token.is_empty());
-        Self { nixie, admin_token_hash: token.map(|token| sha256(token.as_bytes())) }
+    pub fn new(nixie: Arc<Nixie>, Tokens { admin, receipts }: Tokens) -> Self {
+        let [admin_hash, receipts_hash] = [admin, receipts].map(|token| {
+            let token = token.as_deref().map(str::trim).filter(|token| !token.is_empty())?;
+            Some(sha256(token.as_bytes()))
+        });
+        Self { nixie, admin_hash, receipts_hash }
     }
 
-    async fn actor(&self, headers: &HeaderMap) -> Result<String> {
+    async fn actor(&self, headers: &HeaderMap, path: &str) -> Result<String> {
         // Other schemes belong to a proxy in front of us.
         let authorization =
             headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
         if let Some((scheme, token)) = authorization.and_then(|value| value.split_once(' '))
             && scheme.eq_ignore_ascii_case("bearer")
         {
-            return match self.admin_token_hash == Some(sha256(token.trim().as_bytes())) {
-                true => Ok(ADMIN_TOKEN_ACTOR.to_owned()),
-                false => Err(Error::NotSignedIn(
+            return match Some(sha256(token.trim().as_bytes())) {
+                hash if hash == self.admin_hash => Ok(ADMIN_TOKEN_ACTOR.into()),
+                hash if hash == self.receipts_hash && path == RECEIPTS => {
+                    Ok(RECEIPTS_TOKEN_ACTOR.into())
+                }
+                _ => Err(Error::NotSignedIn(
                     "The bearer token is not the server's NIXIE_ADMIN_TOKEN.",
                 )),
             };
@@ -69,7 +83,7 @@ pub async fn require_sign_in(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let actor = gate.actor(request.headers()).await?;
+    let actor = gate.actor(request.headers(), request.uri().path()).await?;
     request.extensions_mut().insert(Actor(actor));
     Ok(next.run(request).await)
 }

@@ -5,7 +5,7 @@ use nixie_api::{Action, Failure, HistoryEntry, HistoryKind, Message, Outcome, Ti
 use crate::{
     Result,
     frameworks::rabbitmq::{self, Death},
-    message::Envelope,
+    message::{Envelope, state::Finding},
     store::{MessageItem, Reader},
 };
 
@@ -30,6 +30,25 @@ pub async fn of(
     }
     for item in reader.finished_items_of(message.id).await? {
         ours.push(operation_entry(item)?);
+    }
+    for (at, finding) in reader.findings(message.id).await? {
+        let (kind, text) = match finding {
+            Finding::Receipt => {
+                (HistoryKind::Processed, "Processed, as its consumer's receipt says")
+            }
+            Finding::RecordedAsDone => {
+                (HistoryKind::Processed, "Processed, as its consumer's records say")
+            }
+            Finding::NeverRecorded => (
+                HistoryKind::Changed,
+                "Settled as not sent: its target is empty, and its consumer has no record of it",
+            ),
+            Finding::Idempotent => (
+                HistoryKind::InDoubt,
+                "In doubt, and to be sent again, as its origin is idempotent",
+            ),
+        };
+        ours.push(entry(at, kind, text));
     }
     for (next, at) in reader.next_messages(message.id).await? {
         ours.push(HistoryEntry {
@@ -85,6 +104,7 @@ fn death_in_words(Death { queue, reason, count, .. }: &Death<'_>) -> String {
 fn operation_entry(row: MessageItem) -> Result<HistoryEntry> {
     let request = row.request()?;
     let target = row.target.as_deref().unwrap_or_default();
+    let made = row.item.revision + 1;
     let (kind, text) = match (row.item.outcome, request.action) {
         (Outcome::Done, Action::Replay) => (HistoryKind::Sent, format!("Replayed to {target}")),
         (Outcome::Done, Action::Discard) => (HistoryKind::Changed, "Discarded".into()),
@@ -93,6 +113,14 @@ fn operation_entry(row: MessageItem) -> Result<HistoryEntry> {
         (Outcome::Done, Action::SettleNotSent) => {
             (HistoryKind::Changed, "Settled as not sent".into())
         }
+        (Outcome::Done, Action::Return) => (HistoryKind::Sent, format!("Returned to {target}")),
+        (Outcome::Done, Action::Repair) => {
+            (HistoryKind::Edited, format!("Repaired, as revision {made}"))
+        }
+        (Outcome::Done, Action::UndoRepair) => {
+            (HistoryKind::Edited, format!("Its repair was undone, as revision {made}"))
+        }
+        (Outcome::Failed, Action::Return) => (HistoryKind::Failed, "Its return failed".into()),
         (Outcome::Failed, _) => (HistoryKind::Failed, "Its replay failed".into()),
         (Outcome::InDoubt, _) => {
             (HistoryKind::InDoubt, format!("May or may not have reached {target}"))
@@ -108,6 +136,7 @@ fn operation_entry(row: MessageItem) -> Result<HistoryEntry> {
     Ok(HistoryEntry {
         reason: (!reasons.is_empty()).then(|| reasons.join(" ")),
         actor: Some(row.actor),
+        revision: (kind == HistoryKind::Edited).then_some(made),
         operation_id: Some(row.operation_id),
         related_id: row.item.related_id.filter(|twin| *twin != row.item.id),
         ..entry(row.at, kind, text)

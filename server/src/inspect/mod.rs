@@ -2,10 +2,11 @@
 
 mod history;
 
-use nixie_api::{Diff, Failure, MessageDetail, MessageId};
+use nixie_api::{Diff, Failure, Fix, MessageDetail, MessageId};
 
 use crate::{
-    Error, Nixie, Result, message::Content, nixie::off_the_runtime, payload, store::Reader,
+    Error, Nixie, Result, message::Content, nixie::off_the_runtime, payload, query::Text, repair,
+    store::Reader,
 };
 
 pub async fn detail(nixie: &Nixie, id: MessageId) -> Result<MessageDetail> {
@@ -26,9 +27,14 @@ pub async fn detail(nixie: &Nixie, id: MessageId) -> Result<MessageDetail> {
     let is_fixed = nixie.frameworks.fixed_headers(&content);
     let fixed_headers =
         headers.iter().map(|header| &header.name).filter(|name| is_fixed(name)).cloned().collect();
+    let business_key =
+        nixie.origin(&summary.captured_from(), summary.origin.as_ref()).and_then(|origin| {
+            let facts = nixie.frameworks.read(&content, &summary.queue);
+            origin.business_values(&Text::of(&content, &facts, &nixie.decoder), &facts)
+        });
     let (properties, decoder) = (content.envelope.properties.clone(), nixie.decoder.clone());
     let body = off_the_runtime(move || payload::view(&decoder, &content)).await;
-    Ok(MessageDetail { summary, properties, headers, fixed_headers, body, history })
+    Ok(MessageDetail { summary, business_key, properties, headers, fixed_headers, body, history })
 }
 
 #[derive(Clone, Copy, Default, serde::Deserialize)]
@@ -74,6 +80,16 @@ pub async fn diff(
     drop(reader);
     let decoder = nixie.decoder.clone();
     Ok(off_the_runtime(move || payload::diff::between(&decoder, (from, &old), (to, &new))).await)
+}
+
+/// What a repair needs in order to do to other messages what was done to this one.
+pub async fn fixes(nixie: &Nixie, id: MessageId) -> Result<Vec<Fix>> {
+    let mut reader = nixie.store.read().await?;
+    let (_, old) = revision(&mut reader, id, Some(0)).await?;
+    let (_, new) = revision(&mut reader, id, None).await?;
+    drop(reader);
+    let decoder = nixie.decoder.clone();
+    off_the_runtime(move || repair::suggest(&old, &new, &decoder)).await.map_err(Error::Conflict)
 }
 
 async fn revision(

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use nixie_api::{MessageId, OperationId, Target};
+use nixie_api::{MessageId, OperationId, Target, Timestamp};
 
 use super::{
     digest::{Digest, digest},
@@ -19,6 +19,25 @@ pub fn scoped(key: &Digest, target: &Target) -> Digest {
     digest(&[target.broker.as_bytes(), target.vhost.as_bytes(), target.queue.as_bytes(), key])
 }
 
+/// The keys of one message as it is sent.
+pub struct Identity {
+    /// Of its id, or else of its body: as it was captured, in its revision, and as it goes out.
+    pub own: [Digest; 3],
+    pub has_id: bool,
+    pub business: Option<Digest>,
+}
+
+impl Identity {
+    /// What an attempt claims. The body counts only where nothing better tells the work.
+    pub fn claims(&self, target: &Target) -> Vec<Digest> {
+        let own = self.own.iter().filter(|_| self.has_id || self.business.is_none());
+        let mut keys: Vec<_> = own.chain(&self.business).map(|key| scoped(key, target)).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+}
+
 /// A message, as far as duplicates are concerned.
 #[derive(Clone, Debug, Default)]
 pub struct Work {
@@ -27,8 +46,11 @@ pub struct Work {
     pub keys: Vec<Digest>,
     /// Equal for messages that a consumer could not tell apart.
     pub fingerprint: Digest,
-    /// Whether its keys come from an id. An equal body alone does not prove a twin.
+    /// Whether it has an id or a business key. An equal body alone does not prove a twin.
     pub identified: bool,
+    pub has_business_key: bool,
+    /// Earlier claims have expired, where its origin sets a window.
+    pub window_start: Option<Timestamp>,
     /// Without it, a twin may be the same event at another subscriber.
     pub has_origin: bool,
     pub may_be_retrying: bool,
@@ -46,6 +68,7 @@ pub struct Claim {
     pub message_id: MessageId,
     pub operation_id: OperationId,
     pub state: AttemptState,
+    pub written_at: Timestamp,
     /// The newest message and operation at the time of the attempt.
     pub last_message_id: MessageId,
     pub last_operation_id: OperationId,
@@ -83,7 +106,11 @@ impl Claims {
     }
 
     fn newest<'a>(&'a self, work: &'a Work) -> impl Iterator<Item = &'a Claim> {
-        work.keys.iter().filter_map(|key| self.0.get(key)?.last())
+        let stands = |claim: &&Claim| {
+            let is_settled = matches!(claim.state, AttemptState::Confirmed | AttemptState::Proved);
+            !is_settled || Some(claim.written_at) >= work.window_start
+        };
+        work.keys.iter().filter_map(move |key| self.0.get(key)?.iter().rfind(stands))
     }
 }
 
@@ -126,6 +153,7 @@ pub fn judge(work: &Work, claims: &Claims, ahead: &Ahead) -> Ruling {
             claim.fingerprint == work.fingerprint
                 && claim.state != AttemptState::InDoubt
                 && claim.last_message_id >= work.id
+                && claim.message_id != work.id
         };
         if let Some(claim) = claims.on(work).find(sent_since_capture) {
             return Ruling::Duplicate { twin: claim.message_id, in_plan: false };
@@ -136,11 +164,16 @@ pub fn judge(work: &Work, claims: &Claims, ahead: &Ahead) -> Ruling {
         (true, true) if !work.has_origin => Hold::UnknownOrigin,
         (true, true) => Hold::FailedAfterTwin,
         (_, false) => Hold::SameBodyOnly,
+        (false, true) if work.has_business_key => Hold::OtherBodySameKey,
         (false, true) => Hold::OtherBody,
     };
     let (hold, twin) = if let Some(claim) = claims.newest(work).next() {
-        let in_doubt = claim.state == AttemptState::InDoubt;
-        (if in_doubt { Hold::TwinInDoubt } else { clash(claim.fingerprint) }, claim.message_id)
+        let hold = match claim.state {
+            AttemptState::InDoubt => Hold::TwinInDoubt,
+            _ if claim.message_id == work.id => Hold::SentBefore,
+            _ => clash(claim.fingerprint),
+        };
+        (hold, claim.message_id)
     } else if let Some(twin) = work.discarded_twin {
         (Hold::TwinDiscarded, twin)
     } else if let Some(twin) = work.edited_twin {
@@ -152,7 +185,7 @@ pub fn judge(work: &Work, claims: &Claims, ahead: &Ahead) -> Ruling {
     } else {
         return Ruling::Send;
     };
-    Ruling::Held { hold, twin }
+    Ruling::Held(vec![(hold, Some(twin))])
 }
 
 #[cfg(test)]
@@ -181,24 +214,35 @@ mod tests {
             message_id: 1,
             operation_id: 1,
             state,
+            written_at: at(100),
             last_message_id: 5,
             last_operation_id: 1,
         };
         [claim].into_iter().collect()
     }
 
+    fn at(micros: i64) -> Timestamp {
+        Timestamp::from_micros(micros).unwrap()
+    }
+
     fn held(hold: Hold, twin: MessageId) -> Ruling {
-        Ruling::Held { hold, twin }
+        Ruling::Held(vec![(hold, Some(twin))])
     }
 
     #[test]
     fn a_claim_makes_a_duplicate_only_of_an_exact_twin_captured_before_it() {
         use AttemptState::*;
+        let within = |start, work| Work { window_start: Some(at(start)), ..work };
         let anonymous = Work { identified: false, ..work(2, 1) };
         let duplicate = Ruling::Duplicate { twin: 1, in_plan: false };
         for (work, state, expected) in [
             (work(5, 1), Confirmed, duplicate.clone()),
-            (work(5, 1), Pending, duplicate),
+            (work(5, 1), Pending, duplicate.clone()),
+            (work(1, 1), Proved, held(Hold::SentBefore, 1)),
+            (within(100, work(6, 1)), Confirmed, held(Hold::FailedAfterTwin, 1)),
+            (within(101, work(6, 1)), Confirmed, Ruling::Send),
+            (within(101, work(6, 1)), InDoubt, held(Hold::TwinInDoubt, 1)),
+            (within(101, work(5, 1)), Confirmed, duplicate),
             (work(6, 1), Confirmed, held(Hold::FailedAfterTwin, 1)),
             (work(2, 2), Confirmed, held(Hold::OtherBody, 1)),
             (work(2, 1), InDoubt, held(Hold::TwinInDoubt, 1)),

@@ -21,13 +21,19 @@ pub struct Envelope {
 
 const FORMAT: u8 = 1;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, sqlx::FromRow)]
 pub struct Content {
+    #[sqlx(try_from = "Vec<u8>")]
     pub envelope: Envelope,
     pub body: Vec<u8>,
 }
 
 impl Content {
+    /// By the headers' encoding, since a NaN is not equal to itself.
+    pub fn has_headers_of(&self, other: &Self) -> bool {
+        self.envelope.encode() == other.envelope.encode()
+    }
+
     /// Roughly the bytes that it takes. A stack trace can outweigh the body.
     pub fn size(&self) -> usize {
         let headers = postcard::serialize_with_flavor(&self.envelope.headers, Size::default());

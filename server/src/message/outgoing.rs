@@ -66,15 +66,13 @@ pub enum Route {
     DefaultExchange,
 }
 
-pub struct Sending<'a> {
+/// The way that a message goes.
+pub struct Address<'a> {
     pub queue: &'a str,
     pub route: Route,
     pub routing_key: &'a str,
     /// Who the broker knows us as. It closes the channel on anyone else's `user_id`.
     pub user: Option<&'a str>,
-    pub attempt: Uuid,
-    pub dedup_key: &'a Digest,
-    pub new_id: Option<&'a str>,
 }
 
 /// A way in which the message sent differs from the one captured.
@@ -118,41 +116,50 @@ impl fmt::Display for Change {
     }
 }
 
-/// Makes the envelope ready to publish, and lists what that changed.
-pub fn prepare(envelope: &mut Envelope, sending: &Sending<'_>) -> Vec<Change> {
+/// Takes the deaths off a replay and puts our headers on, and lists what that changed.
+pub fn renew(
+    envelope: &mut Envelope,
+    attempt: Uuid,
+    key: &Digest,
+    new_id: Option<&str>,
+) -> Vec<Change> {
     let mut changes = vec![Change::AddsOurHeaders];
-    let default_route = sending.route == Route::DefaultExchange;
-
-    let stripped = STRIPPED_HEADERS.iter().chain(default_route.then_some(&CC_HEADER));
     envelope.headers.0.retain(|(name, _)| {
-        let found = stripped.clone().find(|stripped| *stripped == name);
+        let found = STRIPPED_HEADERS.iter().find(|stripped| *stripped == name);
         changes.extend(found.map(|name| Change::RemovesHeader((*name).into())));
         found.is_none()
     });
-    envelope.headers.set(ATTEMPT_HEADER, sending.attempt.to_string().as_str().into());
-    envelope.headers.set(KEY_HEADER, Value::String(hex::encode(sending.dedup_key).into()));
+    envelope.headers.set(ATTEMPT_HEADER, attempt.to_string().as_str().into());
+    envelope.headers.set(KEY_HEADER, Value::String(hex::encode(key).into()));
+    if let Some(id) = new_id {
+        envelope.properties.message_id = Some(id.to_owned());
+        changes.push(Change::NewId);
+    }
+    changes
+}
 
+/// The least that any publish needs to reach one queue and stay there, and what that changed.
+pub fn address(envelope: &mut Envelope, to: &Address<'_>) -> Vec<Change> {
+    let mut changes = Vec::new();
     let properties = &mut envelope.properties;
-    if properties.user_id.take_if(|user| Some(user.as_str()) != sending.user).is_some() {
+    if properties.user_id.take_if(|user| Some(user.as_str()) != to.user).is_some() {
         changes.push(Change::RemovesUserId);
     }
     if properties.delivery_mode.replace(PERSISTENT) != Some(PERSISTENT) {
         changes.push(Change::MakesPersistent);
     }
-    if let Some(id) = sending.new_id {
-        properties.message_id = Some(id.to_owned());
-        changes.push(Change::NewId);
-    }
-
-    if default_route {
+    if to.route == Route::DefaultExchange {
+        if envelope.headers.remove_at(CC_HEADER) {
+            changes.push(Change::RemovesHeader(CC_HEADER.into()));
+        }
         changes.push(Change::ThroughDefaultExchange);
-        changes.extend((sending.routing_key != sending.queue).then_some(Change::ChangesRoutingKey));
+        changes.extend((to.routing_key != to.queue).then_some(Change::ChangesRoutingKey));
         envelope.exchange = String::new();
-        envelope.routing_key = sending.queue.to_owned();
+        envelope.routing_key = to.queue.to_owned();
     } else {
         changes.push(Change::ThroughOwnExchange);
-        envelope.exchange = exchange_for(sending.queue);
-        envelope.routing_key = sending.routing_key.to_owned();
+        envelope.exchange = exchange_for(to.queue);
+        envelope.routing_key = to.routing_key.to_owned();
     }
     changes
 }
@@ -192,16 +199,10 @@ mod tests {
         for (route, kept) in [(Route::OwnExchange, true), (Route::DefaultExchange, false)] {
             let mut envelope = Envelope::default();
             envelope.headers.set("CC", Value::Array(vec!["audit".into()]));
-            let sending = Sending {
-                queue: "q",
-                route,
-                routing_key: "q",
-                user: None,
-                attempt: Uuid::nil(),
-                dedup_key: &[0; 16],
-                new_id: None,
-            };
-            let changes = prepare(&mut envelope, &sending);
+            let changes = address(
+                &mut envelope,
+                &Address { queue: "q", route, routing_key: "q", user: None },
+            );
             assert_eq!(envelope.headers.get("CC").is_some(), kept);
             assert_eq!(changes.contains(&Change::RemovesHeader("CC".into())), !kept);
         }

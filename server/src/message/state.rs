@@ -11,6 +11,10 @@ pub enum Event {
     SettledSent,
     SettledNotSent,
     DiedAgain,
+    /// A receipt or the consumer's records say that the work is done.
+    Proved,
+    /// It is back in its dead-letter queue.
+    PutBack,
     Discard,
     ClosedAsDuplicate,
     Restore,
@@ -28,9 +32,11 @@ impl Event {
             Self::SettledSent => (&[InDoubt], Replayed),
             Self::SettledNotSent => (&[InDoubt], Open),
             Self::DiedAgain => (&[Replaying, InDoubt, Replayed], FailedAgain),
+            Self::Proved => (&[Open, Replaying, InDoubt, Replayed], Processed),
+            Self::PutBack => (&[Replaying, InDoubt], Returned),
             Self::Discard => (&[Open], Discarded),
             Self::ClosedAsDuplicate => (&[Open], Duplicate),
-            Self::Restore => (&[Discarded, Duplicate, Processed], Open),
+            Self::Restore => (&[Discarded, Duplicate, Processed, Returned], Open),
         }
     }
 
@@ -47,13 +53,14 @@ impl Event {
             Self::OutcomeUnknown => Some((&[Pending], InDoubt)),
             Self::SettledSent => Some((&[InDoubt], Confirmed)),
             Self::SettledNotSent => Some((&[InDoubt], Failed)),
-            Self::DiedAgain => Some((&[Pending, InDoubt, Confirmed], Died)),
+            Self::DiedAgain => Some((AttemptState::LIVE, Died)),
+            Self::Proved => Some((AttemptState::LIVE, Proved)),
+            Self::PutBack => Some((&[Pending, InDoubt], PutBack)),
             Self::AttemptWritten | Self::Discard | Self::ClosedAsDuplicate | Self::Restore => None,
         }
     }
 }
 
-/// A message has at most one attempt that is pending, in doubt or confirmed.
 #[derive(Clone, Copy, Debug, PartialEq, sqlx::Type, strum::IntoStaticStr)]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -63,9 +70,14 @@ pub enum AttemptState {
     InDoubt,
     Failed,
     Died,
+    Proved,
+    PutBack,
 }
 
 impl AttemptState {
+    /// A message has at most one attempt in these states.
+    pub const LIVE: &[Self] = &[Self::Pending, Self::InDoubt, Self::Confirmed];
+
     /// Only an attempt that certainly did no work gives up its claims.
     pub fn releases_claims(self) -> bool {
         matches!(self, Self::Failed | Self::Died)
@@ -83,5 +95,17 @@ pub fn in_words(state: MessageState) -> &'static str {
         Processed => "already processed",
         Discarded => "discarded",
         Duplicate => "closed as a duplicate",
+        Returned => "back in its dead-letter queue",
     }
+}
+
+/// Why Nixie, not a person, changed a message after sending it.
+#[derive(Clone, Copy, Debug, PartialEq, sqlx::Type, strum::IntoStaticStr)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Finding {
+    Receipt,
+    RecordedAsDone,
+    NeverRecorded,
+    Idempotent,
 }

@@ -9,25 +9,28 @@ pub enum Ruling {
     Send,
     Apply,
     /// Held, but an operator chose to send it.
-    Forced {
-        hold: Hold,
-        twin: MessageId,
-    },
+    Forced(Holds),
     Duplicate {
         twin: MessageId,
         in_plan: bool,
     },
-    Held {
-        hold: Hold,
-        twin: MessageId,
-    },
+    Processed,
+    Unchanged,
+    Held(Holds),
     Blocked(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+/// Each with the other message that it speaks of, if there is one.
+pub type Holds = Vec<(Hold, Option<MessageId>)>;
+
+#[derive(Clone, Debug, PartialEq, strum::Display)]
 pub enum Hold {
     #[strum(to_string = "Another message has the same id but other content or another origin.")]
     OtherBody,
+    #[strum(to_string = "Another message has the same id or business key, but other content.")]
+    OtherBodySameKey,
+    #[strum(to_string = "It was replayed before, and then restored.")]
+    SentBefore,
     #[strum(to_string = "It has no id, and another message has the same body.")]
     SameBodyOnly,
     #[strum(to_string = "It was captured after its twin was replayed.")]
@@ -44,6 +47,24 @@ pub enum Hold {
         to_string = "Its consumer rejects every failed try, and a retry may have succeeded since."
     )]
     MayBeRetrying,
+    #[strum(to_string = "An earlier message with its ordering key is not done.")]
+    Behind,
+    #[strum(to_string = "The consumer's records say that it is in progress.")]
+    InProgress,
+    #[strum(to_string = "The consumer's records gave no answer. {0}")]
+    Unanswered(String),
+    #[strum(to_string = "Its origin is strict, so this cannot be forced.")]
+    Strict,
+}
+
+impl Hold {
+    /// Whether a plan that gave this reason showed it.
+    pub fn is_in(&self, reason: &str) -> bool {
+        match self {
+            Self::Unanswered(_) => reason.contains(&Self::Unanswered(String::new()).to_string()),
+            _ => reason.contains(&self.to_string()),
+        }
+    }
 }
 
 impl Ruling {
@@ -53,32 +74,37 @@ impl Ruling {
 
     pub fn verdict(&self) -> Verdict {
         match self {
-            Self::Send | Self::Forced { .. } => Verdict::Send,
+            Self::Send | Self::Forced(_) => Verdict::Send,
             Self::Apply => Verdict::Apply,
             Self::Duplicate { .. } => Verdict::Duplicate,
-            Self::Held { .. } => Verdict::Held,
+            Self::Processed => Verdict::Processed,
+            Self::Unchanged => Verdict::Unchanged,
+            Self::Held(_) => Verdict::Held,
             Self::Blocked(_) => Verdict::Blocked,
         }
     }
 
     /// Names no message, so that a plan can count equal reasons together.
     pub fn reason(&self) -> Option<String> {
+        let all = |holds: &Holds| {
+            Vec::from_iter(holds.iter().map(|(hold, _)| hold.to_string())).join(" ")
+        };
         match self {
-            Self::Send | Self::Apply => None,
-            Self::Forced { hold, .. } => Some(format!("Forced. {hold}")),
+            Self::Send | Self::Apply | Self::Unchanged => None,
+            Self::Forced(holds) => Some(format!("Forced. {}", all(holds))),
             Self::Duplicate { in_plan: true, .. } => Some("Its twin is in this plan.".into()),
             Self::Duplicate { .. } => Some("Its twin was already replayed.".into()),
-            Self::Held { hold, .. } => Some(hold.to_string()),
+            Self::Processed => Some("The consumer's records say that it is done.".into()),
+            Self::Held(holds) => Some(all(holds)),
             Self::Blocked(reason) => Some(reason.clone()),
         }
     }
 
-    pub fn twin(&self) -> Option<MessageId> {
-        match *self {
-            Self::Forced { twin, .. } | Self::Duplicate { twin, .. } | Self::Held { twin, .. } => {
-                Some(twin)
-            }
-            Self::Send | Self::Apply | Self::Blocked(_) => None,
+    pub fn related(&self) -> Option<MessageId> {
+        match self {
+            Self::Forced(holds) | Self::Held(holds) => holds.iter().find_map(|(_, other)| *other),
+            Self::Duplicate { twin, .. } => Some(*twin),
+            _ => None,
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use nixie_api::{
-    Action, AuditAction, MessageId, OperationId, OperationItem, OperationRequest,
+    AuditAction, MessageId, OperationId, OperationItem, OperationRequest,
     OperationState::{self, *},
     Outcome, Timestamp, Verdict,
 };
 
-use super::{audit, find, plan, replay, transition, words};
+use super::{audit, find, plan, repair, replay, transition, words};
 use crate::{
     Error, Nixie, Result,
     access::SYSTEM_ACTOR,
@@ -28,30 +28,34 @@ pub struct Job<'a> {
     pub last_message_id: MessageId,
     /// The job goes on for as long as the operation stays in this state.
     state: OperationState,
+    active_at: Timestamp,
 }
 
 impl<'a> Job<'a> {
-    pub async fn run(nixie: &'a Nixie, lease: &'a Lease, id: OperationId) -> Result<()> {
+    pub async fn take(nixie: &'a Nixie, lease: &'a Lease, id: OperationId) -> Result<Self> {
         let row = nixie.store.read().await?.operation(id).await?;
         let OperationRow { operation, last_message_id, active_at } =
             row.ok_or(Error::NotFound("operation", id))?;
         let (request, created_at, state) =
             (operation.request, operation.created_at, operation.state);
-        let job = Self { nixie, lease, id, request, created_at, last_message_id, state };
+        Ok(Self { nixie, lease, id, request, created_at, last_message_id, state, active_at })
+    }
 
-        replay::recover(&job).await?;
-        match (state, transition::event(job.request.action)) {
-            (Planning, _) => return plan::make(&job).await,
-            (Running, _) if active_at + LONG_SILENCE < now() => {
+    pub async fn run(&self) -> Result<()> {
+        replay::recover(self).await?;
+        match (self.state, transition::event(self.request.action)) {
+            (Planning, _) => return plan::make(self).await,
+            (Running, _) if self.active_at + LONG_SILENCE < now() => {
                 let note = "It was interrupted a while ago. If the database has been restored from a \
                             backup since, it may have sent more than it shows. Check, then resume it.";
-                return job.pause(note).await;
+                return self.pause(note).await;
             }
-            (Running, Some(event)) => transition::run(&job, event).await?,
-            (Running, None) => replay::run(&job).await?,
+            (Running, Some(event)) => transition::run(self, Verdict::Apply, event).await?,
+            (Running, None) if self.request.action.publishes() => replay::run(self).await?,
+            (Running, None) => repair::run(self).await?,
             _ => return Ok(()),
         }
-        job.finish().await
+        self.finish().await
     }
 
     /// A transaction for the next step, unless someone has paused, cancelled or taken over the job.
@@ -77,6 +81,21 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
+    /// Until then, an earlier replay may lack its claim on a key that was configured since.
+    pub async fn await_rebuild(&self) -> Result<()> {
+        loop {
+            let mut reader = self.nixie.store.read().await?;
+            if self.nixie.is_up_to_date(&mut reader).await? {
+                return Ok(());
+            } else if !self.nixie.has_current_rules(&mut reader).await? {
+                return Err(Error::Interrupted);
+            }
+            drop(reader);
+            let note = "Waiting while every message is read again, as the version or the config has changed.";
+            self.wait(note, Duration::from_millis(250)).await?;
+        }
+    }
+
     /// Hands the decision to a person. It always ends the job.
     pub async fn pause<T>(&self, why: &str) -> Result<T> {
         self.end(Paused, Some(why)).await?;
@@ -99,7 +118,7 @@ impl<'a> Job<'a> {
         // The entry for its start already tells all of a plain action that went as planned.
         let as_planned =
             operation.outcome.done == operation.plan.get(&Verdict::Apply).copied().unwrap_or(0);
-        if operation.action == Action::Replay || !as_planned {
+        if operation.action.publishes() || !as_planned {
             let entry =
                 NewAuditEntry::new(SYSTEM_ACTOR, action, words::progress(&operation, participle));
             audit(&mut writer, &operation, NewAuditEntry { reason: why, ..entry }).await?;

@@ -4,27 +4,27 @@
 
 mod job;
 mod plan;
+pub mod publishing;
+pub mod repair;
 mod replay;
+mod request;
 pub mod supervisor;
 mod transition;
-mod words;
+pub mod words;
 
 use std::time::{Duration, Instant};
 
 use nixie_api::{
-    Action, AuditAction, MessageId, Operation, OperationId, OperationItem, OperationRequest,
+    AuditAction, MessageId, Operation, OperationId, OperationItem, OperationRequest,
     OperationState::{self, *},
-    Page,
+    PaceChange, Page,
 };
 
 use crate::{
-    Error, Nixie, Result, edits,
-    message::value::is_short_string,
-    now, query,
-    store::{BATCH, ItemFilter, NewAuditEntry, Reader, Writer},
+    Error, Nixie, Result, edits, now,
+    store::{ItemFilter, NewAuditEntry, Reader, Writer},
 };
 
-const MAX_IDS: usize = 50_000;
 /// How long a request waits for its plan, before it answers that it is still planning.
 const PLANNING_PATIENCE: Duration = Duration::from_secs(3);
 /// A plan shows the world as it was. After this long, it must be made again.
@@ -35,7 +35,7 @@ pub async fn create(
     actor: &str,
     mut request: OperationRequest,
 ) -> Result<Operation> {
-    check(nixie, &mut request).await?;
+    request::check(nixie, &mut request).await?;
     let mut writer = nixie.store.write().await?;
     let id = writer.insert_operation(actor, &request, now()).await?;
     writer.commit().await?;
@@ -48,45 +48,6 @@ pub async fn create(
         tokio::time::sleep(Duration::from_millis(2) + asked.elapsed() / 10).await;
     }
     get(nixie, id).await
-}
-
-async fn check(nixie: &Nixie, request: &mut OperationRequest) -> Result<()> {
-    let invalid = |problem: &str| Err(Error::Invalid(problem.to_owned()));
-    request.reason = edits::reason(request.reason.as_deref())?.map(String::from);
-    let OperationRequest { action, ids, query, reason, .. } = request.clone();
-    let without_options = OperationRequest { ids, query, reason, ..OperationRequest::new(action) };
-    if action != Action::Replay && *request != without_options {
-        return invalid(
-            "Only a replay takes `target`, `force`, `new_ids`, `allow_default_exchange`, `rate` or `ramp`.",
-        );
-    }
-    if request.target.as_deref().is_some_and(|queue| queue.is_empty() || !is_short_string(queue)) {
-        return invalid("`target` is the name of a queue, which takes 1 to 255 bytes.");
-    }
-    match (&mut request.ids, &request.query) {
-        (None, Some(query)) => Ok(query::parse(query, now()).map(drop)?),
-        (Some(ids), None) if (1..=MAX_IDS).contains(&ids.len()) => {
-            ids.sort_unstable();
-            ids.dedup();
-            check_exist(&mut nixie.store.read().await?, ids).await
-        }
-        (Some(_), None) => {
-            invalid(&format!("`ids` takes 1 to {MAX_IDS} ids. Select more with `query`."))
-        }
-        _ => invalid("Select the messages with either `ids` or `query`."),
-    }
-}
-
-async fn check_exist(reader: &mut Reader, ids: &[MessageId]) -> Result<()> {
-    for wanted in ids.chunks(BATCH) {
-        let found = reader.standings(wanted).await?;
-        let is_missing =
-            |id: &&MessageId| found.binary_search_by_key(*id, |message| message.id).is_err();
-        if let Some(missing) = wanted.iter().find(is_missing) {
-            return Err(Error::Invalid(format!("There is no message {missing}.")));
-        }
-    }
-    Ok(())
 }
 
 /// Starting it again does nothing more.
@@ -104,6 +65,7 @@ pub async fn start(
         Running | Paused | Done => return Ok(operation),
         Planning | Cancelled | Expired => return Err(cannot("started", operation.state)),
     }
+    publishing::check_allowed(&mut writer, operation.action).await?;
     let request = &mut operation.request;
     request.reason = edits::reason(reason)?.map(String::from).or(request.reason.take());
     if request.needs_reason() && request.reason.is_none() {
@@ -111,7 +73,8 @@ pub async fn start(
             "This overrides a safeguard, so the audit needs a `reason`.".into(),
         ));
     }
-    writer.mark_started(id, request, now()).await?;
+    writer.set_request(id, request).await?;
+    writer.mark_started(id, now()).await?;
     writer.set_operation_state(id, Running, None, now()).await?;
     let (summary, reason) = (words::started(&operation), operation.request.reason.as_deref());
     audit(
@@ -137,6 +100,37 @@ pub async fn resume(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Opera
     steer(nixie, actor, id, AuditAction::Resume, &[Paused], Running).await
 }
 
+/// A running operation follows it from its next window on.
+pub async fn change_pace(
+    nixie: &Nixie,
+    actor: &str,
+    id: OperationId,
+    change: PaceChange,
+) -> Result<Operation> {
+    let mut writer = nixie.store.write().await?;
+    let mut operation = find(&mut writer, id).await?;
+    if operation.finished_at.is_some() {
+        return Err(cannot("changed", operation.state));
+    }
+    let request = &mut operation.request;
+    request.rate = change.rate.unwrap_or(request.rate);
+    request.ramp = change.ramp.unwrap_or(request.ramp);
+    request.max_backlog = change.max_backlog.unwrap_or(request.max_backlog);
+    request.start_at = change.start_at.unwrap_or(request.start_at);
+    request::check_options(request)?;
+    writer.set_request(id, request).await?;
+    // The entry for its start tells the pace that it starts with.
+    if operation.started_at.is_some() {
+        let summary = format!(
+            "Set its pace to: {}",
+            words::pace(&operation.request).unwrap_or("the default".into())
+        );
+        audit(&mut writer, &operation, NewAuditEntry::new(actor, AuditAction::Pace, summary))
+            .await?;
+    }
+    commit(nixie, writer, id).await
+}
+
 async fn steer(
     nixie: &Nixie,
     actor: &str,
@@ -157,6 +151,9 @@ async fn steer(
     }
     if !from.contains(&operation.state) {
         return Err(cannot(verb, operation.state));
+    }
+    if to == Running {
+        publishing::check_allowed(&mut writer, operation.action).await?;
     }
     let note = (to == Paused).then(|| format!("Paused by {actor}."));
     writer.set_operation_state(id, to, note.as_deref(), now()).await?;

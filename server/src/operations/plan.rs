@@ -1,18 +1,26 @@
 //! Freezes an operation's selection, and gives each message its verdict. It locks nothing.
 
-use std::collections::BTreeMap;
-
-use nixie_api::{
-    MessageId, OperationItem, OperationState, Outcome, PlanLine, PlanSummary, Target, Verdict,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    slice::Chunks,
 };
 
-use super::{job::Job, replay, transition};
+use nixie_api::{
+    MessageId, OperationId, OperationItem, OperationState, Outcome, PlanLine, PlanSummary, Target,
+    Verdict,
+};
+
+use super::{
+    job::{Job, ids},
+    repair, replay, transition,
+};
 use crate::{
     Result,
     message::{outgoing::Change, verdict::Ruling},
-    now, query,
+    now,
+    query::{self, Query},
     search::Scan,
-    store::BATCH,
+    store::{BATCH, ItemFilter},
 };
 
 /// The decision on one message.
@@ -25,25 +33,27 @@ pub struct Planned {
     pub changes: Vec<Change>,
 }
 
+impl Planned {
+    /// For one that is not to be sent.
+    pub fn new(id: MessageId, revision: i64, ruling: Ruling) -> Self {
+        Self { id, revision, ruling, target: None, changes: Vec::new() }
+    }
+}
+
 pub async fn make(job: &Job<'_>) -> Result<()> {
     forget_earlier_try(job).await?;
+    let mut replays = match job.request.action.publishes() {
+        true => Some(replay::Planner::new(job).await?),
+        false => None,
+    };
     let query =
         job.request.query.as_deref().map(|text| query::parse(text, job.created_at)).transpose()?;
-    let mut scan = match &query {
-        Some(query) => Some(Scan::new(job.nixie.search(), query, job.last_message_id).await?),
-        None => None,
-    };
-    let mut listed = job.request.ids.as_deref().unwrap_or_default().chunks(BATCH);
-    let (mut replays, mut tally) = (replay::Planner::new(job).await?, Tally::default());
-    loop {
-        let next = match &mut scan {
-            Some(scan) => scan.next_ids().await?,
-            None => listed.next().map(<[_]>::to_vec),
-        };
-        let Some(ids) = next else { break };
-        let batch = match transition::event(job.request.action) {
-            Some(event) => transition::plan(job, event, &ids).await?,
-            None => replays.plan(&ids).await?,
+    let (mut selection, mut tally) = (Selection::new(job, query.as_ref()).await?, Tally::default());
+    while let Some(ids) = selection.next(job).await? {
+        let batch = match (&mut replays, transition::event(job.request.action)) {
+            (Some(replays), _) => replays.plan(&ids).await?,
+            (None, Some(event)) => transition::plan(job, event, &ids).await?,
+            (None, None) => repair::plan(job, &ids).await?,
         };
         let items: Vec<_> = batch.into_iter().map(|planned| tally.add(planned)).collect();
         let mut writer = job.step().await?;
@@ -52,9 +62,48 @@ pub async fn make(job: &Job<'_>) -> Result<()> {
     }
 
     let mut writer = job.step().await?;
-    writer.set_plan(job.id, &tally.summary()).await?;
+    let mut summary = tally.summary();
+    let targets = BTreeSet::from_iter(summary.lines.iter().filter_map(|line| line.target.as_ref()));
+    summary.targets =
+        targets.into_iter().filter_map(|target| replays.as_ref()?.load(target)).collect();
+    writer.set_plan(job.id, &summary).await?;
     writer.set_operation_state(job.id, OperationState::Planned, None, now()).await?;
     Ok(writer.commit().await?)
+}
+
+enum Selection<'a> {
+    Listed(Chunks<'a, MessageId>),
+    Matching(Box<Scan<'a>>),
+    DoneBy { operation: OperationId, after: MessageId },
+}
+
+impl<'a> Selection<'a> {
+    async fn new(job: &'a Job<'a>, query: Option<&'a Query>) -> Result<Self> {
+        Ok(match (query, job.request.operation) {
+            (Some(query), _) => Self::Matching(
+                Scan::new(job.nixie.search(), query, job.last_message_id).await?.into(),
+            ),
+            (None, Some(operation)) => Self::DoneBy { operation, after: 0 },
+            (None, None) => {
+                Self::Listed(job.request.ids.as_deref().unwrap_or_default().chunks(BATCH))
+            }
+        })
+    }
+
+    /// The next batch, in capture order.
+    async fn next(&mut self, job: &Job<'_>) -> Result<Option<Vec<MessageId>>> {
+        match self {
+            Self::Listed(batches) => Ok(batches.next().map(<[_]>::to_vec)),
+            Self::Matching(scan) => scan.next_ids().await,
+            Self::DoneBy { operation, after } => {
+                let done = ItemFilter { outcome: Some(Outcome::Done), verdict: None };
+                let items =
+                    job.nixie.store.read().await?.items(*operation, done, *after, BATCH).await?;
+                *after = items.last().map_or(*after, |last| last.id);
+                Ok((!items.is_empty()).then(|| ids(&items)))
+            }
+        }
+    }
 }
 
 /// Which twins were in the plan lived in the memory of the worker that died.
@@ -83,10 +132,12 @@ impl Tally {
             *self.changes.entry(change).or_default() += 1;
         }
         let outcome = match verdict {
-            Verdict::Send | Verdict::Apply | Verdict::Duplicate => Outcome::Pending,
-            Verdict::Held | Verdict::Blocked => Outcome::Skipped,
+            Verdict::Send | Verdict::Apply | Verdict::Duplicate | Verdict::Processed => {
+                Outcome::Pending
+            }
+            Verdict::Unchanged | Verdict::Held | Verdict::Blocked => Outcome::Skipped,
         };
-        OperationItem { id, revision, verdict, outcome, reason, related_id: ruling.twin() }
+        OperationItem { id, revision, verdict, outcome, reason, related_id: ruling.related() }
     }
 
     fn summary(self) -> PlanSummary {

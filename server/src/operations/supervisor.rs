@@ -50,10 +50,14 @@ pub async fn run(nixie: Arc<Nixie>) {
 
 async fn work_on(nixie: Arc<Nixie>, id: OperationId) {
     let worked = async {
+        // A replica with other keys could miss a duplicate.
+        if !nixie.has_current_rules(&mut nixie.store.read().await?).await? {
+            return Ok(false);
+        }
         let Some(lease) = nixie.acquire(&format!("operation/{id}")).await? else {
             return Ok(false);
         };
-        let result = Job::run(&nixie, &lease, id).await;
+        let result = async { Job::take(&nixie, &lease, id).await?.run().await }.await;
         nixie.release(lease).await?;
         match result {
             Ok(()) | Err(Error::Interrupted) => Ok(true),

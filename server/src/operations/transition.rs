@@ -1,6 +1,6 @@
 //! The actions that only change a message's state: discard, restore and settle.
 
-use nixie_api::{Action, MessageId, OperationItem, Outcome, Verdict};
+use nixie_api::{Action, MessageId, MessageState, OperationItem, Outcome, Verdict};
 
 use super::{
     job::{Job, ids},
@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Result,
     message::{
-        state::{self, Event},
+        state::{self, AttemptState, Event},
         verdict::Ruling,
     },
     now,
@@ -18,7 +18,7 @@ use crate::{
 
 pub fn event(action: Action) -> Option<Event> {
     match action {
-        Action::Replay => None,
+        Action::Replay | Action::Return | Action::Repair | Action::UndoRepair => None,
         Action::Discard => Some(Event::Discard),
         Action::Restore => Some(Event::Restore),
         Action::SettleSent => Some(Event::SettledSent),
@@ -30,15 +30,16 @@ pub async fn plan(job: &Job<'_>, event: Event, ids: &[MessageId]) -> Result<Vec<
     let plan = |Standing { id, state, revision, .. }| {
         let ruling =
             if event.applies_to(state) { Ruling::Apply } else { Ruling::in_wrong_state(state) };
-        Planned { id, revision, ruling, target: None, changes: Vec::new() }
+        Planned::new(id, revision, ruling)
     };
     Ok(job.nixie.store.read().await?.standings(ids).await?.into_iter().map(plan).collect())
 }
 
-pub async fn run(job: &Job<'_>, event: Event) -> Result<()> {
+/// For the items with that verdict.
+pub async fn run(job: &Job<'_>, verdict: Verdict, event: Event) -> Result<()> {
     let mut after = 0;
     loop {
-        let items = job.pending(Verdict::Apply, after, BATCH).await?;
+        let items = job.pending(verdict, after, BATCH).await?;
         let Some(last) = items.last() else { return Ok(()) };
         after = last.id;
 
@@ -51,10 +52,23 @@ pub async fn run(job: &Job<'_>, event: Event) -> Result<()> {
             let tried = unseen
                 .contains(&item.id)
                 .then(|| "A replay of it was tried after the plan was made.".into());
-            let change = change_since_plan(item, &standings, event).or(tried);
-            let outcome = if change.is_none() { Outcome::Done } else { Outcome::Skipped };
+            let change = change_since_plan(item, &standings, event.transition().0).or(tried);
+            // In a replay, only what is sent counts as done.
+            let outcome = if change.is_none() && verdict == Verdict::Apply {
+                Outcome::Done
+            } else {
+                Outcome::Skipped
+            };
             applied.extend(change.is_none().then_some(item.id));
             results.push(ItemResult::new(item.id, outcome, change));
+        }
+        if event == Event::SettledSent {
+            let attempts = writer.attempts_of(&applied).await?.into_iter();
+            let returns =
+                attempts.filter(|one| one.is_return && one.state == AttemptState::InDoubt);
+            writer
+                .apply(Event::PutBack, &Vec::from_iter(returns.map(|one| one.message_id)))
+                .await?;
         }
         writer.apply(event, &applied).await?;
         writer.finish_items(job.id, &results, now()).await?;
@@ -62,18 +76,18 @@ pub async fn run(job: &Job<'_>, event: Event) -> Result<()> {
     }
 }
 
-/// Why the event must not happen to the item after all.
+/// Why the item must be left alone after all.
 pub fn change_since_plan(
     item: &OperationItem,
     standings: &[Standing],
-    event: Event,
+    states: &[MessageState],
 ) -> Option<String> {
     match standings
         .binary_search_by_key(&item.id, |standing| standing.id)
         .map(|index| &standings[index])
     {
         Err(_) => Some("It no longer exists.".into()),
-        Ok(now) if !event.applies_to(now.state) => Some(format!(
+        Ok(now) if !states.contains(&now.state) => Some(format!(
             "It changed after the plan was made, and is {}.",
             state::in_words(now.state)
         )),

@@ -1,12 +1,15 @@
 //! What the audit says of an operation.
 
-use nixie_api::{Action, Operation, Outcomes, Verdict};
+use nixie_api::{Action, Operation, OperationRequest, Outcomes, Verdict};
 
 pub fn started(operation: &Operation) -> String {
     let request = &operation.request;
     let verb = match request.action {
         Action::Replay if request.force => "Forced the replay of",
         Action::Replay => "Started the replay of",
+        Action::Return => "Started the return of",
+        Action::Repair => "Repaired",
+        Action::UndoRepair => "Undid the repair of",
         Action::Discard => "Discarded",
         Action::Restore => "Restored",
         Action::SettleSent => "Settled as sent",
@@ -22,13 +25,26 @@ pub fn started(operation: &Operation) -> String {
     }
     words += &messages(operation.outcome.total());
     words.extend(request.query.as_ref().map(|query| format!(" matching {query:?}")));
+    words.extend(request.operation.map(|earlier| format!(" of operation {earlier}")));
     words.extend(request.target.as_ref().map(|target| format!(" to {target}")));
     if !left.is_empty() {
         let verdicts: Vec<_> =
             left.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
         words += &format!(" ({})", verdicts.join(", "));
     }
+    words.extend(pace(request).map(|pace| format!(", {pace}")));
     words
+}
+
+/// `None` for the default.
+pub fn pace(request: &OperationRequest) -> Option<String> {
+    let parts = [
+        request.rate.map(|rate| format!("at most {rate} a second")),
+        request.max_backlog.map(|most| format!("with a backlog of at most {most}")),
+        request.start_at.map(|at| format!("not before {at}")),
+        (request.ramp == Some(false)).then(|| "without the ramp".into()),
+    ];
+    parts.into_iter().flatten().reduce(|all, part| format!("{all}, {part}"))
 }
 
 /// Such as "The replay was paused: 3 done, 7 pending".

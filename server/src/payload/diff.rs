@@ -63,7 +63,7 @@ pub fn between(
     Diff { from, to, body_changed, body, truncated, headers }
 }
 
-fn header_changes(old: &Table, new: &Table) -> Vec<HeaderChange> {
+pub fn header_changes(old: &Table, new: &Table) -> Vec<HeaderChange> {
     let added = new.0.iter().filter(|(name, _)| old.get(name).is_none());
     let header = |table: &Table, name| table.get(name).map(|value| value.to_header(name));
     (old.0.iter().chain(added))

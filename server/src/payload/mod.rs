@@ -7,6 +7,7 @@ mod decode;
 pub mod diff;
 pub mod json;
 mod layout;
+pub mod path;
 mod structured;
 #[cfg(test)]
 mod tests;

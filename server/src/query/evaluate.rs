@@ -1,14 +1,12 @@
 //! What a query means. SQL may narrow the candidates, but must agree with this.
 
-use std::collections::HashMap;
-
 use nixie_api::Message;
-use serde_json::value::RawValue;
 
 use super::{NameField, NumberField, Query, Term, Text, ValueTest, number, text::any_scalar};
-use crate::{message::Content, payload::Decoder};
-
-const MAX_ARRAY_DEPTH: usize = 16;
+use crate::{
+    message::Content,
+    payload::{Decoder, json, path},
+};
 
 /// One message, with its current revision.
 pub struct Document<'a> {
@@ -51,8 +49,7 @@ impl Term {
                 .flatten()
                 .any(|text| pattern.occurs_in(&text.to_lowercase())),
             Self::Text(pattern) => pattern.occurs_in(document.text.all()),
-            Self::Body(path, test) => serde_json::from_str(document.text.body())
-                .is_ok_and(|root| any_at_path(root, path, test, 0)),
+            Self::Body(path, test) => any_at_path(document.text.body(), path, test),
             Self::Header(name, test) => {
                 content.envelope.headers.at(name).is_some_and(|value| {
                     // Some clients send text as bytes.
@@ -103,27 +100,12 @@ impl ValueTest {
     }
 }
 
-/// A path passes through arrays: a number picks one element, and a name looks in each.
-fn any_at_path(value: &RawValue, path: &[String], test: &ValueTest, arrays: usize) -> bool {
-    let text = value.get();
-    if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
-        let index = path.first().and_then(|step| step.parse::<usize>().ok());
-        return match index {
-            _ if arrays == MAX_ARRAY_DEPTH => false,
-            Some(index) => {
-                items.get(index).is_some_and(|item| any_at_path(item, &path[1..], test, arrays))
-            }
-            None => items.iter().any(|item| any_at_path(item, path, test, arrays + 1)),
-        };
-    }
-    match path {
+fn any_at_path(body: &str, path: &[String], test: &ValueTest) -> bool {
+    let places = path::find(body.as_bytes(), path).into_iter();
+    let mut values = places.flat_map(|place| path::out_of_arrays(body.as_bytes(), place));
+    values.any(|place| match &body[place] {
         // An object has no value to equal, but `*` finds that it is there.
-        [] if text.starts_with('{') => test.passes("{}"),
-        [] => test.passes(serde_json::from_str::<String>(text).as_deref().unwrap_or(text)),
-        [step, rest @ ..] => {
-            serde_json::from_str::<HashMap<String, &RawValue>>(text).is_ok_and(|fields| {
-                fields.get(step).is_some_and(|field| any_at_path(field, rest, test, arrays))
-            })
-        }
-    }
+        object if object.starts_with('{') => test.passes("{}"),
+        value => test.passes(&json::unquoted(value)),
+    })
 }

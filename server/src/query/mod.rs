@@ -1,6 +1,7 @@
 //! The search language: one syntax tree, whose meaning is [`Query::matches`].
 
 mod evaluate;
+mod field;
 mod parse;
 mod pattern;
 mod sieve;
@@ -14,6 +15,7 @@ use bigdecimal::BigDecimal;
 use nixie_api::MessageState;
 
 pub use evaluate::Document;
+pub use field::Field;
 pub use parse::{QueryError, parse};
 pub use pattern::Pattern;
 pub use sieve::Sieve;

@@ -7,6 +7,7 @@ use nixie_api::{MessageState, Timestamp};
 use strum::VariantArray;
 
 use super::{Comparison, NumberField, Pattern, Query, Term, ValueTest, number};
+use crate::payload::path;
 
 const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: usize = 32;
@@ -123,7 +124,7 @@ impl<'a> Parser<'a> {
             return Ok(Term::Number(NumberField::Id, Comparison::Equal, id));
         }
         self.check_is_no_slip()?;
-        let Some((name, path)) = self.field()? else {
+        let Some((name, path)) = self.field() else {
             return match self.value()? {
                 words if words.text.is_empty() => {
                     Err(self.error(start, "A value is missing here."))
@@ -133,7 +134,7 @@ impl<'a> Parser<'a> {
         };
         let (value_start, value) = (self.rest, self.value());
         let nothing = Typed { text: String::new(), quoted: false };
-        let Some(term) = self.field_term(name, path, value.as_ref().unwrap_or(&nothing)) else {
+        let Some(term) = self.field_term(&name, path, value.as_ref().unwrap_or(&nothing)) else {
             let problem = format!(
                 "There is no field {name:?}. Put text with a colon in quotes, or use one of {FIELDS}."
             );
@@ -163,25 +164,12 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes a field's name, its path and the colon, if the term starts with those.
-    fn field(&mut self) -> Result<Option<(&'a str, Vec<String>)>, QueryError> {
-        let start = self.rest;
-        let step = |parser: &mut Self| {
-            let step = parser.word().split([':', '.', '[', ']']).next().unwrap_or_default();
-            parser.rest = &parser.rest[step.len()..];
-            step
-        };
-        let (name, mut path) = (step(self), Vec::new());
-        while self.take('.') || self.take('[') {
-            let is_quoted = self.rest.starts_with('"');
-            path.push(if is_quoted { self.value()?.text } else { step(self).to_owned() });
-            self.take(']');
-        }
-        let is_url = self.rest.starts_with("://");
-        if name.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_url && self.take(':') {
-            return Ok(Some((name, path)));
-        }
-        self.rest = start;
-        Ok(None)
+    fn field(&mut self) -> Option<(String, Vec<String>)> {
+        let (mut path, rest) = path::take(self.rest);
+        let is_name = self.rest.starts_with(|c: char| c.is_ascii_alphabetic());
+        let is_url = rest.starts_with("://");
+        self.rest = rest.strip_prefix(':').filter(|_| is_name && !is_url)?;
+        Some((path.remove(0), path))
     }
 
     fn field_term(

@@ -5,13 +5,16 @@ use std::{borrow::Cow, cell::OnceCell};
 use nixie_api::{Failure, HeaderType, HeaderValue, json};
 
 use crate::{
-    message::{Content, facts::summary},
+    message::{
+        Content,
+        facts::{Facts, summary},
+    },
     payload::{Decoded, Decoder, json::unquoted},
 };
 
 /// Each part is worked out when it is first asked for.
 pub struct Text<'a> {
-    content: &'a Content,
+    pub(super) content: &'a Content,
     /// What a framework told, perhaps from where the body and the headers do not show it as text.
     told: [Option<&'a str>; 3],
     decoder: &'a Decoder,
@@ -28,6 +31,10 @@ impl<'a> Text<'a> {
     ) -> Self {
         let told = [message_id, &failure.kind, &failure.message].map(summary);
         Self { content, told, decoder, body: OnceCell::new(), all: OnceCell::new() }
+    }
+
+    pub fn of(content: &'a Content, facts: &'a Facts, decoder: &'a Decoder) -> Self {
+        Self::new(content, &facts.message_id, &facts.failure, decoder)
     }
 
     /// Decoded. Of a binary body, whatever text lies in it.

@@ -1,10 +1,12 @@
 //! The outbox, and the claims that its rows hold.
 
-use nixie_api::{MessageId, OperationId, Timestamp};
+use std::{collections::HashSet, ops::RangeInclusive};
+
+use nixie_api::{MessageId, OperationId, Target, Timestamp};
 use uuid::Uuid;
 
 use super::{
-    Reader, Result, Writer,
+    BATCH, Reader, Result, Writer,
     sql::{Rows, list, sql},
 };
 use crate::message::{
@@ -20,6 +22,8 @@ pub struct NewAttempt<'a> {
     pub target: &'a str,
     pub sent_key: Digest,
     pub fingerprint: Digest,
+    pub is_return: bool,
+    pub check_at: Option<Timestamp>,
 }
 
 pub struct NewClaim {
@@ -32,23 +36,46 @@ pub struct NewClaim {
 #[derive(sqlx::FromRow)]
 pub struct Attempt {
     pub id: [u8; 16],
+    pub operation_id: OperationId,
     pub message_id: MessageId,
+    pub revision: i64,
     pub state: AttemptState,
-    pub broker: String,
-    pub vhost: String,
-    pub target: String,
+    #[sqlx(flatten)]
+    pub target: Target,
     /// The dedup key of what was published, which its second death has too.
     pub sent_key: Digest,
     pub fingerprint: Digest,
+    pub written_at: Timestamp,
+    pub is_return: bool,
+    /// These are its message's.
+    pub dead_letter_queue: String,
+    pub origin: Option<String>,
+    pub first_id: MessageId,
     pub dedup_key: Digest,
 }
 
-const ATTEMPTS: &str = "SELECT a.id, a.message_id, a.state, q.broker, q.vhost, a.target,
-        a.sent_key, a.fingerprint, m.dedup_key
+impl Attempt {
+    pub fn uuid(&self) -> Uuid {
+        Uuid::from_bytes(self.id)
+    }
+}
+
+const ATTEMPTS: &str = "SELECT a.id, a.operation_id, a.message_id, a.revision, a.state, q.broker,
+        q.vhost, a.target AS queue, a.sent_key, a.fingerprint, a.written_at,
+        a.is_return = 1 AS is_return, q.name AS dead_letter_queue, m.origin, m.first_id, m.dedup_key
     FROM attempts a JOIN messages m ON m.id = a.message_id JOIN queues q ON q.id = m.queue_id";
 
 impl Reader {
+    /// Those that the consumer's records are due to be asked about.
+    pub async fn attempts_to_check(&mut self, now: Timestamp) -> Result<Vec<Attempt>> {
+        let due = sql!("WHERE a.check_at <= ? ORDER BY a.check_at LIMIT ?", now, BATCH);
+        self.all(sql!(ATTEMPTS).then(due)).await
+    }
+
     pub async fn attempts(&mut self, ids: &[Uuid]) -> Result<Vec<Attempt>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
         self.all(sql!(ATTEMPTS).then(sql!("WHERE a.id IN (?)", Rows::of(ids).column(|id| id))))
             .await
     }
@@ -85,14 +112,29 @@ impl Reader {
         self.integers(sql!(since, list(messages), operation)).await
     }
 
-    /// How many of the operation's messages have died again.
-    pub async fn second_deaths(&mut self, operation: OperationId) -> Result<i64> {
+    /// How many of the operation's messages with these ids have died again.
+    pub async fn second_deaths(
+        &mut self,
+        operation: OperationId,
+        ids: &RangeInclusive<MessageId>,
+    ) -> Result<i64> {
         self.integer(sql!(
             "SELECT count(*) FROM attempts
-             WHERE state <> 'confirmed' AND state = 'died' AND operation_id = ?",
-            operation
+             WHERE state <> 'confirmed' AND state = 'died' AND operation_id = ?
+                AND message_id + 0 BETWEEN ? AND ?",
+            operation,
+            *ids.start(),
+            *ids.end()
         ))
         .await
+    }
+
+    /// Each key that one of the attempts holds, with that attempt.
+    pub async fn claims_of(&mut self, attempts: &[Uuid]) -> Result<HashSet<(Digest, [u8; 16])>> {
+        let ids = Rows::of(attempts).column(|id| id);
+        let claims =
+            self.all(sql!("SELECT key, attempt_id FROM claims WHERE attempt_id IN (?)", ids));
+        Ok(claims.await?.into_iter().collect())
     }
 
     /// For each key: the first claim, the newest, and a forced one by a twin. No other can change
@@ -107,7 +149,7 @@ impl Reader {
         let claims = self.all(sql!(
             "WITH wanted (key, fingerprint) AS (?)
              SELECT DISTINCT c.key, c.turn, c.fingerprint, a.message_id, a.operation_id, a.state,
-                    a.last_message_id, a.last_operation_id
+                    a.written_at, a.last_message_id, a.last_operation_id
              FROM wanted w
              CROSS JOIN claims c
              JOIN attempts a ON a.id = c.attempt_id
@@ -145,20 +187,49 @@ impl Writer {
             .column(|_| last_message)
             .column(|_| last_operation)
             .column(|attempt| &attempt.fingerprint)
-            .column(|_| now);
+            .column(|_| now)
+            .column(|attempt| i64::from(attempt.is_return))
+            .column(|attempt| attempt.check_at);
         self.run(sql!(
             "INSERT INTO attempts (id, operation_id, message_id, revision, state, target,
-                sent_key, last_message_id, last_operation_id, fingerprint, written_at) ?",
+                sent_key, last_message_id, last_operation_id, fingerprint, written_at, is_return,
+                check_at) ?",
             rows
         ))
         .await?;
 
+        self.insert_claims(claims).await
+    }
+
+    pub async fn insert_claims(&mut self, claims: &[NewClaim]) -> Result<()> {
         let rows = Rows::of(claims)
             .column(|claim| &claim.key)
             .column(|claim| claim.turn)
             .column(|claim| &claim.attempt_id)
             .column(|claim| &claim.fingerprint);
         self.run(sql!("INSERT INTO claims (key, turn, attempt_id, fingerprint) ?", rows)).await
+    }
+
+    /// Also for attempts that were thought to have failed.
+    pub async fn prove_attempts(&mut self, ids: &[Uuid]) -> Result<()> {
+        let prove = "UPDATE attempts SET state = ?, check_at = NULL WHERE id IN (?)";
+        self.run(sql!(prove, AttemptState::Proved, Rows::of(ids).column(|id| id))).await
+    }
+
+    pub async fn schedule_checks(&mut self, next: &[(Uuid, Option<Timestamp>)]) -> Result<()> {
+        self.run(sql!(
+            "WITH next (attempt_id, at) AS (?)
+             UPDATE attempts SET check_at = at FROM next WHERE id = attempt_id",
+            Rows::of(next).column(|(id, _)| id).column(|(_, at)| *at)
+        ))
+        .await
+    }
+
+    /// Their origins may have been given a check since.
+    pub async fn check_all_in_doubt(&mut self, now: Timestamp) -> Result<()> {
+        let all =
+            "UPDATE attempts SET check_at = ? WHERE state <> 'confirmed' AND state = 'in_doubt'";
+        self.run(sql!(all, now)).await
     }
 
     pub(super) async fn move_attempts(

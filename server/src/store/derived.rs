@@ -15,7 +15,8 @@ use crate::message::{
 };
 
 pub(super) const COLUMNS: &str = "origin, routing_key, reason, message_id, message_type, framework,
-    failure_type, failure_message, published_at, failed_at, group_id, dedup_key, twin_key";
+    failure_type, failure_message, published_at, failed_at, group_id, dedup_key, twin_key,
+    order_key";
 
 pub struct Derived<'a> {
     pub facts: &'a Facts,
@@ -23,6 +24,7 @@ pub struct Derived<'a> {
     pub group_key: Digest,
     pub dedup_key: Digest,
     pub twin_key: Digest,
+    pub order_key: Option<Digest>,
 }
 
 /// In the order of [`COLUMNS`].
@@ -44,6 +46,7 @@ pub(super) fn add_columns<'a, T>(
         .column(|row| groups.get(&of(row).group_key).copied())
         .column(|row| &of(row).dedup_key)
         .column(|row| &of(row).twin_key)
+        .column(|row| of(row).order_key.as_ref())
 }
 
 #[derive(sqlx::FromRow)]
@@ -145,7 +148,7 @@ impl Writer {
             .then(sql!(
                 ") = (f.origin, f.routing_key, f.reason, f.message_id, f.message_type, f.framework,
                     f.failure_type, f.failure_message, f.published_at, f.failed_at, f.group_id,
-                    f.dedup_key, f.twin_key)
+                    f.dedup_key, f.twin_key, f.order_key)
                  FROM fresh f WHERE messages.id = f.id"
             ));
         self.run(update).await?;

@@ -74,14 +74,30 @@ impl Reader {
         self.all(sql).await
     }
 
+    /// Each of the messages, which are in order and in the operation, with its planned revision.
+    pub async fn planned_revisions(
+        &mut self,
+        operation: OperationId,
+        ids: &[MessageId],
+    ) -> Result<Vec<(MessageId, i64)>> {
+        self.all(sql!(
+            "SELECT message_id, revision FROM operation_items
+             WHERE message_id IN (?) AND operation_id + 0 = ? ORDER BY message_id",
+            list(ids),
+            operation
+        ))
+        .await
+    }
+
     /// The actor is whoever started the operation, which its first audit entry records.
     pub async fn finished_items_of(&mut self, message: MessageId) -> Result<Vec<MessageItem>> {
         self.all(sql!(
             "SELECT i.message_id AS id, i.revision, i.verdict, i.outcome, i.reason, i.related_id,
-                    i.operation_id, o.request, coalesce(i.finished_at, o.started_at) AS at, a.target,
+                    i.operation_id, o.request, coalesce(i.finished_at, o.started_at) AS at,
+                (SELECT max(target) FROM attempts
+                 WHERE message_id = i.message_id AND operation_id = o.id) AS target,
                     (SELECT actor FROM audit WHERE operation_id = o.id ORDER BY id LIMIT 1) AS actor
              FROM operation_items i JOIN operations o ON o.id = i.operation_id
-             LEFT JOIN attempts a ON a.message_id = i.message_id AND a.operation_id = o.id
              WHERE i.message_id = ? AND i.outcome <> 'pending' AND o.started_at IS NOT NULL",
             message
         ))

@@ -1,9 +1,11 @@
-use nixie_api::{Message, MessageId, MessageState, QueueId, Timestamp};
+use std::collections::HashMap;
+
+use nixie_api::{Message, MessageId, MessageState, OperationId, QueueId, Target, Timestamp};
 
 use super::{
     BATCH, Derived, Filter, HELD_BYTES, Reader, Result, Span, Writer, derived,
     groups::Seen,
-    revisions::{ContentRow, fitting},
+    revisions::{fitting, unwrap},
     sql::{Rows, Sql, list, sql},
 };
 use crate::message::{Content, digest::Digest, state::Event};
@@ -17,7 +19,8 @@ const FROM_MESSAGES: &str = "FROM messages m JOIN queues q ON q.id = m.queue_id"
 pub struct NewMessage<'a> {
     pub content: &'a Content,
     pub derived: Derived<'a>,
-    pub previous_id: Option<MessageId>,
+    /// For a second death: the message whose replay it was, and that one's `first_id`.
+    pub parent: Option<(MessageId, MessageId)>,
 }
 
 /// What a replay needs to know of a message.
@@ -26,14 +29,21 @@ pub struct Candidate {
     pub id: MessageId,
     pub state: MessageState,
     pub revision: i64,
-    pub broker: String,
-    pub vhost: String,
+    #[sqlx(flatten)]
+    pub captured_from: Target,
     pub broker_host: String,
-    pub queue: String,
     pub origin: Option<String>,
     pub dedup_key: Digest,
-    #[sqlx(flatten, try_from = "ContentRow")]
+    pub order_key: Option<Digest>,
+    #[sqlx(flatten)]
     pub content: Content,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Version {
+    /// The latest revision, and of a framework's report, the message inside.
+    Current,
+    Received,
 }
 
 /// The part of a message that can change between a plan and its run.
@@ -112,8 +122,17 @@ impl Reader {
 
     /// As many of the messages as fit in memory at a time, from the first on, which is at least one.
     /// Returns how many of the ids that covers, and those of them that exist. The ids are in order.
-    pub async fn candidates(&mut self, ids: &[MessageId]) -> Result<(usize, Vec<Candidate>)> {
-        let current = || sql!("JOIN revisions r ON r.message_id = m.id AND r.number = m.revision");
+    pub async fn candidates(
+        &mut self,
+        ids: &[MessageId],
+        version: Version,
+    ) -> Result<(usize, Vec<Candidate>)> {
+        let current = || match version {
+            Version::Current => {
+                sql!("JOIN revisions r ON r.message_id = m.id AND r.number = m.revision")
+            }
+            Version::Received => sql!("JOIN revisions r ON r.message_id = m.id AND r.number = 0"),
+        };
         let sizes = sql!(
             "SELECT m.id, CAST(length(r.body) + length(r.envelope) AS BIGINT) FROM messages m"
         );
@@ -122,13 +141,36 @@ impl Reader {
         let taken = left_out.map_or(ids.len(), |(first, _)| ids.partition_point(|id| id < first));
         let columns = sql!(
             "SELECT m.id, m.state, m.revision, q.broker, q.vhost, m.broker_host, q.name AS queue,
-                    m.origin, m.dedup_key, r.envelope, r.body"
+                    m.origin, m.dedup_key, m.order_key, r.envelope, r.body"
         );
-        Ok((
-            taken,
-            self.all(columns.then(sql!(FROM_MESSAGES)).then(current()).then(by_id(&ids[..taken])))
-                .await?,
-        ))
+        let select = columns.then(sql!(FROM_MESSAGES)).then(current()).then(by_id(&ids[..taken]));
+        let mut candidates: Vec<Candidate> = self.all(select).await?;
+        if version == Version::Current {
+            candidates.iter_mut().for_each(|candidate| unwrap(&mut candidate.content));
+        }
+        Ok((taken, candidates))
+    }
+
+    /// For each of the messages that has one: the last before it with its ordering key that is
+    /// not done. Those that the operation is to close as duplicates do not count.
+    pub async fn unfinished_before(
+        &mut self,
+        ids: &[MessageId],
+        operation: Option<OperationId>,
+    ) -> Result<HashMap<MessageId, MessageId>> {
+        let earlier = self.all::<(MessageId, Option<MessageId>)>(sql!(
+            "SELECT m.id, (
+                SELECT e.id FROM messages e
+                WHERE e.order_key = m.order_key AND e.first_id < m.first_id
+                    AND e.order_key IS NOT NULL AND e.state IN ('open', 'replaying', 'in_doubt')
+                    AND NOT EXISTS (SELECT 1 FROM operation_items
+                        WHERE operation_id = ? AND message_id = e.id AND verdict = 'duplicate')
+                ORDER BY e.order_key DESC, e.first_id DESC LIMIT 1)
+             FROM messages m WHERE m.id IN (?)",
+            operation,
+            list(ids)
+        ));
+        Ok(earlier.await?.into_iter().filter_map(|(id, earlier)| Some((id, earlier?))).collect())
     }
 
     /// By id.
@@ -199,11 +241,16 @@ impl Writer {
             .values(ids.clone())
             .column(|_| queue)
             .column(|_| MessageState::Open)
-            .column(|new| new.previous_id)
+            .column(|new| new.parent.map(|(previous, _)| previous))
+            .values(
+                ids.clone()
+                    .zip(messages)
+                    .map(|(id, new)| new.parent.map_or(id, |(_, first)| first)),
+            )
             .column(|_| now)
             .column(|_| broker_host);
         let insert = sql!(
-            "INSERT INTO messages (id, queue_id, state, previous_id, captured_at, broker_host,"
+            "INSERT INTO messages (id, queue_id, state, previous_id, first_id, captured_at, broker_host,"
         );
         let rows = derived::add_columns(rows, |new| &new.derived, &groups);
         self.run(insert.then(sql!(derived::COLUMNS)).then(sql!(") ?", rows))).await?;

@@ -5,6 +5,7 @@ mod audit;
 mod derived;
 mod dialect;
 mod filter;
+mod findings;
 mod groups;
 mod items;
 mod leases;
@@ -14,6 +15,8 @@ mod operations;
 mod queues;
 mod revisions;
 mod sql;
+#[cfg(test)]
+pub mod testing;
 #[cfg(test)]
 mod tests;
 mod users;
@@ -33,7 +36,7 @@ pub use groups::GroupRow;
 pub use items::{ItemFilter, ItemResult, MessageItem};
 pub use leases::Lease;
 pub use location::Location;
-pub use messages::{Candidate, NewMessage, Standing};
+pub use messages::{Candidate, NewMessage, Standing, Version};
 pub use operations::OperationRow;
 pub use queues::Pick;
 pub use revisions::NewRevision;

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use nixie_api::{
     MessageId, Operation, OperationId, OperationRequest, OperationState, Outcomes, PlanSummary,
-    Timestamp,
+    Stop, Timestamp,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -110,6 +110,10 @@ impl Reader {
         rows.into_iter().map(Stored::decode).collect()
     }
 
+    pub async fn publishing_stop(&mut self) -> Result<Option<Stop>> {
+        self.first(sql!("SELECT * FROM publishing_stop")).await
+    }
+
     /// Those with work to do, or with attempts that nobody has recorded an outcome for.
     pub async fn operations_needing_a_worker(&mut self) -> Result<Vec<OperationId>> {
         self.integers(sql!(
@@ -144,14 +148,22 @@ impl Writer {
             .await
     }
 
-    pub async fn mark_started(
-        &mut self,
-        id: OperationId,
-        request: &OperationRequest,
-        now: Timestamp,
-    ) -> Result<()> {
-        let update = "UPDATE operations SET request = ?, started_at = ? WHERE id = ?";
-        self.run(sql!(update, &to_json(request)?, now, id)).await
+    pub async fn set_request(&mut self, id: OperationId, request: &OperationRequest) -> Result<()> {
+        self.run(sql!("UPDATE operations SET request = ? WHERE id = ?", &to_json(request)?, id))
+            .await
+    }
+
+    pub async fn mark_started(&mut self, id: OperationId, now: Timestamp) -> Result<()> {
+        self.run(sql!("UPDATE operations SET started_at = ? WHERE id = ?", now, id)).await
+    }
+
+    pub async fn stop_publishing(&mut self, Stop { actor, at, reason }: &Stop) -> Result<()> {
+        self.run(sql!("INSERT INTO publishing_stop VALUES (?, ?, ?)", actor, *at, reason.as_ref()))
+            .await
+    }
+
+    pub async fn resume_publishing(&mut self) -> Result<()> {
+        self.run(sql!("DELETE FROM publishing_stop")).await
     }
 
     /// Also counts as a sign of life.

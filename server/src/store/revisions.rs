@@ -2,18 +2,16 @@ use nixie_api::{MessageId, Timestamp};
 
 use super::{
     Error, Reader, Record, Result, Writer,
-    sql::{Rows, Sql, sql},
+    sql::{Rows, Sql, list, sql},
 };
-use crate::{
-    frameworks,
-    message::{Content, Envelope},
-};
+use crate::{frameworks, message::Content};
 
 pub struct NewRevision<'a> {
     pub message_id: MessageId,
     pub number: i64,
     pub content: &'a Content,
-    pub actor: &'a str,
+    /// None for an operation, whose own record tells who started it.
+    pub actor: Option<&'a str>,
     pub note: Option<&'a str>,
     pub at: Timestamp,
 }
@@ -26,23 +24,15 @@ pub struct RevisionNote {
     pub created_at: Timestamp,
 }
 
-#[derive(sqlx::FromRow)]
-pub(super) struct ContentRow {
-    #[sqlx(try_from = "Vec<u8>")]
-    envelope: Envelope,
-    body: Vec<u8>,
-}
-
 /// What is stored is what was received. What is shown, searched, edited and sent is the message inside.
-impl From<ContentRow> for Content {
-    fn from(ContentRow { envelope, body }: ContentRow) -> Self {
-        let stored = Self { envelope, body };
-        frameworks::unwrap(&stored).unwrap_or(stored)
+pub(super) fn unwrap(stored: &mut Content) {
+    if let Some(inside) = frameworks::unwrap(stored) {
+        *stored = inside;
     }
 }
 
 impl Reader {
-    /// One for each (message, revision), which must be in order of id, until they reach that many bytes.
+    /// One for each (message, revision), which must be in order, until they reach that many bytes.
     pub async fn first_contents(
         &mut self,
         wanted: &[(MessageId, i64)],
@@ -50,8 +40,9 @@ impl Reader {
     ) -> Result<Vec<Content>> {
         let sizes = self.one_each("SELECT CAST(length(body) + length(envelope) AS BIGINT)", wanted);
         let wanted = &wanted[..fitting(sizes.await?.into_iter().map(|(size,)| size), bytes)];
-        let rows = self.one_each::<ContentRow>("SELECT envelope, body", wanted).await?;
-        Ok(rows.into_iter().map(Content::from).collect())
+        let mut contents = self.one_each("SELECT envelope, body", wanted).await?;
+        contents.iter_mut().for_each(unwrap);
+        Ok(contents)
     }
 
     /// Not unwrapped.
@@ -71,15 +62,16 @@ impl Reader {
     }
 
     pub async fn content(&mut self, id: MessageId, revision: i64) -> Result<Option<Content>> {
-        let row: Option<ContentRow> =
-            self.first(revisions("SELECT envelope, body", &[(id, revision)])).await?;
-        Ok(row.map(Content::from))
+        let mut content = self.first(revisions("SELECT envelope, body", &[(id, revision)])).await?;
+        content.iter_mut().for_each(unwrap);
+        Ok(content)
     }
 
+    /// Those that a person made by hand.
     pub async fn edits(&mut self, id: MessageId) -> Result<Vec<RevisionNote>> {
         self.all(sql!(
             "SELECT number, actor, note, created_at FROM revisions
-             WHERE message_id = ? AND number > 0 ORDER BY number",
+             WHERE message_id = ? AND actor IS NOT NULL ORDER BY number",
             id
         ))
         .await
@@ -93,29 +85,31 @@ pub(super) fn fitting(sizes: impl Iterator<Item = i64>, bytes: i64) -> usize {
 
 fn revisions<'a>(select: &'static str, wanted: &'a [(MessageId, i64)]) -> Sql<'a> {
     let wanted = Rows::of(wanted).column(|(id, _)| *id).column(|(_, number)| *number);
-    sql!("WITH wanted (message_id, number) AS (?)", wanted)
-        .then(sql!(select))
-        .then(sql!("FROM wanted JOIN revisions USING (message_id, number) ORDER BY message_id"))
+    sql!("WITH wanted (message_id, number) AS (?)", wanted).then(sql!(select)).then(sql!(
+        "FROM wanted JOIN revisions USING (message_id, number) ORDER BY message_id, number"
+    ))
 }
 
 impl Writer {
-    /// Stores the revision and makes it the current one.
-    pub async fn insert_revision(&mut self, new: &NewRevision<'_>) -> Result<()> {
-        self.mark_words_stale(new.message_id).await?;
-        let Content { envelope, body } = new.content;
+    /// Stores the revisions and makes them the current ones. Each follows its message's last.
+    pub async fn insert_revisions(&mut self, revisions: &[NewRevision<'_>]) -> Result<()> {
+        let ids: Vec<_> = revisions.iter().map(|new| new.message_id).collect();
+        let envelopes: Vec<_> = revisions.iter().map(|new| new.content.envelope.encode()).collect();
+        let rows = Rows::of(revisions)
+            .column(|new| new.message_id)
+            .column(|new| new.number)
+            .column(|new| new.actor)
+            .column(|new| new.note)
+            .column(|new| new.at)
+            .values(envelopes.iter())
+            .column(|new| &new.content.body);
         self.run(sql!(
-            "INSERT INTO revisions (message_id, number, actor, note, created_at, envelope, body)
-             VALUES (?, ?, ?, ?, ?, ?, ?)",
-            new.message_id,
-            new.number,
-            new.actor,
-            new.note,
-            new.at,
-            &envelope.encode(),
-            body,
+            "INSERT INTO revisions (message_id, number, actor, note, created_at, envelope, body) ?",
+            rows
         ))
         .await?;
-        self.run(sql!("UPDATE messages SET revision = ? WHERE id = ?", new.number, new.message_id))
+        self.mark_words_stale(&ids).await?;
+        self.run(sql!("UPDATE messages SET revision = revision + 1 WHERE id IN (?)", list(&ids)))
             .await
     }
 }

@@ -9,7 +9,7 @@ use nixie_api::{AuditAction, Health, MessageState, OperationState, Outcome, Time
 use uuid::Uuid;
 
 use super::TicketKind;
-use crate::message::state::AttemptState;
+use crate::message::state::{AttemptState, Finding};
 
 /// `sql!("… ? … ?", first, second)`
 macro_rules! sql {
@@ -130,7 +130,7 @@ bind!(Bytes: &'a [u8], &'a Vec<u8>, &'a [u8; 16] => AsRef::as_ref);
 bind!(Bytes: &'a Uuid => |id| &id.as_bytes()[..]);
 bind!(Texts: &'a str, &'a String => |text| without_nul(text));
 bind!(
-    Texts: AttemptState, AuditAction, Health, MessageState, OperationState, Outcome, TicketKind, Verdict
+    Texts: AttemptState, AuditAction, Finding, Health, MessageState, OperationState, Outcome, TicketKind, Verdict
     => |word| Cow::Borrowed(word.into())
 );
 

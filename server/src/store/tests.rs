@@ -1,4 +1,4 @@
-//! One suite for both databases. `scripts/test` starts the PostgreSQL server.
+//! One suite for both databases.
 
 use std::time::Duration;
 
@@ -6,35 +6,16 @@ use nixie_api::{Action, MessageState, OperationRequest, Target, Timestamp};
 use proptest::{
     collection::vec, prelude::*, sample::select, strategy::ValueTree, test_runner::TestRunner,
 };
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use strum::VariantArray;
 use uuid::Uuid;
 
-use super::{sql::sql, *};
+use super::{sql::sql, testing::on_both_databases, *};
 use crate::{
     message::{Content, dedup::Work, facts::Facts, state::Event},
     payload::Decoder,
     query::{self, Document, Sieve, Text},
     search::Search,
 };
-
-macro_rules! on_both_databases {
-    ($($test:ident),+ $(,)?) => {$(
-        mod $test {
-            #[tokio::test]
-            async fn sqlite() {
-                let folder = tempfile::tempdir().unwrap();
-                let location = super::Location::Sqlite(folder.path().join("nixie.db"));
-                super::$test(location.open().await.unwrap()).await;
-            }
-
-            #[tokio::test]
-            async fn postgres() {
-                super::$test(super::new_postgres().await.open().await.unwrap()).await;
-            }
-        }
-    )+};
-}
 
 on_both_databases!(
     a_full_batch_is_stored_whole_or_not_at_all,
@@ -44,17 +25,6 @@ on_both_databases!(
     sql_agrees_with_the_evaluator,
     searches_are_exact_wherever_the_index_stands,
 );
-
-async fn new_postgres() -> Location {
-    let server = std::env::var("NIXIE_TEST_POSTGRES").expect("run `scripts/test cargo test`");
-    let name = format!("store_{}", Uuid::now_v7().simple());
-    let mut connection = PgConnection::connect(&server).await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")))
-        .execute(&mut connection)
-        .await
-        .unwrap();
-    format!("{}/{name}", server.rsplit_once('/').unwrap().0).parse().unwrap()
-}
 
 fn at(seconds: u64) -> Timestamp {
     Timestamp::from_micros(0).unwrap() + Duration::from_secs(seconds)
@@ -81,8 +51,9 @@ async fn capture_content(
             group_key: Facts::group_key(facts, "b", "/"),
             dedup_key: [0; 16],
             twin_key: [0; 16],
+            order_key: None,
         },
-        previous_id: None,
+        parent: None,
     };
     let queue = Target { broker: "b".into(), vhost: "/".into(), queue: "dlq".into() };
     let queue = writer.register_queue(&queue).await.unwrap();
@@ -124,7 +95,9 @@ async fn each_event_moves_exactly_the_states_in_its_row(store: Store) {
         (Event::DiedAgain, &[Replaying, InDoubt, Replayed], FailedAgain),
         (Event::Discard, &[Open], Discarded),
         (Event::ClosedAsDuplicate, &[Open], Duplicate),
-        (Event::Restore, &[Discarded, Duplicate, Processed], Open),
+        (Event::Proved, &[Open, Replaying, InDoubt, Replayed], Processed),
+        (Event::PutBack, &[Replaying, InDoubt], Returned),
+        (Event::Restore, &[Discarded, Duplicate, Processed, Returned], Open),
     ] {
         for &before in MessageState::VARIANTS {
             writer.run(sql!("UPDATE messages SET state = ?", before)).await.unwrap();
@@ -142,8 +115,16 @@ async fn each_event_moves_exactly_the_states_in_its_row(store: Store) {
 async fn a_key_is_claimed_once_until_its_attempt_certainly_fails(store: Store) {
     let attempt = async |message_id, events: &[Event]| {
         let (id, fingerprint) = (Uuid::now_v7(), [0; 16]);
-        let attempt =
-            NewAttempt { id, message_id, revision: 0, target: "q", sent_key: [0; 16], fingerprint };
+        let attempt = NewAttempt {
+            id,
+            message_id,
+            revision: 0,
+            target: "q",
+            sent_key: [0; 16],
+            fingerprint,
+            is_return: false,
+            check_at: None,
+        };
         let claim = NewClaim { key: [7; 16], turn: 0, attempt_id: id, fingerprint };
         let mut writer = store.write().await?;
         writer.insert_attempts(1, &[attempt], &[claim], at(0)).await?;
@@ -256,11 +237,11 @@ async fn searches_are_exact_wherever_the_index_stands(store: Store) {
                 message_id: id,
                 number,
                 content: &content,
-                actor: "",
+                actor: None,
                 note: None,
                 at: at(0),
             };
-            writer.insert_revision(&revision).await.unwrap();
+            writer.insert_revisions(&[revision]).await.unwrap();
             if id <= 40 && (number == 1 || id % 2 == 0) {
                 let words = Document::new(
                     &writer.message(id).await.unwrap().unwrap(),

@@ -68,8 +68,9 @@ impl Reader {
 }
 
 impl Writer {
-    pub(super) async fn mark_words_stale(&mut self, id: MessageId) -> Result<()> {
-        self.run(sql!("INSERT INTO stale_words VALUES (?) ON CONFLICT DO NOTHING", id)).await
+    pub(super) async fn mark_words_stale(&mut self, ids: &[MessageId]) -> Result<()> {
+        let mark = "INSERT INTO stale_words SELECT id FROM messages WHERE id IN (?) ON CONFLICT DO NOTHING";
+        self.run(sql!(mark, list(ids))).await
     }
 
     pub async fn insert_sieve(&mut self, first_id: MessageId, sieve: &Sieve) -> Result<()> {

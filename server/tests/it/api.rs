@@ -155,11 +155,11 @@ async fn a_malformed_request_names_its_fault_and_changes_nothing() {
         (server.request(Method::PUT, "/messages/1/body").body("x"), 428, "If-Match"),
         (server.request(Method::POST, "/operations").body("{}"), 415, "Content-Type"),
         (operation(json!({"action": "explode", "ids": [1]})), 422, "expected one of `replay`"),
-        (operation(json!({"action": "discard"})), 422, "either `ids` or `query`"),
+        (operation(json!({"action": "discard"})), 422, "one of `ids`, `query`"),
         (
             operation(json!({"action": "discard", "ids": [1], "query": ""})),
             422,
-            "either `ids` or `query`",
+            "one of `ids`, `query`",
         ),
         (operation(json!({"action": "discard", "ids": [1, 2]})), 422, "There is no message 2."),
         (operation(json!({"action": "discard", "ids": [1], "target": "x"})), 422, "Only a replay"),

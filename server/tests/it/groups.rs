@@ -100,7 +100,7 @@ async fn a_new_framework_row_reads_every_message_again_and_groups_keep_their_ids
         recognise = ['acme-error']
         error_text = 'acme-error'
         origin = 'acme-queue'";
-    let server = Server::configured(&broker, &database, row).await;
+    let server = Server::configured(&broker.url(), &database, row).await;
     server.await_count("framework:acme", 1200).await;
     let groups = server.get::<Page<Group>>("/groups?q=origin:work").await.items;
     let outline = |Group { id, count, trend, annotation, latest, .. }: Group| {
@@ -135,7 +135,7 @@ async fn replicas_follow_the_newest_config_for_as_long_as_it_runs() {
     let (broker, old) = start(&database).await;
     until("the old replica has the queue", async || broker.consumers("dlq").await == 1).await;
     let new = Server::configured(
-        &broker,
+        &broker.url(),
         &database,
         "[[frameworks]]\nname = 'acme'\nrecognise = ['acme']",
     )

@@ -43,7 +43,7 @@ pub fn Message() -> impl IntoView {
 }
 
 fn page(message: MessageDetail) -> impl IntoView {
-    let MessageDetail { summary, properties, headers, fixed_headers, body, history } = message;
+    let MessageDetail { summary, properties, headers, fixed_headers, body, history, .. } = message;
     let (id, state, revision) = (summary.id, summary.state, summary.revision);
     let (kind, text) = words::failure(&summary);
     let edit = (state == MessageState::Open)

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use nixie_api::{Outcome, Verdict};
+use nixie_api::{MessageState::Open, Outcome, Verdict};
 
 use super::ready::Described;
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
         job::{Job, ids},
         transition::change_since_plan,
     },
-    store::{BATCH, Candidate, ItemResult},
+    store::{BATCH, Candidate, ItemResult, Version},
 };
 
 /// A duplicate is closed only behind a twin that certainly reached the same queue, unchanged.
@@ -21,13 +21,15 @@ pub async fn close(job: &Job<'_>) -> Result<()> {
     let mut after = 0;
     loop {
         let mut items = job.pending(Verdict::Duplicate, after, BATCH).await?;
-        let (taken, candidates) = job.nixie.store.read().await?.candidates(&ids(&items)).await?;
+        let (taken, candidates) =
+            job.nixie.store.read().await?.candidates(&ids(&items), Version::Current).await?;
         items.truncate(taken);
         let Some(last) = items.last() else { return Ok(()) };
         after = last.id;
         let as_sent = |candidate: Candidate| {
-            let (id, vhost) = (candidate.id, job.nixie.vhost(&candidate.broker, &candidate.vhost)?);
-            let described = Described::new(&job.nixie.frameworks, candidate);
+            let Candidate { id, captured_from: ref queue, .. } = candidate;
+            let vhost = job.nixie.vhost(&queue.broker, &queue.vhost)?;
+            let described = Described::new(job.nixie, candidate);
             let target = job.request.target.as_ref().or(described.destination(vhost))?;
             Some((id, (target.clone(), described.fingerprint())))
         };
@@ -38,8 +40,13 @@ pub async fn close(job: &Job<'_>) -> Result<()> {
         let twins: Vec<_> = items.iter().filter_map(|item| item.related_id).collect();
         // One that died again lives on as a new message, so its work is not lost either.
         let arrived: HashSet<_> = (writer.attempts_of(&twins).await?.into_iter())
-            .filter(|attempt| matches!(attempt.state, AttemptState::Confirmed | AttemptState::Died))
-            .map(|attempt| (attempt.message_id, (attempt.target, attempt.fingerprint)))
+            .filter(|attempt| {
+                matches!(
+                    attempt.state,
+                    AttemptState::Confirmed | AttemptState::Proved | AttemptState::Died
+                )
+            })
+            .map(|attempt| (attempt.message_id, (attempt.target.queue, attempt.fingerprint)))
             .collect();
 
         let (mut closed, mut results) = (Vec::new(), Vec::new());
@@ -48,7 +55,7 @@ pub async fn close(job: &Job<'_>) -> Result<()> {
                 .related_id
                 .zip(as_sent.remove(&item.id))
                 .is_some_and(|twin| arrived.contains(&twin));
-            let reason = match change_since_plan(item, &standings, Event::ClosedAsDuplicate) {
+            let reason = match change_since_plan(item, &standings, &[Open]) {
                 Some(change) => change,
                 None if twin_arrived => {
                     closed.push(item.id);

@@ -1,6 +1,9 @@
 //! Sends messages back to the queue where they failed, each piece of work once.
 
 mod duplicates;
+mod judge;
+#[cfg(test)]
+mod model;
 mod pace;
 mod planner;
 mod ready;
@@ -9,15 +12,26 @@ mod room;
 mod targets;
 mod window;
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
 
 use nixie_api::{OperationItem, Verdict};
 
 pub use planner::Planner;
 pub use recovery::recover;
 
-use super::job::{Job, ids};
-use crate::{Error, Result, broker};
+use super::{
+    job::{Job, ids},
+    transition,
+};
+use crate::{
+    Error, Result,
+    broker::{self, Fate},
+    checks::Asker,
+    message::state::Event,
+};
 use pace::{Pace, WINDOW};
 use room::{Admission, Rooms};
 use targets::{Prepared, Targets};
@@ -25,24 +39,54 @@ use window::Window;
 
 const RETRY_BROKER: Duration = Duration::from_secs(1);
 const RETRY_ROOM: Duration = Duration::from_millis(250);
+/// How long consumers get to make room, before a person must.
+const ROOM_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Why nothing can be sent right now.
 #[derive(Debug, thiserror::Error)]
 enum Obstacle {
-    #[error("Waiting. {0}")]
+    #[error("{0}")]
     Broker(#[from] broker::Error),
-    #[error("Waiting until {0} is known to have room.")]
-    NoRoom(String),
-    #[error("{queue} looks full: {sign}. Make room or start its consumers, then resume.")]
+    #[error("{0} is not yet known to have room.")]
+    RoomUnknown(String),
+    #[error("{queue} has no room: {limit}.")]
+    NoRoom { queue: String, limit: &'static str },
+    #[error("{queue} looks full: {sign}.")]
     LooksFull { queue: String, sign: &'static str },
     #[error(transparent)]
     Ours(#[from] Error),
 }
 
+impl Obstacle {
+    fn why_to_pause(&self) -> String {
+        match self {
+            Self::Broker(_) => format!("{self} Resume once that is over."),
+            _ => format!("{self} Make room or start its consumers, then resume."),
+        }
+    }
+
+    /// Waits a moment, or hands the decision to a person.
+    async fn endure(self, job: &Job<'_>, lasted: Duration) -> Result<()> {
+        let waiting = format!("Waiting. {self}");
+        match self {
+            Self::Ours(error) => Err(error),
+            Self::Broker(broker::Error::Blocked) | Self::LooksFull { .. } => {
+                job.pause(&self.why_to_pause()).await
+            }
+            Self::NoRoom { .. } if lasted > ROOM_PATIENCE => job.pause(&self.why_to_pause()).await,
+            Self::NoRoom { .. } | Self::RoomUnknown(_) => job.wait(&waiting, RETRY_ROOM).await,
+            Self::Broker(_) => job.wait(&waiting, RETRY_BROKER).await,
+        }
+    }
+}
+
 pub async fn run(job: &Job<'_>) -> Result<()> {
-    let (mut targets, mut rooms) = (Targets::new(job).await?, Rooms::default());
+    job.await_rebuild().await?;
     let mut pace = Pace::new(job).await?;
+    transition::run(job, Verdict::Processed, Event::Proved).await?;
+    let (mut targets, mut rooms) = (Targets::new(job).await?, Rooms::default());
     let (mut waiting, mut read_through) = (Vec::new(), 0);
+    let (mut asker, mut short_of_room_since) = (Asker::default(), None);
     loop {
         let more = job.pending(Verdict::Send, read_through, WINDOW - waiting.len()).await?;
         read_through = more.last().map_or(read_through, |last| last.id);
@@ -50,58 +94,81 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
         if waiting.is_empty() {
             return duplicates::close(job).await;
         }
+        // Going on would only hold all the rest as well.
+        if let Some(problem) = asker.problem().filter(|_| !job.request.force) {
+            return job
+                .pause(&format!(
+                    "The consumer's records gave no answer. {problem} Fix that, then resume."
+                ))
+                .await;
+        }
 
-        let size = pace.next_window(job).await?.min(waiting.len());
-        let obstacle = match fill(job, &mut targets, &mut rooms, &waiting[..size]).await {
-            Ok(window) => {
-                let taken: HashSet<_> = window.entries.iter().map(|(item, _)| item.id).collect();
-                waiting.retain(|item| !taken.contains(&item.id));
-                let published = window.send(job, &mut targets).await?;
-                pace.count(published.len());
-                for (target, fate) in &published {
-                    rooms.count(target, fate);
-                    targets.learn(target, fate);
-                }
-                None
+        let size = pace.next_window(job, &mut targets).await?.min(waiting.len());
+        rooms.max_backlog = pace.max_backlog();
+        let mut window = match fill(job, &mut targets, &mut rooms, &waiting[..size]).await {
+            Ok(window) => window,
+            Err(obstacle) => {
+                rooms.end_window(job).await?;
+                let since = short_of_room_since.take().unwrap_or_else(Instant::now);
+                short_of_room_since = matches!(obstacle, Obstacle::NoRoom { .. }).then_some(since);
+                obstacle.endure(job, since.elapsed()).await?;
+                continue;
             }
-            Err(obstacle) => Some(obstacle),
         };
+        short_of_room_since = None;
+        let taken: HashSet<_> = window.entries.iter().map(|(item, _)| item.id).collect();
+        waiting.retain(|item| !taken.contains(&item.id));
+
+        judge::ask(
+            &mut asker,
+            window.entries.iter_mut().filter_map(|(_, one)| one.ready_mut()).collect(),
+        )
+        .await;
+        let sent = window.send(job, &mut targets).await?;
+        pace.count(&sent);
+        for one in &sent {
+            rooms.count(&one.target, &one.fate);
+            targets.learn(&one.target, &one.fate);
+        }
         rooms.end_window(job).await?;
-        match obstacle {
-            None => {}
-            Some(full @ Obstacle::NoRoom(_)) => job.wait(&full.to_string(), RETRY_ROOM).await?,
-            Some(down @ Obstacle::Broker(_)) => job.wait(&down.to_string(), RETRY_BROKER).await?,
-            Some(full @ Obstacle::LooksFull { .. }) => return job.pause(&full.to_string()).await,
-            Some(Obstacle::Ours(error)) => return Err(error),
+        // Some of those may be pending again, to be sent once more.
+        if sent.iter().any(|one| matches!(one.fate, Fate::Unknown(_))) {
+            (waiting, read_through) = (Vec::new(), 0);
         }
     }
 }
 
-/// Takes the items that can go now: those of one virtual host whose targets have room.
+/// Takes the items that can go now: those of one virtual host whose targets have room, and of each
+/// ordering key only the first, since the next must not go if that one fails.
 async fn fill(
     job: &Job<'_>,
     targets: &mut Targets<'_>,
     rooms: &mut Rooms,
     items: &[OperationItem],
 ) -> std::result::Result<Window, Obstacle> {
-    let candidates =
-        async { Result::Ok(job.nixie.store.read().await?.candidates(&ids(items)).await?) };
-    let (fitting, candidates) = candidates.await?;
+    let (fitting, candidates) = targets.candidates(&ids(items)).await?;
+    let home = candidates.first().map(|first| first.captured_from.clone());
     let mut candidates = candidates.into_iter().peekable();
-    let home = candidates.peek().map(|first| (first.broker.clone(), first.vhost.clone()));
-    let (broker, vhost) = home.unwrap_or_default();
-    let (mut window, mut full) = (Window::default(), None);
+    let (mut window, mut full, mut order_keys) = (Window::default(), None, HashSet::new());
     for item in &items[..fitting] {
-        let mut prepared = match candidates.next_if(|candidate| candidate.id == item.id) {
-            Some(other) if (&other.broker, &other.vhost) != (&broker, &vhost) => continue,
-            Some(candidate) => targets.prepare(candidate).await?,
-            None => Prepared::Blocked("It no longer exists.".into()),
-        };
+        let mut prepared =
+            match candidates.next_if(|candidate| candidate.id == item.id).zip(home.as_ref()) {
+                Some((candidate, home)) => {
+                    let from = &candidate.captured_from;
+                    if (&from.broker, &from.vhost) != (&home.broker, &home.vhost)
+                        || candidate.order_key.is_some_and(|key| !order_keys.insert(key))
+                    {
+                        continue;
+                    }
+                    targets.prepare(candidate).await?
+                }
+                None => Prepared::Blocked("It no longer exists.".into()),
+            };
         if let Prepared::Ready(ready) = &prepared {
             match rooms.admit(job, targets, ready).await? {
                 Admission::Now => {}
-                Admission::Later => {
-                    full = Some(Obstacle::NoRoom(ready.target.queue.clone()));
+                Admission::Later(obstacle) => {
+                    full = Some(obstacle);
                     continue;
                 }
                 Admission::Never => {

@@ -2,45 +2,51 @@
 
 use std::collections::HashMap;
 
-use nixie_api::MessageId;
+use nixie_api::{MessageId, Target, TargetLoad, Verdict};
 
-use super::targets::{Prepared, Targets};
+use super::{
+    judge::{self, Evidence},
+    targets::{Prepared, Targets},
+};
 use crate::{
     Result,
-    message::{
-        dedup::{self, Ahead, Claims, Work},
-        verdict::{Hold, Ruling},
-    },
+    checks::Asker,
+    message::{dedup::Ahead, verdict::Ruling},
     operations::{job::Job, plan::Planned},
-    store::{Candidate, Standing},
+    store::Candidate,
 };
 
 pub struct Planner<'a> {
     job: &'a Job<'a>,
     targets: Targets<'a>,
+    asker: Asker,
     ahead: Ahead,
+    /// The messages with an ordering key that the plan finishes, with all before them. In order.
+    cleared: Vec<MessageId>,
     /// By broker and virtual host, so that a million messages do not each wait for a timeout.
     unreachable: HashMap<(String, String), String>,
 }
 
 impl<'a> Planner<'a> {
     pub async fn new(job: &'a Job<'a>) -> Result<Self> {
-        Ok(Self {
-            job,
-            targets: Targets::new(job).await?,
-            ahead: Ahead::default(),
-            unreachable: HashMap::new(),
-        })
+        job.await_rebuild().await?;
+        let (asker, ahead, cleared, unreachable) = Default::default();
+        Ok(Self { job, targets: Targets::new(job).await?, asker, ahead, cleared, unreachable })
     }
 
     pub async fn plan(&mut self, mut ids: &[MessageId]) -> Result<Vec<Planned>> {
         let mut planned = Vec::new();
         while !ids.is_empty() {
-            let (taken, candidates) = self.job.nixie.store.read().await?.candidates(ids).await?;
+            let (taken, candidates) = self.targets.candidates(ids).await?;
             planned.extend(self.plan_each(&ids[..taken], candidates).await?);
             ids = &ids[taken..];
         }
         Ok(planned)
+    }
+
+    pub fn load(&self, target: &Target) -> Option<TargetLoad> {
+        let depth = self.targets.depth(target)?;
+        Some(TargetLoad { target: target.clone(), depth: depth.ready, consumers: depth.consumers })
     }
 
     async fn plan_each(
@@ -50,64 +56,59 @@ impl<'a> Planner<'a> {
     ) -> Result<Vec<Planned>> {
         let mut batch = Vec::new();
         for candidate in candidates {
-            let (id, revision) = (candidate.id, candidate.revision);
-            let home = (candidate.broker.clone(), candidate.vhost.clone());
-            let prepared = match self.unreachable.get(&home) {
-                Some(reason) => Prepared::Blocked(reason.clone()),
-                None => self.targets.prepare(candidate).await.unwrap_or_else(|error| {
-                    let reason = format!("{error} Plan again once that is over.");
-                    self.unreachable.insert(home, reason.clone());
-                    Prepared::Blocked(reason)
-                }),
-            };
-            batch.push((id, revision, prepared));
+            batch.push((candidate.id, candidate.revision, self.prepare(candidate).await));
         }
+        judge::ask(
+            &mut self.asker,
+            batch.iter_mut().filter_map(|(.., one)| one.ready_mut()).collect(),
+        )
+        .await;
+        let ready: Vec<_> = batch.iter().filter_map(|(.., prepared)| prepared.ready()).collect();
+        let mut evidence =
+            Evidence::gather(&mut self.job.nixie.store.read().await?, ids, &ready, None).await?;
 
-        let mut reader = self.job.nixie.store.read().await?;
-        let standings = reader.standings(ids).await?;
-        let work: Vec<_> = batch.iter().filter_map(|(_, _, prepared)| prepared.work()).collect();
-        let claims = reader.claims(&work).await?;
         let plan = |(id, revision, prepared)| {
-            let left = |ruling| Planned { id, revision, ruling, target: None, changes: Vec::new() };
             let mut ready = match prepared {
                 Prepared::Ready(ready) => ready,
-                Prepared::Blocked(reason) => return left(Ruling::Blocked(reason)),
+                Prepared::Blocked(reason) => {
+                    return Planned::new(id, revision, Ruling::Blocked(reason));
+                }
             };
-            match rule(&mut ready.work, &standings, &claims, &mut self.ahead, |_, _| {
-                self.job.request.force
-            }) {
-                ruling @ (Ruling::Send | Ruling::Forced { .. }) => Planned {
+            let is_next = evidence
+                .earlier
+                .get(&id)
+                .is_none_or(|earlier| self.cleared.binary_search(earlier).is_ok());
+            if is_next {
+                evidence.earlier.remove(&id);
+            }
+            let ruling = evidence.rule(&mut ready, &mut self.ahead, |_| self.job.request.force);
+            if ready.is_ordered && is_next && ruling.verdict() != Verdict::Held {
+                self.cleared.push(id);
+            }
+            match ruling.verdict() {
+                Verdict::Send => Planned {
                     id,
                     revision,
                     ruling,
                     target: Some(ready.target),
                     changes: ready.changes,
                 },
-                ruling => left(ruling),
+                _ => Planned::new(id, revision, ruling),
             }
         };
         Ok(batch.into_iter().map(plan).collect())
     }
-}
 
-/// Judges the work, and puts it ahead of those that follow if it is to be sent.
-pub fn rule(
-    work: &mut Work,
-    standings: &[Standing],
-    claims: &Claims,
-    ahead: &mut Ahead,
-    force: impl FnOnce(Hold, MessageId) -> bool,
-) -> Ruling {
-    if let Ok(index) = standings.binary_search_by_key(&work.id, |standing| standing.id) {
-        (work.discarded_twin, work.edited_twin) =
-            (standings[index].discarded_twin, standings[index].edited_twin);
+    async fn prepare(&mut self, candidate: Candidate) -> Prepared {
+        let Target { broker, vhost, .. } = candidate.captured_from.clone();
+        let home = (broker, vhost);
+        if let Some(reason) = self.unreachable.get(&home) {
+            return Prepared::Blocked(reason.clone());
+        }
+        self.targets.prepare(candidate).await.unwrap_or_else(|error| {
+            let reason = format!("{error} Plan again once that is over.");
+            self.unreachable.insert(home, reason.clone());
+            Prepared::Blocked(reason)
+        })
     }
-    let ruling = match dedup::judge(work, claims, ahead) {
-        Ruling::Held { hold, twin } if force(hold, twin) => Ruling::Forced { hold, twin },
-        ruling => ruling,
-    };
-    if matches!(ruling, Ruling::Send | Ruling::Forced { .. }) {
-        ahead.add(work);
-    }
-    ruling
 }

@@ -4,16 +4,19 @@ use nixie_api::Target;
 use uuid::Uuid;
 
 use crate::{
+    Nixie,
     broker::Vhost,
-    frameworks::{Frameworks, Replay},
+    checks::{Answer, Question},
+    frameworks::Replay,
     message::{
         Content,
-        dedup::{self, Work},
+        dedup::{self, Identity, Work},
         digest::Digest,
         facts::Facts,
-        outgoing::{self, Change, Route, Sending},
+        outgoing::{self, Address, Change, Route},
     },
     now,
+    query::Text,
     store::Candidate,
 };
 
@@ -27,30 +30,62 @@ pub struct Ready {
     pub target: Target,
     pub content: Content,
     pub changes: Vec<Change>,
+    pub is_ordered: bool,
+    pub is_strict: bool,
+    /// For the consumer's records, where its origin has a check, and what they said.
+    pub question: Option<Question>,
+    pub answer: Option<Answer>,
+}
+
+impl Ready {
+    /// As it came, for the queue that it came from. It does no work there, so it claims nothing.
+    pub fn to_return(candidate: Candidate, route: Route, user: Option<&str>) -> Self {
+        let Candidate { id, revision, captured_from: target, mut content, .. } = candidate;
+        let routing_key = &content.envelope.routing_key.clone();
+        let address = Address { queue: &target.queue, route, routing_key, user };
+        let mut changes = outgoing::address(&mut content.envelope, &address);
+        if revision > 0 {
+            changes.push(Change::Warning("It goes back as it came, without its edits.".into()));
+        }
+        Self {
+            work: Work { id, ..Work::default() },
+            revision,
+            attempt: Uuid::now_v7(),
+            sent_key: Digest::default(),
+            target,
+            content,
+            changes,
+            is_ordered: false,
+            is_strict: false,
+            question: None,
+            answer: None,
+        }
+    }
 }
 
 /// A message, and what its current revision tells.
-pub struct Described {
+pub struct Described<'a> {
+    nixie: &'a Nixie,
     candidate: Candidate,
     facts: Facts,
     /// Whether capture found the origin from the bindings.
     is_from_bindings: bool,
 }
 
-impl Described {
-    pub fn new(frameworks: &Frameworks, candidate: Candidate) -> Self {
-        let mut facts = frameworks.read(&candidate.content, &candidate.queue);
+impl<'a> Described<'a> {
+    pub fn new(nixie: &'a Nixie, candidate: Candidate) -> Self {
+        let mut facts = nixie.frameworks.read(&candidate.content, &candidate.captured_from.queue);
         let told = std::mem::replace(&mut facts.origin, candidate.origin.clone());
         let is_from_bindings = told != facts.origin;
         if is_from_bindings && told.is_some() {
             // They were the wait queue's.
             (facts.routing_key, facts.reason) = (None, None);
         }
-        Self { candidate, facts, is_from_bindings }
+        Self { nixie, candidate, facts, is_from_bindings }
     }
 
     /// The queue that it would go to, unless an operator chose another.
-    pub fn destination<'a>(&'a self, vhost: &'a Vhost) -> Option<&'a String> {
+    pub fn destination<'b>(&'b self, vhost: &'b Vhost) -> Option<&'b String> {
         self.facts.origin.as_ref().map(|origin| vhost.redirected(origin))
     }
 
@@ -78,72 +113,96 @@ impl Described {
         outgoing::fingerprint(content, &self.facts, self.routing_key(), *revision > 0)
     }
 
+    /// The error is why it cannot be sent.
     pub fn make_ready(
         self,
-        frameworks: &Frameworks,
         target: Target,
         route: Route,
         user: Option<&str>,
         new_ids: bool,
-    ) -> Ready {
+    ) -> Result<Ready, String> {
         let (fingerprint, routing_key) = (self.fingerprint(), self.routing_key().to_owned());
-        let Self {
-            candidate: Candidate { id, revision, dedup_key, mut content, .. },
-            facts,
-            is_from_bindings,
-        } = self;
-        let (edited, identified, attempt) =
-            (revision > 0, facts.message_id.is_some(), Uuid::now_v7());
-        let new_id = (new_ids && edited && identified).then(|| attempt.to_string());
-        let revision_key = facts.dedup_key(&content.body);
-        let sent_key = new_id.as_deref().map_or(revision_key, dedup::id_key);
+        let mut changes = self.cautions(&target, route);
+        let Self { nixie, candidate, facts, .. } = self;
+        let Candidate { id, revision, dedup_key, order_key, captured_from, mut content, .. } =
+            candidate;
 
+        let origin = nixie.origins.of(&target, facts.origin.as_deref());
+        let text = Text::of(&content, &facts, &nixie.decoder);
+        let business = origin.and_then(|origin| origin.business_key(&text, &facts));
+        let question = origin.and_then(|origin| origin.question(&text, &facts)).transpose();
+        let is_strict = origin.is_some_and(|origin| origin.strict);
+        if is_strict && business.is_none() {
+            return Err("Its origin is strict, and a part of its business key is missing.".into());
+        }
+
+        let (edited, has_id, attempt) = (revision > 0, facts.message_id.is_some(), Uuid::now_v7());
+        let new_id = (new_ids && edited && has_id).then(|| attempt.to_string());
         let new_id = new_id.as_deref();
-        let mut replay =
-            Replay { content: &mut content, new_id, edited, now: now(), changes: Vec::new() };
-        frameworks.prepare(&mut replay);
-        let mut changes = replay.changes;
-        let sending = Sending {
-            queue: &target.queue,
-            route,
-            routing_key: &routing_key,
-            user,
-            attempt,
-            dedup_key: &dedup_key,
-            new_id,
+        let revision_key = facts.dedup_key(&content.body);
+        let sent_key = new_id.map_or(revision_key, dedup::id_key);
+        let identity = Identity { own: [dedup_key, revision_key, sent_key], has_id, business };
+        let work = Work {
+            id,
+            keys: identity.claims(&target),
+            fingerprint,
+            identified: has_id || business.is_some(),
+            has_business_key: business.is_some(),
+            window_start: origin.and_then(|origin| Some(now() - origin.claim_window?)),
+            has_origin: facts.origin.is_some(),
+            may_be_retrying: facts.may_be_retrying,
+            ..Work::default()
         };
-        changes.extend(outgoing::prepare(&mut content.envelope, &sending));
-        changes.extend(edited.then_some(Change::Edited));
-        let guessed = facts.routing_key.is_none() && route == Route::OwnExchange;
-        changes.extend(guessed.then_some(Change::GuessesRoutingKey));
 
-        if facts.reason.as_deref() == Some("expired")
-            && facts.origin.as_ref() == Some(&target.queue)
-        {
-            let warning = "It only expired in its origin. If that is a delay queue, choose the queue behind it as the target.";
-            changes.push(Change::Warning(warning.into()));
-        }
-        if is_from_bindings && facts.origin.as_ref() == Some(&target.queue) {
-            let warning = "Its origin comes from the broker's bindings at the time of capture, not from its headers.";
-            changes.push(Change::Warning(warning.into()));
-        }
+        let mut replay = Replay {
+            content: &mut content,
+            attempt,
+            dead_letter_queue: &captured_from.queue,
+            new_id,
+            edited,
+            now: now(),
+            changes: Vec::new(),
+        };
+        nixie.frameworks.prepare(&mut replay);
+        changes.extend(replay.changes);
+        let (envelope, routing_key) = (&mut content.envelope, &routing_key);
+        changes.extend(outgoing::renew(envelope, attempt, &business.unwrap_or(dedup_key), new_id));
+        changes.extend(outgoing::address(
+            envelope,
+            &Address { queue: &target.queue, route, routing_key, user },
+        ));
         changes.sort_unstable();
         changes.dedup();
 
-        let mut keys = vec![dedup_key, revision_key, sent_key];
-        keys.sort_unstable();
-        keys.dedup();
-        let keys = keys.iter().map(|key| dedup::scoped(key, &target)).collect();
-        let (has_origin, may_be_retrying) = (facts.origin.is_some(), facts.may_be_retrying);
-        let work = Work {
-            id,
-            keys,
-            fingerprint,
-            identified,
-            has_origin,
-            may_be_retrying,
-            ..Work::default()
-        };
-        Ready { work, revision, attempt, sent_key, target, content, changes }
+        Ok(Ready {
+            work,
+            revision,
+            attempt,
+            sent_key,
+            target,
+            content,
+            changes,
+            is_ordered: order_key.is_some(),
+            is_strict,
+            answer: question.as_ref().err().cloned().map(Err),
+            question: question.unwrap_or_default(),
+        })
+    }
+
+    /// What the plan must show of it, apart from what is done to it on the way.
+    fn cautions(&self, target: &Target, route: Route) -> Vec<Change> {
+        let Facts { origin, reason, routing_key, .. } = &self.facts;
+        let to_origin = origin.as_ref() == Some(&target.queue);
+        let expired = "It only expired in its origin. If that is a delay queue, choose the queue behind it as the target.";
+        let bound = "Its origin comes from the broker's bindings at the time of capture, not from its headers.";
+        let cautions = [
+            (self.candidate.revision > 0).then_some(Change::Edited),
+            (routing_key.is_none() && route == Route::OwnExchange)
+                .then_some(Change::GuessesRoutingKey),
+            (to_origin && reason.as_deref() == Some("expired"))
+                .then(|| Change::Warning(expired.into())),
+            (to_origin && self.is_from_bindings).then(|| Change::Warning(bound.into())),
+        ];
+        cautions.into_iter().flatten().collect()
     }
 }

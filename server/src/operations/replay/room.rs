@@ -5,6 +5,7 @@
 
 use std::{
     collections::{HashMap, VecDeque},
+    num::NonZeroU32,
     time::{Duration, Instant},
 };
 
@@ -22,14 +23,18 @@ const LIMIT_TERM: Duration = Duration::from_secs(5);
 /// How late the management API can be with a queue's counts, or with a new queue's policy.
 const MANAGEMENT_LAG: Duration = Duration::from_secs(12);
 
-pub enum Admission {
+pub(super) enum Admission {
     Now,
-    Later,
+    Later(Obstacle),
     Never,
 }
 
 #[derive(Default)]
-pub struct Rooms(HashMap<Target, Room>);
+pub struct Rooms {
+    rooms: HashMap<Target, Room>,
+    /// The operator's own limit, on top of each target's.
+    pub max_backlog: Option<NonZeroU32>,
+}
 
 #[derive(Default)]
 struct Room {
@@ -44,6 +49,8 @@ struct Room {
     last_seen: Option<(Depth, MessageId)>,
     sent_since: u64,
     refused: bool,
+    /// The limit that the space was measured against, where a lack of it is certain.
+    bound: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,10 +80,10 @@ impl Rooms {
         ready: &Ready,
     ) -> Result<Admission, Obstacle> {
         let (room, size) =
-            (self.0.entry(ready.target.clone()).or_default(), ready.content.body.len() as u64);
+            (self.rooms.entry(ready.target.clone()).or_default(), ready.content.body.len() as u64);
         let space = match room.space {
             Some(space) => space,
-            None => room.measure(job, targets, &ready.target).await?,
+            None => room.measure(job, targets, &ready.target, self.max_backlog).await?,
         };
         room.space = Some(space);
         if room.limit.is_some_and(|(limit, _)| space_under(limit, 0, 0).after(size).is_none()) {
@@ -88,18 +95,23 @@ impl Rooms {
         if left.is_some() && room.turn.is_some() {
             room.uncounted.push_back((Instant::now(), size));
         }
-        Ok(left.map_or(Admission::Later, |_| Admission::Now))
+        let queue = || ready.target.queue.clone();
+        Ok(match (left, room.bound) {
+            (Some(_), _) => Admission::Now,
+            (None, Some(limit)) => Admission::Later(Obstacle::NoRoom { queue: queue(), limit }),
+            (None, None) => Admission::Later(Obstacle::RoomUnknown(queue())),
+        })
     }
 
     pub fn count(&mut self, target: &Target, fate: &Fate) {
-        if let Some(room) = self.0.get_mut(target) {
+        if let Some(room) = self.rooms.get_mut(target) {
             room.sent_since += u64::from(*fate == Fate::Confirmed);
             room.refused |= *fate == Fate::Nacked;
         }
     }
 
     pub async fn end_window(&mut self, job: &Job<'_>) -> crate::Result<()> {
-        for room in self.0.values_mut() {
+        for room in self.rooms.values_mut() {
             room.space = None;
             if let Some(turn) = room.turn.take() {
                 job.nixie.release(turn).await?;
@@ -115,7 +127,9 @@ impl Room {
         job: &Job<'_>,
         targets: &mut Targets<'_>,
         target: &Target,
+        max_backlog: Option<NonZeroU32>,
     ) -> Result<Space, Obstacle> {
+        self.bound = None;
         let (vhost, queue) = (targets.vhost_of(target), &target.queue);
         let looks_full = |sign| Obstacle::LooksFull { queue: queue.clone(), sign };
         if self.refused {
@@ -140,20 +154,27 @@ impl Room {
         {
             self.limit = vhost.limit(queue).await?.map(|limit| (limit, Instant::now()));
         }
-        match self.limit {
-            Some((limit, _)) if awaits_policy(limit) => Ok(NONE),
-            Some(_) if self.is_limited() && self.turn.is_none() => Ok(NONE),
+        let space = match self.limit {
+            Some((limit, _)) if awaits_policy(limit) => NONE,
+            Some(_) if self.is_limited() && self.turn.is_none() => NONE,
             Some((limit, _)) if self.is_limited() => {
                 self.uncounted.retain(|(sent, _)| sent.elapsed() < MANAGEMENT_LAG + LIMIT_TERM);
-                Ok(space_under(
-                    limit,
-                    depth.ready,
-                    self.uncounted.iter().map(|(_, bytes)| bytes).sum(),
-                ))
+                let uncounted = self.uncounted.iter().map(|(_, bytes)| bytes).sum();
+                let space = space_under(limit, depth.ready, uncounted);
+                let is_counted = uncounted == 0 && limit.last_counted > Some((0, 0));
+                self.bound =
+                    (space.messages == 0 || is_counted).then_some("it is at its length limit");
+                space
             }
             // Also where it reports no limit, since it learns of a new policy late.
-            _ => self.watch(job, target, depth).await?.map_err(looks_full),
+            _ => self.watch(job, target, depth).await?.map_err(looks_full)?,
+        };
+        let allowed =
+            max_backlog.map_or(u64::MAX, |most| u64::from(most.get()).saturating_sub(depth.ready));
+        if allowed == 0 {
+            self.bound = Some("its backlog is at the limit that was set for this operation");
         }
+        Ok(Space { messages: space.messages.min(allowed), ..space })
     }
 
     fn is_limited(&self) -> bool {

@@ -3,20 +3,19 @@
 
 use std::collections::{HashMap, HashSet, hash_map::Entry};
 
-use nixie_api::{OperationRequest, Target};
+use nixie_api::{Action, MessageId, OperationRequest, Target};
 
 use super::ready::{Described, Ready};
 use crate::{
     Nixie,
-    broker::{self, Fate, Publisher, Routes, Vhost},
+    broker::{self, Depth, Fate, Publisher, Routes, Vhost},
     capture::roster,
     message::{
-        dedup::Work,
         outgoing::{self, Route},
         state::{self, Event},
     },
     operations::job::Job,
-    store::Candidate,
+    store::{Candidate, Version},
 };
 
 pub enum Prepared {
@@ -25,9 +24,16 @@ pub enum Prepared {
 }
 
 impl Prepared {
-    pub fn work(&self) -> Option<&Work> {
+    pub fn ready(&self) -> Option<&Ready> {
         match self {
-            Self::Ready(ready) => Some(&ready.work),
+            Self::Ready(ready) => Some(ready),
+            Self::Blocked(_) => None,
+        }
+    }
+
+    pub fn ready_mut(&mut self) -> Option<&mut Ready> {
+        match self {
+            Self::Ready(ready) => Some(ready),
             Self::Blocked(_) => None,
         }
     }
@@ -39,7 +45,7 @@ pub struct Targets<'a> {
     mirrored: HashSet<Target>,
     publishers: HashMap<(&'a str, &'a str), Publisher>,
     /// For each queue asked about: the ways in, or why there is none.
-    surveyed: HashMap<Target, Result<Routes, String>>,
+    surveyed: HashMap<Target, Result<(Routes, Depth), String>>,
 }
 
 impl<'a> Targets<'a> {
@@ -49,13 +55,23 @@ impl<'a> Targets<'a> {
         Ok(Self { nixie: job.nixie, request: &job.request, mirrored, publishers, surveyed })
     }
 
+    /// As many of the messages as fit in memory, in the version that is sent.
+    pub async fn candidates(&self, ids: &[MessageId]) -> crate::Result<(usize, Vec<Candidate>)> {
+        let version = if self.request.action == Action::Return {
+            Version::Received
+        } else {
+            Version::Current
+        };
+        Ok(self.nixie.store.read().await?.candidates(ids, version).await?)
+    }
+
     pub async fn prepare(&mut self, candidate: Candidate) -> broker::Result<Prepared> {
         let blocked = |reason: &str| Ok(Prepared::Blocked(reason.to_owned()));
         if !Event::AttemptWritten.applies_to(candidate.state) {
             return blocked(&format!("It is {}.", state::in_words(candidate.state)));
         }
-        let Some(vhost) = self.nixie.vhost(&candidate.broker, &candidate.vhost) else {
-            let Candidate { broker, vhost, .. } = &candidate;
+        let Target { broker, vhost, .. } = &candidate.captured_from;
+        let Some(vhost) = self.nixie.vhost(broker, vhost) else {
             return blocked(&format!(
                 "It came from the virtual host {vhost:?} of the broker named {broker:?}, which is not \
                  configured. Add it, under that name."
@@ -70,26 +86,43 @@ impl<'a> Targets<'a> {
                 name = vhost.broker,
             ));
         }
-        let frameworks = &self.nixie.frameworks;
-        let described = Described::new(frameworks, candidate);
-        let Some(queue) = self.request.target.as_ref().or(described.destination(vhost)) else {
-            return blocked(&described.why_no_origin(vhost));
+        let ready = if self.request.action == Action::Return {
+            let Candidate { captured_from, content, .. } = &candidate;
+            let route = self.route(vhost, captured_from, &content.envelope.routing_key).await?;
+            route.map(|route| Ready::to_return(candidate, route, vhost.user()))
+        } else {
+            let described = Described::new(self.nixie, candidate);
+            let Some(queue) = self.request.target.as_ref().or(described.destination(vhost)) else {
+                return blocked(&described.why_no_origin(vhost));
+            };
+            let target = vhost.queue(queue);
+            let route = self.route(vhost, &target, described.routing_key()).await?;
+            route.and_then(|route| {
+                described.make_ready(target, route, vhost.user(), self.request.new_ids)
+            })
         };
-        let target = vhost.queue(queue);
-        let routes = match self.survey(vhost, &target).await? {
-            Ok(routes) => routes,
-            Err(reason) => return blocked(&reason),
-        };
-        let ready = match self.choose_route(routes, &target.queue, described.routing_key()) {
-            Ok(route) => {
-                described.make_ready(frameworks, target, route, vhost.user(), self.request.new_ids)
-            }
+        let ready = match ready {
+            Ok(ready) => ready,
             Err(reason) => return blocked(&reason),
         };
         match self.publisher(vhost).await?.objection(&ready.content).await? {
             Some(objection) => blocked(objection),
             None => Ok(Prepared::Ready(Box::new(ready))),
         }
+    }
+
+    async fn route(
+        &mut self,
+        vhost: &'a Vhost,
+        target: &Target,
+        routing_key: &str,
+    ) -> broker::Result<Result<Route, String>> {
+        if !self.surveyed.contains_key(target) {
+            let survey = self.survey(vhost, target).await?;
+            self.surveyed.insert(target.clone(), survey);
+        }
+        let survey = self.surveyed[target].clone();
+        Ok(survey.and_then(|(routes, _)| self.choose_route(routes, &target.queue, routing_key)))
     }
 
     /// The default exchange changes the routing key, and a second failure can then vanish.
@@ -121,24 +154,34 @@ impl<'a> Targets<'a> {
         &mut self,
         vhost: &'a Vhost,
         target: &Target,
-    ) -> broker::Result<Result<Routes, String>> {
-        if let Some(known) = self.surveyed.get(target) {
-            return Ok(known.clone());
+    ) -> broker::Result<Result<(Routes, Depth), String>> {
+        if self.mirrored.contains(target) {
+            let advice = match self.request.action {
+                Action::Return => "Stop mirroring it first.",
+                _ => "Choose another target.",
+            };
+            let queue = &target.queue;
+            return Ok(Err(format!(
+                "Nixie itself captures {queue:?}, so it would only come back. {advice}"
+            )));
         }
-        let survey = if self.mirrored.contains(target) {
-            Err(format!(
-                "Nixie itself captures {:?}, so it would only come back. Choose another target.",
-                target.queue
-            ))
-        } else {
-            let publisher = self.publisher(vhost).await?;
-            match publisher.depth(&target.queue).await? {
-                Ok(_) => Ok(publisher.routes(&target.queue).await?),
-                Err(reason) => Err(reason),
-            }
-        };
-        self.surveyed.insert(target.clone(), survey.clone());
-        Ok(survey)
+        let publisher = self.publisher(vhost).await?;
+        Ok(match publisher.depth(&target.queue).await? {
+            Ok(depth) => Ok((publisher.routes(&target.queue).await?, depth)),
+            Err(reason) => Err(reason),
+        })
+    }
+
+    /// When it was surveyed.
+    pub fn depth(&self, target: &Target) -> Option<Depth> {
+        self.surveyed.get(target)?.as_ref().ok().map(|(_, depth)| *depth)
+    }
+
+    /// Whether it has consumers, and messages that they have yet to get to.
+    pub async fn is_catching_up(&mut self, target: &Target) -> bool {
+        let depth =
+            async { self.publisher(self.vhost_of(target)).await?.depth(&target.queue).await };
+        matches!(depth.await, Ok(Ok(Depth { ready: 1.., consumers: 1.. })))
     }
 
     /// After anything but a confirm, the queue or its binding may be gone: ask again.

@@ -2,30 +2,32 @@
 //! A crash between the steps leaves attempts pending, which are then in doubt and never resent.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashSet,
     time::{Duration, Instant},
 };
 
-use nixie_api::{MessageId, OperationItem, Outcome, Target, Timestamp};
+use nixie_api::{Action, MessageId, MessageState::Open, OperationItem, Outcome, Target, Timestamp};
 
 use super::{
-    planner::rule,
+    judge::Evidence,
     ready::Ready,
+    recovery::{self, doubt},
     targets::{Prepared, Targets},
 };
 use crate::{
-    Result,
-    broker::Fate,
-    leases,
+    Error, Result,
+    broker::{self, Fate},
+    claims, leases,
     message::{
-        dedup::{Ahead, Claims},
+        dedup::Ahead,
         state::{AttemptState, Event},
-        verdict::{Hold, Ruling},
+        verdict::{Hold, Holds, Ruling},
     },
     nixie::insist,
     now,
     operations::{job::Job, transition::change_since_plan},
-    store::{ItemResult, NewAttempt, NewClaim},
+    proofs::follow_up,
+    store::{ItemResult, NewAttempt},
 };
 
 const SLOW_CONFIRM: Duration = Duration::from_secs(2);
@@ -36,77 +38,83 @@ pub struct Window {
     pub entries: Vec<(OperationItem, Prepared)>,
 }
 
+/// One message that a window tried to publish.
+pub struct Sent {
+    pub id: MessageId,
+    pub target: Target,
+    pub fate: Fate,
+}
+
 impl Window {
-    /// Returns the target and the fate of each message that it tried to publish.
-    pub async fn send(
-        self,
-        job: &Job<'_>,
-        targets: &mut Targets<'_>,
-    ) -> Result<Vec<(Target, Fate)>> {
+    pub async fn send(self, job: &Job<'_>, targets: &mut Targets<'_>) -> Result<Vec<Sent>> {
         let (claimed, claimed_at) = self.claim(job).await?;
-        let (mut ids, mut destinations, mut contents) = (Vec::new(), Vec::new(), Vec::new());
-        for ready in claimed {
-            ids.push(ready.work.id);
-            destinations.push(ready.target);
-            contents.push(ready.content);
-        }
         let Some(publisher) =
-            destinations.first().and_then(|target| targets.connection_for(target))
+            claimed.first().and_then(|first| targets.connection_for(&first.target))
         else {
             return Ok(Vec::new());
         };
+        let (claimed, contents): (Vec<_>, Vec<_>) =
+            claimed.into_iter().map(|ready| ((ready.work.id, ready.target), ready.content)).unzip();
+        let is_blocked = publisher.alarm();
         // If this process was frozen meanwhile, someone may have settled the attempts as not sent.
         let fates = if claimed_at.is_long_ago() {
-            vec![Fate::NotSent("Nixie stalled before it could send it.".into()); ids.len()]
+            vec![Fate::NotSent("Nixie stalled before it could send it.".into()); claimed.len()]
         } else {
             tokio::select! {
                 fates = publisher.publish(&contents, &job.nixie.shutdown) => fates,
-                never = explain_delay(job) => never,
+                never = explain_delay(job, is_blocked) => never,
             }
         };
-        insist(|| record(job, &ids, &destinations, &fates)).await?;
-        Ok(destinations.into_iter().zip(fates).collect())
+        let sent =
+            claimed.into_iter().zip(fates).map(|((id, target), fate)| Sent { id, target, fate });
+        let sent: Vec<_> = sent.collect();
+        insist(|| record(job, &sent)).await?;
+        Ok(sent)
     }
 
     /// Checks each message again, and writes an attempt for those that are still to be sent.
-    async fn claim(self, job: &Job<'_>) -> Result<(Vec<Ready>, Moment)> {
+    pub async fn claim(self, job: &Job<'_>) -> Result<(Vec<Ready>, Moment)> {
         let ids: Vec<_> = self.entries.iter().map(|(item, _)| item.id).collect();
-        let work: Vec<_> =
-            self.entries.iter().filter_map(|(_, prepared)| prepared.work()).collect();
+        let ready: Vec<_> = self.entries.iter().filter_map(|(_, one)| one.ready()).collect();
         let mut writer = job.step().await?;
-        let standings = writer.standings(&ids).await?;
-        let claims = writer.claims(&work).await?;
+        if !job.nixie.is_up_to_date(&mut writer).await? {
+            return Err(Error::Interrupted);
+        }
+        let evidence = Evidence::gather(&mut writer, &ids, &ready, Some(job.id)).await?;
 
-        let (mut claimed, mut left, mut ahead) = (Vec::new(), Vec::new(), Ahead::default());
+        let (mut claimed, mut left, mut processed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ahead = Ahead::default();
         for (item, prepared) in self.entries {
-            match (change_since_plan(&item, &standings, Event::AttemptWritten), prepared) {
+            match (change_since_plan(&item, &evidence.standings, &[Open]), prepared) {
                 (Some(change), _) => left.push(ItemResult::new(item.id, Outcome::Skipped, change)),
                 (None, Prepared::Blocked(reason)) => {
                     left.push(ItemResult::new(item.id, Outcome::Failed, reason))
                 }
                 (None, Prepared::Ready(mut ready)) => {
-                    // A force covers only what its plan showed. Only a forced item names a twin.
-                    let may_force =
-                        item.related_id.is_some() && !claims.are_news_to(job.id, &ready.work);
-                    let force = |hold, twin| {
-                        let by_a_person = matches!(hold, Hold::TwinDiscarded | Hold::TwinEdited);
-                        may_force && (!by_a_person || item.related_id == Some(twin))
-                    };
-                    match rule(&mut ready.work, &standings, &claims, &mut ahead, force) {
-                        Ruling::Send | Ruling::Forced { .. } => claimed.push(*ready),
-                        ruling => left.push(ItemResult {
-                            related_id: ruling.twin(),
-                            ..ItemResult::new(item.id, Outcome::Skipped, ruling.reason())
-                        }),
+                    let are_news = evidence.claims.are_news_to(job.id, &ready.work);
+                    match evidence
+                        .rule(&mut ready, &mut ahead, |holds| !are_news && was_forced(&item, holds))
+                    {
+                        Ruling::Send | Ruling::Forced(_) => claimed.push(*ready),
+                        ruling => {
+                            processed.extend((ruling == Ruling::Processed).then_some(item.id));
+                            let skipped =
+                                ItemResult::new(item.id, Outcome::Skipped, ruling.reason());
+                            left.push(ItemResult { related_id: ruling.related(), ..skipped });
+                        }
                     }
                 }
             }
         }
 
-        let attempts: Vec<_> = claimed.iter().map(attempt).collect();
-        writer.insert_attempts(job.id, &attempts, &new_claims(&claimed, &claims), now()).await?;
+        let attempts: Vec<_> = claimed.iter().map(|ready| attempt(job, ready)).collect();
+        let work = claimed.iter().map(|ready| (ready.attempt, &ready.work));
+        writer
+            .insert_attempts(job.id, &attempts, &claims::in_turn(work, &evidence.claims), now())
+            .await?;
         let ids: Vec<_> = claimed.iter().map(|ready| ready.work.id).collect();
         writer.apply(Event::AttemptWritten, &ids).await?;
+        writer.apply(Event::Proved, &processed).await?;
         writer.finish_items(job.id, &left, now()).await?;
         // Before the commit: from then on, another replica can take over.
         let claimed_at = Moment(Instant::now(), now());
@@ -115,8 +123,20 @@ impl Window {
     }
 }
 
+/// A force covers only what its plan showed. Only a forced item has a reason to be sent.
+fn was_forced(item: &OperationItem, holds: &Holds) -> bool {
+    let Some(reason) = &item.reason else { return false };
+    let by_order_alone = Ruling::Forced(vec![(Hold::Behind, None)]).reason().unwrap_or_default();
+    holds.iter().all(|(hold, other)| match hold {
+        Hold::TwinDiscarded | Hold::TwinEdited => item.related_id == *other,
+        Hold::Behind | Hold::InProgress | Hold::Unanswered(_) => hold.is_in(reason),
+        // Which of the holds by a twin it is can change as the twins before it are sent.
+        _ => item.related_id.is_some() && !reason.starts_with(&by_order_alone),
+    })
+}
+
 /// By both clocks: the monotonic one misses a suspend, and the other can be set back.
-struct Moment(Instant, Timestamp);
+pub struct Moment(Instant, Timestamp);
 
 impl Moment {
     fn is_long_ago(&self) -> bool {
@@ -125,17 +145,20 @@ impl Moment {
     }
 }
 
-/// Never ends.
-async fn explain_delay<T>(job: &Job<'_>) -> T {
+/// Never ends. Whatever stops it also stops the next step, once this window is recorded.
+async fn explain_delay<T>(job: &Job<'_>, is_blocked: impl Fn() -> bool) -> T {
     loop {
         tokio::time::sleep(SLOW_CONFIRM).await;
-        let note = "Waiting for the broker's confirms. It may be short of memory or disk space.";
-        // Whatever stops this also stops the next step, once this window is recorded.
-        let _ = job.wait(note, Duration::ZERO).await;
+        let _ = match is_blocked() {
+            true => {
+                job.pause(&super::Obstacle::Broker(broker::Error::Blocked).why_to_pause()).await
+            }
+            false => job.wait("Waiting for the broker's confirms.", Duration::ZERO).await,
+        };
     }
 }
 
-fn attempt(ready: &Ready) -> NewAttempt<'_> {
+fn attempt<'a>(job: &Job<'_>, ready: &'a Ready) -> NewAttempt<'a> {
     NewAttempt {
         id: ready.attempt,
         message_id: ready.work.id,
@@ -143,68 +166,52 @@ fn attempt(ready: &Ready) -> NewAttempt<'_> {
         target: &ready.target.queue,
         sent_key: ready.sent_key,
         fingerprint: ready.work.fingerprint,
+        is_return: job.request.action == Action::Return,
+        check_at: ready.question.as_ref().map(|_| now() + follow_up::FIRST_AFTER),
     }
-}
-
-fn new_claims(claimed: &[Ready], existing: &Claims) -> Vec<NewClaim> {
-    let (mut claims, mut turns) = (Vec::new(), HashMap::new());
-    for Ready { work, attempt, .. } in claimed {
-        for &key in &work.keys {
-            let turn =
-                turns.entry(key).and_modify(|turn| *turn += 1).or_insert(existing.next_turn(&key));
-            claims.push(NewClaim {
-                key,
-                turn: *turn,
-                attempt_id: *attempt,
-                fingerprint: work.fingerprint,
-            });
-        }
-    }
-    claims
 }
 
 /// Runs even if the operation was paused or cancelled meanwhile: these messages did go out.
-async fn record(
-    job: &Job<'_>,
-    ids: &[MessageId],
-    targets: &[Target],
-    fates: &[Fate],
-) -> Result<()> {
-    let result = |((&id, target), fate): ((_, &Target), &Fate)| {
-        let queue = &target.queue;
-        let (outcome, reason) = match fate {
-            Fate::Confirmed => (Outcome::Done, None),
-            Fate::Returned => (
-                Outcome::Failed,
-                Some(format!(
-                    "The broker returned it: the queue {queue:?} is gone, or is not bound to Nixie's exchange."
-                )),
-            ),
-            Fate::Nacked => {
-                (Outcome::Failed, Some(format!("The queue {queue:?} refused it. It may be full.")))
-            }
-            Fate::NotSent(reason) => (Outcome::Failed, Some(reason.clone())),
-            Fate::Unknown(reason) => (Outcome::InDoubt, Some(reason.clone())),
-        };
-        ItemResult::new(id, outcome, reason)
-    };
-    let results: Vec<_> = ids.iter().zip(targets).zip(fates).map(result).collect();
-
+pub async fn record(job: &Job<'_>, sent: &[Sent]) -> Result<()> {
+    let mut results: Vec<_> = sent.iter().map(result).collect();
     let mut writer = job.nixie.write_under(job.lease).await?;
     // If an earlier try of this write did commit, the messages may be on other attempts by now.
     let unrecorded: HashSet<_> =
         writer.unrecorded(job.id, AttemptState::Pending).await?.into_iter().collect();
-    for (outcome, event) in [
-        (Outcome::Done, Event::Confirmed),
-        (Outcome::Failed, Event::Refused),
-        (Outcome::InDoubt, Event::OutcomeUnknown),
-    ] {
-        let affected =
-            results.iter().filter(|result| result.outcome == outcome).map(|result| result.id);
-        writer
-            .apply(event, &affected.filter(|id| unrecorded.contains(id)).collect::<Vec<_>>())
-            .await?;
+    let with = |outcome| -> Vec<_> {
+        let alike = results.iter().filter(|result| result.outcome == outcome);
+        alike.map(|result| result.id).filter(|id| unrecorded.contains(id)).collect()
+    };
+    let arrival =
+        if job.request.action == Action::Return { Event::PutBack } else { Event::Confirmed };
+    writer.apply(arrival, &with(Outcome::Done)).await?;
+    writer.apply(Event::Refused, &with(Outcome::Failed)).await?;
+    let doubtful = doubt(job, &mut writer, with(Outcome::InDoubt)).await?;
+
+    // Of the others, some are to be sent again, and a second death or a receipt has settled the rest.
+    results.retain(|result| result.outcome != Outcome::InDoubt || doubtful.contains(&result.id));
+    if results.len() < sent.len() {
+        let (_, arrived) = recovery::unrecorded(job, &mut writer).await?;
+        results.extend(arrived.into_iter().map(|id| ItemResult::new(id, Outcome::Done, None)));
     }
     writer.finish_items(job.id, &results, now()).await?;
     Ok(writer.commit().await?)
+}
+
+fn result(Sent { id, target: Target { queue, .. }, fate }: &Sent) -> ItemResult {
+    let (outcome, reason) = match fate {
+        Fate::Confirmed => return ItemResult::new(*id, Outcome::Done, None),
+        Fate::Returned => (
+            Outcome::Failed,
+            format!(
+                "The broker returned it: the queue {queue:?} is gone, or is not bound to Nixie's exchange."
+            ),
+        ),
+        Fate::Nacked => {
+            (Outcome::Failed, format!("The queue {queue:?} refused it. It may be full."))
+        }
+        Fate::NotSent(reason) => (Outcome::Failed, reason.clone()),
+        Fate::Unknown(reason) => (Outcome::InDoubt, reason.clone()),
+    };
+    ItemResult::new(*id, outcome, reason)
 }

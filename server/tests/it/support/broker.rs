@@ -227,3 +227,8 @@ async fn manage(method: Method, path: &str, body: Value) {
     let request = super::server::client().request(method, url).basic_auth("guest", Some("guest"));
     request.json(&body).send().await.unwrap().error_for_status().unwrap();
 }
+
+pub fn header(delivery: &Delivery, name: &str) -> String {
+    let headers = delivery.properties.headers().as_ref().unwrap();
+    headers.inner()[name].as_long_string().unwrap().to_string()
+}

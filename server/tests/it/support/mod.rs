@@ -6,7 +6,7 @@ mod server;
 
 use std::time::{Duration, Instant};
 
-pub use broker::{Broker, Letter, letter, text};
+pub use broker::{Broker, Letter, header, letter, text};
 pub use database::Database;
 pub use process::Process;
 pub use proxy::Proxy;
@@ -46,6 +46,17 @@ pub async fn start(database: &Database) -> (Broker, Server) {
     let broker = Broker::new().await;
     let server = Server::start(&broker.url(), database, &[]).await;
     (broker, server)
+}
+
+/// The same, with these lines in the config's entry for `work`.
+pub async fn start_with(database: &Database, origin: &str) -> (Broker, Server) {
+    let broker = Broker::new().await;
+    let server = Server::configured(&broker.url(), database, &work_origin(origin)).await;
+    (broker, server)
+}
+
+pub fn work_origin(lines: &str) -> String {
+    format!("[[origins]]\nqueue = 'work'\n{lines}")
 }
 
 /// Has a consumer of `work` reject the letters, and returns their ids in Nixie, oldest first.

@@ -15,7 +15,7 @@ use reqwest::{Client, Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Broker, Database, Process, eventually, until};
+use super::{Database, Process, eventually, until};
 
 pub const TOKEN: &str = "a-token-for-the-tests";
 
@@ -32,6 +32,7 @@ pub fn nixie(arguments: &[&str]) -> Command {
         .args(arguments)
         .env_clear()
         .env("NIXIE_ADMIN_TOKEN", TOKEN)
+        .env("NIXIE_RECEIPTS_TOKEN", "a-token-for-receipts")
         .env("NIXIE_LISTEN", "127.0.0.1:0");
     command
 }
@@ -49,10 +50,10 @@ impl Server {
     }
 
     /// With this config file, in the database's folder.
-    pub async fn configured(broker: &Broker, database: &Database, config: &str) -> Self {
+    pub async fn configured(broker: &str, database: &Database, config: &str) -> Self {
         let path = database.folder.path().join("nixie.toml");
         fs::write(&path, config).unwrap();
-        Self::start(&broker.url(), database, &["--config", path.to_str().unwrap()]).await
+        Self::start(broker, database, &["--config", path.to_str().unwrap()]).await
     }
 
     pub async fn run(command: Command) -> Self {

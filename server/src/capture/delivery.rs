@@ -1,0 +1,50 @@
+//! One delivery, with what is read from it.
+
+use nixie_api::Target;
+use uuid::Uuid;
+
+use super::{derive::Keys, origin};
+use crate::{
+    Nixie, frameworks,
+    message::{Content, facts::Facts, outgoing::ATTEMPT_HEADER},
+    store::Attempt,
+    topology::Topology,
+};
+
+pub struct Delivery {
+    pub received: Content,
+    /// The message inside, if it is a framework's report.
+    unwrapped: Option<Content>,
+    pub facts: Facts,
+    pub keys: Keys,
+}
+
+impl Delivery {
+    pub fn read(nixie: &Nixie, queue: &Target, received: Content) -> Self {
+        let unwrapped = frameworks::unwrap(&received);
+        let inner = unwrapped.as_ref().unwrap_or(&received);
+        let facts = nixie.frameworks.read(inner, &queue.queue);
+        Self { keys: Keys::of(nixie, queue, inner, &facts), received, unwrapped, facts }
+    }
+
+    pub fn resolve_origin(&mut self, nixie: &Nixie, queue: &Target, topology: &Topology) {
+        origin::resolve(&mut self.facts, topology, &queue.queue);
+        self.keys = Keys::of(nixie, queue, self.inner(), &self.facts);
+    }
+
+    pub fn inner(&self) -> &Content {
+        self.unwrapped.as_ref().unwrap_or(&self.received)
+    }
+
+    /// The attempt that it says it comes from.
+    pub fn attempt(&self) -> Option<Uuid> {
+        self.inner().envelope.headers.text(ATTEMPT_HEADER)?.parse().ok()
+    }
+
+    /// Consumers copy headers onto the messages that they publish, so the attempt's id is not enough.
+    pub fn is_death_of(&self, Attempt { target, sent_key, .. }: &Attempt, queue: &Target) -> bool {
+        (&target.broker, &target.vhost) == (&queue.broker, &queue.vhost)
+            && self.facts.origin.as_ref() == Some(&target.queue)
+            && self.keys.own == *sent_key
+    }
+}

@@ -1,0 +1,111 @@
+//! Asks a consumer's own records whether it has done a piece of work.
+
+mod asker;
+mod http;
+mod sql;
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use anyhow::bail;
+use serde::Deserialize;
+
+pub use asker::{Asker, Question};
+
+use crate::query::Field;
+
+/// An `[origins.check]` table of the config file.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    url: String,
+    query: Option<String>,
+    fields: Option<Vec<Field>>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    #[serde(default, with = "humantime_serde")]
+    timeout: Option<Duration>,
+    #[serde(default, with = "humantime_serde")]
+    settle_after: Option<Duration>,
+}
+
+pub struct Check {
+    records: Records,
+    /// What a question about one message holds.
+    pub fields: Vec<Field>,
+    timeout: Duration,
+    /// How long a consumer may take to show that it has a message.
+    pub settle_after: Duration,
+}
+
+enum Records {
+    Sql(sql::Query),
+    Http(http::Endpoint),
+}
+
+/// Of several that the records hold for one message, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Status {
+    NotDone,
+    InProgress,
+    Done,
+}
+
+/// The error is a sentence that holds nothing of the message.
+pub type Answer = Result<Status, String>;
+
+impl Check {
+    /// An endpoint is asked by the business key, unless the settings say otherwise.
+    pub fn new(settings: Settings, business_key: &[Field], folder: &Path) -> anyhow::Result<Self> {
+        let Settings { url, query, fields, headers, timeout, settle_after } = settings;
+        let is_http = url.trim().to_ascii_lowercase().starts_with("http");
+        let (records, fields) = match (query, fields) {
+            (None, fields) if is_http => {
+                let by_id = || vec![Field::MessageId];
+                let fields =
+                    Some(fields.unwrap_or(business_key.into())).filter(|all| !all.is_empty());
+                (Records::Http(http::Endpoint::new(&url, &headers)?), fields.unwrap_or_else(by_id))
+            }
+            (Some(query), None) if !is_http && headers.is_empty() => {
+                let (query, fields) = sql::Query::new(url.trim(), &query, folder)?;
+                (Records::Sql(query), fields)
+            }
+            _ => bail!(
+                "a database's URL goes with `query`, and an HTTP URL with `fields` and `headers`"
+            ),
+        };
+        Ok(Self {
+            records,
+            fields,
+            timeout: timeout.unwrap_or(Duration::from_secs(10)),
+            settle_after: settle_after.unwrap_or(Duration::from_mins(5)),
+        })
+    }
+
+    /// Takes the values of the fields for each message. The outer error is the whole check's.
+    async fn ask(&self, questions: &[&[String]]) -> Result<Vec<Answer>, String> {
+        let asking = async {
+            match &self.records {
+                Records::Sql(query) => query.ask(questions, self.timeout).await,
+                Records::Http(endpoint) => endpoint.ask(&self.fields, questions).await,
+            }
+        };
+        let statuses = tokio::time::timeout(self.timeout, asking).await;
+        let statuses =
+            statuses.map_err(|_| format!("No answer came within {:?}.", self.timeout))?;
+        Ok(statuses?.iter().map(|statuses| answer(statuses)).collect())
+    }
+}
+
+/// A word that we do not know may well mean "done".
+fn answer(statuses: &[String]) -> Answer {
+    let read = |status: &String| status.trim().replace([' ', '-'], "_").parse::<Status>();
+    match statuses
+        .iter()
+        .map(read)
+        .try_fold(Status::NotDone, |all, one| one.map(|one| one.max(all)))
+    {
+        Ok(status) => Ok(status),
+        Err(_) => Err("They gave a status other than done, in_progress and not_done.".into()),
+    }
+}

@@ -1,0 +1,62 @@
+//! The switch that stops all publishing. It lives in the database, so it holds for every replica.
+
+use nixie_api::{Action, AuditAction, OperationId, OperationState, Publishing, Stop};
+
+use super::{audit, words};
+use crate::{
+    Error, Nixie, Result, edits, now,
+    store::{NewAuditEntry, Reader},
+};
+
+pub async fn get(nixie: &Nixie) -> Result<Publishing> {
+    Ok(Publishing { stopped: nixie.store.read().await?.publishing_stop().await? })
+}
+
+/// Pauses whatever is running in the same transaction, and no attempt is written while paused.
+pub async fn stop(nixie: &Nixie, actor: &str, reason: Option<&str>) -> Result<Publishing> {
+    let reason = edits::reason(reason)?;
+    let mut writer = nixie.store.write().await?;
+    if let stopped @ Some(_) = writer.publishing_stop().await? {
+        return Ok(Publishing { stopped });
+    }
+    let stop = Stop { actor: actor.into(), at: now(), reason: reason.map(String::from) };
+    writer.stop_publishing(&stop).await?;
+    let entry = NewAuditEntry::new(actor, AuditAction::StopPublishing, "Stopped all publishing");
+    writer.record(NewAuditEntry { reason, ..entry }, now()).await?;
+
+    let running =
+        writer.operations(Some(OperationState::Running), OperationId::MAX, usize::MAX).await?;
+    let note = format!("Paused when {actor} stopped all publishing.");
+    for operation in running.iter().map(|row| &row.operation).filter(|one| one.action.publishes()) {
+        writer
+            .set_operation_state(operation.id, OperationState::Paused, Some(&note), now())
+            .await?;
+        let entry =
+            NewAuditEntry::new(actor, AuditAction::Pause, words::progress(operation, "paused"));
+        audit(&mut writer, operation, entry).await?;
+    }
+    writer.commit().await?;
+    Ok(Publishing { stopped: Some(stop) })
+}
+
+/// What it paused stays paused: one of those may be why it was stopped.
+pub async fn resume(nixie: &Nixie, actor: &str) -> Result<Publishing> {
+    let mut writer = nixie.store.write().await?;
+    if writer.publishing_stop().await?.is_some() {
+        writer.resume_publishing().await?;
+        let entry =
+            NewAuditEntry::new(actor, AuditAction::ResumePublishing, "Allowed publishing again");
+        writer.record(entry, now()).await?;
+        writer.commit().await?;
+    }
+    Ok(Publishing { stopped: None })
+}
+
+pub(super) async fn check_allowed(reader: &mut Reader, action: Action) -> Result<()> {
+    match reader.publishing_stop().await? {
+        Some(Stop { actor, .. }) if action.publishes() => Err(Error::Conflict(format!(
+            "All publishing was stopped by {actor}. Allow it again first."
+        ))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,169 @@
+//! The actions that make revisions: a repair, and its undoing.
+
+use nixie_api::{
+    Action, MessageId, MessageState::Open, OperationId, OperationRequest, Outcome, Sample, Verdict,
+};
+
+use super::{
+    find,
+    job::{Job, ids},
+    plan::Planned,
+    transition::change_since_plan,
+};
+use crate::{
+    Error, Nixie, Result,
+    message::{Content, verdict::Ruling},
+    nixie::{Turn, off_the_runtime},
+    now, payload, repair,
+    store::{BATCH, Candidate, HELD_BYTES, ItemFilter, ItemResult, NewRevision, Version},
+};
+
+const SAMPLES: usize = 3;
+
+/// A message with its next revision, or with why it gets none.
+type Revised = (Candidate, std::result::Result<Content, Ruling>);
+
+pub(super) async fn plan(job: &Job<'_>, mut ids: &[MessageId]) -> Result<Vec<Planned>> {
+    let mut planned = Vec::new();
+    while !ids.is_empty() {
+        let (taken, revised) = revise(job.nixie, &job.request, ids).await?;
+        planned.extend(revised.into_iter().map(|(old, new)| {
+            Planned::new(old.id, old.revision, new.err().unwrap_or(Ruling::Apply))
+        }));
+        ids = &ids[taken..];
+    }
+    Ok(planned)
+}
+
+pub(super) async fn run(job: &Job<'_>) -> Result<()> {
+    let mut after = 0;
+    loop {
+        let mut items = job.pending(Verdict::Apply, after, BATCH).await?;
+        let (taken, revised) = revise(job.nixie, &job.request, &ids(&items)).await?;
+        items.truncate(taken);
+        let Some(last) = items.last() else { return Ok(()) };
+        after = last.id;
+
+        let mut writer = job.step().await?;
+        let standings = writer.standings(&ids(&items)).await?;
+        let (mut revisions, mut results, at) = (Vec::new(), Vec::new(), now());
+        for item in &items {
+            let found = revised.binary_search_by_key(&item.id, |(old, _)| old.id);
+            let new = found.map(|index| &revised[index].1);
+            results.push(match (change_since_plan(item, &standings, &[Open]), new) {
+                (None, Ok(Ok(content))) => {
+                    let (message_id, number) = (item.id, item.revision + 1);
+                    revisions.push(NewRevision {
+                        message_id,
+                        number,
+                        content,
+                        actor: None,
+                        note: None,
+                        at,
+                    });
+                    ItemResult::new(item.id, Outcome::Done, None)
+                }
+                (None, Ok(Err(ruling))) => {
+                    ItemResult::new(item.id, Outcome::Skipped, ruling.reason())
+                }
+                (change, _) => ItemResult::new(item.id, Outcome::Skipped, change),
+            });
+        }
+        writer.insert_revisions(&revisions).await?;
+        writer.finish_items(job.id, &results, at).await?;
+        writer.commit().await?;
+    }
+}
+
+/// What the operation does, or did, to its first few messages.
+pub async fn samples(nixie: &Nixie, id: OperationId) -> Result<Vec<Sample>> {
+    let mut reader = nixie.store.read().await?;
+    let operation = find(&mut reader, id).await?;
+    if !matches!(operation.action, Action::Repair | Action::UndoRepair) {
+        return Err(Error::Conflict("Only a repair and its undoing have samples.".into()));
+    }
+    let applied = ItemFilter { verdict: Some(Verdict::Apply), outcome: None };
+    let items = reader.items(id, applied, 0, SAMPLES).await?;
+    drop(reader);
+
+    let mut samples = Vec::new();
+    for item in items {
+        let (id, from, to) = (item.id, item.revision, item.revision + 1);
+        let stored = async |revision| nixie.store.read().await?.content(id, revision).await;
+        let both = match item.outcome {
+            Outcome::Done => stored(from).await?.zip(stored(to).await?),
+            _ => (revise(nixie, &operation.request, &[id]).await?.1.pop())
+                .filter(|(old, _)| old.revision == from)
+                .and_then(|(old, new)| Some((old.content, new.ok()?))),
+        };
+        if let Some((old, new)) = both {
+            let decoder = nixie.decoder.clone();
+            let diff = move || payload::diff::between(&decoder, (from, &old), (to, &new));
+            samples.push(Sample { id, diff: off_the_runtime(diff).await });
+        }
+    }
+    Ok(samples)
+}
+
+/// As many of the messages as fit in memory, from the first on, and how many ids that covers.
+async fn revise(
+    nixie: &Nixie,
+    request: &OperationRequest,
+    ids: &[MessageId],
+) -> Result<(usize, Vec<Revised>)> {
+    let (taken, candidates) = nixie.store.read().await?.candidates(ids, Version::Current).await?;
+    let mut undone = match request.operation.filter(|_| request.action == Action::UndoRepair) {
+        Some(repair) => Some(before_repair(nixie, repair, &candidates).await?.into_iter()),
+        None => None,
+    };
+    let (mut revised, mut turn) = (Vec::new(), Turn::begin());
+    for old in candidates {
+        let new = match undone.as_mut().map(Iterator::next) {
+            Some(None) => return Ok((ids.partition_point(|id| *id < old.id), revised)),
+            _ if old.state != Open => Err(Ruling::in_wrong_state(old.state)),
+            Some(Some(before)) => before,
+            None => repaired(nixie, request, &old),
+        };
+        revised.push((old, new));
+        turn.give_way().await;
+    }
+    Ok((taken, revised))
+}
+
+fn repaired(
+    nixie: &Nixie,
+    request: &OperationRequest,
+    old: &Candidate,
+) -> std::result::Result<Content, Ruling> {
+    let is_fixed_header = nixie.frameworks.fixed_headers(&old.content);
+    let new = repair::apply(&request.fixes, &old.content, &nixie.decoder, is_fixed_header)
+        .map_err(Ruling::Blocked)?;
+    if new.body == old.content.body {
+        return if new.has_headers_of(&old.content) { Err(Ruling::Unchanged) } else { Ok(new) };
+    }
+    if let Some(origin) = nixie.origin(&old.captured_from, old.origin.as_ref()) {
+        origin.check_schema(&new, &nixie.decoder).map_err(Ruling::Blocked)?;
+    }
+    Ok(new)
+}
+
+/// For the first of the messages, as many as fit in memory: the content that the repair found.
+async fn before_repair(
+    nixie: &Nixie,
+    repair: OperationId,
+    messages: &[Candidate],
+) -> Result<Vec<std::result::Result<Content, Ruling>>> {
+    let mut reader = nixie.store.read().await?;
+    let found = reader
+        .planned_revisions(repair, &Vec::from_iter(messages.iter().map(|one| one.id)))
+        .await?;
+    let contents = reader.first_contents(&found, HELD_BYTES).await?;
+    let before = |((message, (_, revision)), content): ((&Candidate, &(_, i64)), _)| match message
+        .revision
+        == revision + 1
+    {
+        true => Ok(content),
+        false => Err(Ruling::Blocked("It was edited after the repair.".into())),
+    };
+    Ok(messages.iter().zip(&found).zip(contents).map(before).collect())
+}

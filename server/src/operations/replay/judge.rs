@@ -1,0 +1,92 @@
+//! Gives a message that could be sent its verdict. A plan and its run both judge here.
+
+use std::collections::HashMap;
+
+use nixie_api::{MessageId, OperationId};
+
+use super::ready::Ready;
+use crate::{
+    Result,
+    checks::{Asker, Status},
+    message::{
+        dedup::{self, Ahead, Claims},
+        verdict::{Hold, Holds, Ruling},
+    },
+    store::{Reader, Standing},
+};
+
+/// Has the consumers' records answer for those of the messages whose origin has a check.
+pub async fn ask(asker: &mut Asker, batch: Vec<&mut Ready>) {
+    let questions: Vec<_> = batch.iter().filter_map(|ready| ready.question.as_ref()).collect();
+    let answers = asker.ask(&questions).await;
+    let asked = batch.into_iter().filter(|ready| ready.question.is_some());
+    asked.zip(answers).for_each(|(ready, answer)| ready.answer = Some(answer));
+}
+
+/// What the database knows that bears on a batch.
+pub struct Evidence {
+    pub standings: Vec<Standing>,
+    pub claims: Claims,
+    /// For a message that must wait for another with its ordering key: that one.
+    pub earlier: HashMap<MessageId, MessageId>,
+}
+
+impl Evidence {
+    /// In a run, the duplicates of its own plan hold nothing up.
+    pub async fn gather(
+        reader: &mut Reader,
+        ids: &[MessageId],
+        batch: &[&Ready],
+        run: Option<OperationId>,
+    ) -> Result<Self> {
+        let ordered = batch.iter().filter(|ready| ready.is_ordered);
+        let ordered: Vec<_> = ordered.map(|ready| ready.work.id).collect();
+        Ok(Self {
+            standings: reader.standings(ids).await?,
+            claims: reader.claims(&Vec::from_iter(batch.iter().map(|ready| &ready.work))).await?,
+            earlier: match ordered.is_empty() {
+                true => HashMap::new(),
+                false => reader.unfinished_before(&ordered, run).await?,
+            },
+        })
+    }
+
+    /// Puts the message ahead of those that follow if it is to be sent.
+    pub fn rule(
+        &self,
+        ready: &mut Ready,
+        ahead: &mut Ahead,
+        force: impl FnOnce(&Holds) -> bool,
+    ) -> Ruling {
+        let work = &mut ready.work;
+        if ready.answer == Some(Ok(Status::Done)) {
+            return Ruling::Processed;
+        } else if work.keys.is_empty() {
+            return Ruling::Send;
+        }
+        if let Ok(index) = self.standings.binary_search_by_key(&work.id, |standing| standing.id) {
+            let Standing { discarded_twin, edited_twin, .. } = self.standings[index];
+            (work.discarded_twin, work.edited_twin) = (discarded_twin, edited_twin);
+        }
+        let mut holds = match dedup::judge(work, &self.claims, ahead) {
+            duplicate @ Ruling::Duplicate { .. } => return duplicate,
+            Ruling::Held(holds) => holds,
+            _ => Holds::new(),
+        };
+        holds.extend(self.earlier.get(&work.id).map(|earlier| (Hold::Behind, Some(*earlier))));
+        let by_records = match &ready.answer {
+            Some(Ok(Status::InProgress)) => Some(Hold::InProgress),
+            Some(Err(problem)) => Some(Hold::Unanswered(problem.clone())),
+            _ => None,
+        };
+        let is_final = ready.is_strict && by_records.is_some();
+        let by_records = by_records.into_iter().chain(is_final.then_some(Hold::Strict));
+        holds.extend(by_records.map(|hold| (hold, None)));
+
+        if !holds.is_empty() && (is_final || !force(&holds)) {
+            return Ruling::Held(holds);
+        }
+        ahead.add(work);
+        if holds.is_empty() { Ruling::Send } else { Ruling::Forced(holds) }
+    }
+}

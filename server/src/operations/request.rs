@@ -1,0 +1,91 @@
+//! Refuses a request that no plan could be made for.
+
+use nixie_api::{Action, MessageId, OperationId, OperationRequest};
+
+use crate::{
+    Error, Nixie, Result, edits,
+    message::value::is_short_string,
+    now, query, repair,
+    store::{BATCH, Reader},
+};
+
+const MAX_IDS: usize = 50_000;
+
+fn invalid<T>(problem: impl Into<String>) -> Result<T> {
+    Err(Error::Invalid(problem.into()))
+}
+
+/// Also tidies it.
+pub async fn check(nixie: &Nixie, request: &mut OperationRequest) -> Result<()> {
+    request.reason = edits::reason(request.reason.as_deref())?.map(String::from);
+    check_options(request)?;
+    let mut reader = nixie.store.read().await?;
+    match (&mut request.ids, &request.query, request.operation) {
+        (None, None, Some(earlier)) => check_earlier(&mut reader, request.action, earlier).await,
+        _ if request.action == Action::UndoRepair => {
+            invalid("Name the repair to undo with `operation`, and select nothing else.")
+        }
+        (None, Some(query), None) => Ok(query::parse(query, now()).map(drop)?),
+        (Some(ids), None, None) if (1..=MAX_IDS).contains(&ids.len()) => {
+            ids.sort_unstable();
+            ids.dedup();
+            check_exist(&mut reader, ids).await
+        }
+        (Some(_), None, None) => {
+            invalid(format!("`ids` takes 1 to {MAX_IDS} ids. Select more with `query`."))
+        }
+        _ => invalid("Select the messages with one of `ids`, `query` and `operation`."),
+    }
+}
+
+pub fn check_options(request: &OperationRequest) -> Result<()> {
+    let action = request.action;
+    let (replays, publishes) = (action == Action::Replay, action.publishes());
+    let options = [
+        ("target", request.target.is_some(), replays),
+        ("force", request.force, replays),
+        ("new_ids", request.new_ids, replays),
+        ("ramp", request.ramp.is_some(), replays),
+        ("allow_default_exchange", request.allow_default_exchange, publishes),
+        ("rate", request.rate.is_some(), publishes),
+        ("max_backlog", request.max_backlog.is_some(), publishes),
+        ("start_at", request.start_at.is_some(), publishes),
+        ("fixes", !request.fixes.is_empty(), action == Action::Repair),
+    ];
+    if let Some((name, ..)) = options.iter().find(|(_, is_given, applies)| *is_given && !applies) {
+        return invalid(format!("The action {action} takes no `{name}`."));
+    }
+    if request.target.as_deref().is_some_and(|queue| queue.is_empty() || !is_short_string(queue)) {
+        return invalid("`target` is the name of a queue, which takes 1 to 255 bytes.");
+    }
+    if action == Action::Repair {
+        repair::check(&request.fixes).map_err(Error::Invalid)
+    } else {
+        Ok(())
+    }
+}
+
+async fn check_earlier(reader: &mut Reader, action: Action, id: OperationId) -> Result<()> {
+    match reader.operation(id).await?.map(|row| row.operation) {
+        None => invalid(format!("There is no operation {id}.")),
+        Some(earlier) if earlier.started_at.is_none() || earlier.finished_at.is_none() => invalid(
+            format!("Operation {id} has not run to an end. Wait for that, or cancel its run."),
+        ),
+        Some(earlier) if action == Action::UndoRepair && earlier.action != Action::Repair => {
+            invalid(format!("Operation {id} is not a repair."))
+        }
+        Some(_) => Ok(()),
+    }
+}
+
+async fn check_exist(reader: &mut Reader, ids: &[MessageId]) -> Result<()> {
+    for wanted in ids.chunks(BATCH) {
+        let found = reader.standings(wanted).await?;
+        let is_missing =
+            |id: &&MessageId| found.binary_search_by_key(*id, |message| message.id).is_err();
+        if let Some(missing) = wanted.iter().find(is_missing) {
+            return invalid(format!("There is no message {missing}."));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! One value of a message, named as a search names it. Keys and checks are made of these.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Text, number};
+use crate::{
+    message::facts::Facts,
+    payload::{json, path},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Field {
+    Body(Vec<String>),
+    Header(String),
+    MessageId,
+    Type,
+}
+
+impl FromStr for Field {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let steps = path::parse(text).unwrap_or_default();
+        match steps.split_first().map(|(name, path)| (name.to_ascii_lowercase(), path)) {
+            Some((name, [])) if name == "message_id" => Ok(Self::MessageId),
+            Some((name, [])) if name == "type" => Ok(Self::Type),
+            Some((name, path @ [_, ..])) if name == "body" => Ok(Self::Body(path.into())),
+            Some((name, path @ [_, ..])) if name == "header" => Ok(Self::Header(path.join("."))),
+            _ => Err(format!("{text:?} is not body.PATH, header.NAME, message_id or type")),
+        }
+    }
+}
+
+impl TryFrom<String> for Field {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Body(steps) => write!(f, "body.{}", path::spell(steps)),
+            Self::Header(name) => write!(f, "header.{name}"),
+            Self::MessageId => f.write_str("message_id"),
+            Self::Type => f.write_str("type"),
+        }
+    }
+}
+
+impl Field {
+    /// `None` unless the message has exactly one plain value there, and that is not null or blank.
+    pub fn value(&self, text: &Text<'_>, facts: &Facts) -> Option<String> {
+        let value = match self {
+            Self::Body(steps) => {
+                let [place] = path::find(text.body().as_bytes(), steps).try_into().ok()?;
+                match &text.body()[place] {
+                    other if other == "null" || other.starts_with(['{', '[']) => return None,
+                    // One producer's 7.0 is another's 7.
+                    value => number(value).map_or_else(
+                        || json::unquoted(value).into_owned(),
+                        |number| number.normalized().to_plain_string(),
+                    ),
+                }
+            }
+            Self::Header(name) => {
+                let value = text.content.envelope.headers.at(name)?;
+                let exact = value.text().filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
+                exact.map_or_else(|| value.to_api().value, String::from)
+            }
+            Self::MessageId => facts.message_id.clone()?,
+            Self::Type => facts.message_type.clone()?,
+        };
+        (!value.trim().is_empty()).then_some(value)
+    }
+
+    /// The error is the first field that has no value.
+    pub fn values<'a>(
+        fields: &'a [Self],
+        text: &Text<'_>,
+        facts: &Facts,
+    ) -> Result<Vec<String>, &'a Self> {
+        fields.iter().map(|field| field.value(text, facts).ok_or(field)).collect()
+    }
+}

@@ -1,0 +1,231 @@
+//! Asking the consumer's own records, before sending and afterwards.
+
+use std::sync::{Arc, Mutex};
+
+use axum::{
+    Json,
+    http::{HeaderMap, StatusCode},
+    routing::post,
+};
+use nixie_api::{HistoryKind, MessageState::*, OperationState};
+use serde_json::{Value, json};
+use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection};
+
+use crate::support::*;
+
+on_both_databases!(the_records_settle_doubt_and_an_idempotent_origin_resends);
+
+fn order(number: Value) -> Letter {
+    letter(&format!("id-{number}"), &json!({"order": number}).to_string())
+        .with_header("shop", text("it's"))
+}
+
+const PAYMENTS: &str = "CREATE TABLE payments (shop VARCHAR(9), id BIGINT, status VARCHAR(20))";
+const PAID: &str = "INSERT INTO payments VALUES
+    ('it''s', 1, 'paid'), ('it''s', 2, 'pending'), ('it''s', 3, 'odd'), ('other', 4, 'paid'),
+    ('it''s', 10000000000000001, 'paid'), ('it''s', 119, 'failed'), ('it''s', 119, 'paid')";
+const QUERY: &str = "
+    SELECT CASE status WHEN 'paid' THEN 'done' WHEN 'pending' THEN 'in_progress' WHEN 'failed' THEN 'not_done' END
+    FROM payments -- it's one row for each try
+    WHERE shop = {header.shop} AND id = {body.order};";
+
+/// `execute` changes the consumer's database at the URL.
+async fn check_by_sql(url: &str, execute: impl AsyncFn(&'static str)) {
+    execute(PAYMENTS).await;
+    execute(PAID).await;
+    let database = Database::sqlite();
+    let check = format!("[origins.check]\nurl = '{url}'\nquery = \"\"\"{QUERY}\"\"\"");
+    let (broker, server) = start_with(&database, &check).await;
+    let unusual = [
+        json!("x' OR 'x'='x"),
+        json!(10000000000000001_u64),
+        json!(10000000000000000_u64),
+        json!(null),
+    ];
+    let letters: Vec<_> = (1..=120).map(Value::from).chain(unusual).map(order).collect();
+    let ids = dead_letters(&broker, &server, &letters).await;
+
+    let plan = server.plan_replay(&ids).await;
+    assert_eq!(
+        json!(plan.plan),
+        json!({"send": 118, "processed": 3, "held": 3}),
+        "{:?}",
+        plan.summary
+    );
+    execute("INSERT INTO payments VALUES ('it''s', 5, 'paid')").await;
+    let report = server.report(&server.finish(&plan).await).await;
+    let no_answer = "held skipped: The consumer's records gave no answer.";
+    assert_eq!(
+        [&report[..5], &report[123..]].concat(),
+        [
+            "processed skipped: The consumer's records say that it is done.",
+            "held skipped: The consumer's records say that it is in progress.",
+            &format!("{no_answer} They gave a status other than done, in_progress and not_done."),
+            "send done",
+            "send skipped: The consumer's records say that it is done.",
+            &format!("{no_answer} It has no value for body.order."),
+        ]
+    );
+    assert_eq!(server.ids("state:processed").await, [1, 5, 119, 122]);
+    assert_eq!(broker.depth("work").await, 117);
+
+    execute("INSERT INTO payments VALUES ('it''s', 6, 'paid')").await;
+    server.await_count("state:processed", 5).await;
+    assert_eq!(server.message(6).await.history[0].kind, HistoryKind::Processed);
+    assert_eq!(server.audit("action=processed").await[0].message_id, Some(6));
+}
+
+#[tokio::test]
+async fn a_check_reads_sqlite() {
+    let records = Database::sqlite();
+    std::fs::write(records.folder.path().join("nixie.db"), "").unwrap();
+    check_by_sql(&records.url, async |sql| records.execute(sql).await).await;
+}
+
+#[tokio::test]
+async fn a_check_reads_postgres() {
+    let records = Database::postgres().await;
+    check_by_sql(&records.url, async |sql| records.execute(sql).await).await;
+}
+
+#[tokio::test]
+async fn a_check_reads_mariadb() {
+    let (server, name) = (setting("MYSQL"), unique("test"));
+    let create = AssertSqlSafe(format!("CREATE DATABASE {name}"));
+    MySqlConnection::connect(&server).await.unwrap().execute(create).await.unwrap();
+    let url = format!("{}/{name}", server.rsplit_once('/').unwrap().0);
+    let execute =
+        async |sql| drop(MySqlConnection::connect(&url).await.unwrap().execute(sql).await.unwrap());
+    check_by_sql(&url, execute).await;
+}
+
+#[tokio::test]
+async fn a_check_cannot_write() {
+    let (records, database) = (Database::postgres().await, Database::sqlite());
+    records.execute("CREATE SEQUENCE counter").await;
+    let query = "SELECT 'not_done' WHERE nextval('counter') > 0 AND {message_id} <> ''";
+    let (broker, server) = start_with(
+        &database,
+        &format!("check = {{ url = '{}', query = \"{query}\" }}", records.url),
+    )
+    .await;
+    let ids = dead_letters(&broker, &server, &numbered(1)).await;
+    let report = server.report(&server.replay(&ids).await).await;
+    assert!(report[0].starts_with("held") && report[0].contains("read-only"), "{report:?}");
+}
+
+/// An endpoint that says "done" of the listed orders, until its mode says otherwise.
+#[derive(Clone, Default)]
+struct Endpoint(Arc<Mutex<(&'static str, Vec<&'static str>)>>);
+
+impl Endpoint {
+    /// Returns the lines of config that ask it.
+    async fn serve(&self) -> String {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (address, state) = (listener.local_addr().unwrap(), self.0.clone());
+        let answer = async move |headers: HeaderMap, Json(asked): Json<Value>| {
+            assert_eq!(headers["authorization"], "Bearer s3cret");
+            let (mode, done) = state.lock().unwrap().clone();
+            let status = |item: &Value| {
+                if done.iter().any(|one| item["body.order"] == *one) { "done" } else { "not_done" }
+            };
+            let statuses: Vec<_> = asked["items"].as_array().unwrap().iter().map(status).collect();
+            match mode {
+                "silent" => std::future::pending().await,
+                "broken" => Err(StatusCode::BAD_GATEWAY),
+                "short" => Ok(Json(json!({"statuses": statuses[1..]}))),
+                _ => Ok(Json(json!({"statuses": statuses}))),
+            }
+        };
+        tokio::spawn(
+            axum::serve(listener, axum::Router::new().route("/done", post(answer))).into_future(),
+        );
+        format!(
+            "business_key = ['body.order']
+             [origins.check]
+             url = 'http://{address}/done'
+             headers = {{ Authorization = 'Bearer s3cret' }}
+             timeout = '3s'\n"
+        )
+    }
+
+    fn set(&self, mode: &'static str, done: &[&'static str]) {
+        *self.0.lock().unwrap() = (mode, done.into());
+    }
+}
+
+#[tokio::test]
+async fn without_an_answer_a_message_is_held_and_a_strict_origin_cannot_force_it() {
+    let (endpoint, database) = (Endpoint::default(), Database::sqlite());
+    let check = endpoint.serve().await;
+    let (broker, server) = start_with(&database, &format!("strict = true\n{check}")).await;
+    let ids = dead_letters(&broker, &server, &[json!(1), json!("")].map(order)).await;
+    let force = json!({"action": "replay", "ids": ids, "force": true, "reason": "Hurry"});
+    for (mode, words) in [("silent", "within 3s"), ("broken", "502"), ("short", "one for each")] {
+        endpoint.set(mode, &[]);
+        let report = server.report(&server.perform(force.clone()).await).await;
+        assert!(report[0].starts_with("held") && report[0].contains(words), "{report:?}");
+        assert!(
+            report[1].starts_with("blocked") && report[1].contains("business key"),
+            "{report:?}"
+        );
+    }
+    assert_eq!(broker.depth("work").await, 0);
+    assert!(!server.output().contains("s3cret"));
+    server.terminate().await;
+
+    let server = Server::configured(&broker.url(), &database, &work_origin(&check)).await;
+    assert_eq!(server.perform(force).await.outcome.done, 2);
+}
+
+#[tokio::test]
+async fn a_check_that_fails_during_a_run_pauses_it() {
+    let (endpoint, database) = (Endpoint::default(), Database::sqlite());
+    let (broker, server) = start_with(&database, &endpoint.serve().await).await;
+    let ids = dead_letters(&broker, &server, &[1, 2, 3].map(Value::from).map(order)).await;
+    let plan = server.plan(json!({"action": "replay", "ids": ids})).await;
+    endpoint.set("broken", &[]);
+    server.steer(plan.id, "start").await;
+    assert!(server.reaches(plan.id, OperationState::Paused).await.note.unwrap().contains("502"));
+
+    endpoint.set("", &["2"]);
+    server.steer(plan.id, "resume").await;
+    server.reaches(plan.id, OperationState::Done).await;
+    assert_eq!(server.states().await, [Open, Processed, Replayed]);
+}
+
+async fn the_records_settle_doubt_and_an_idempotent_origin_resends(database: Database) {
+    let (broker, proxy, endpoint) =
+        (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await, Endpoint::default());
+    broker.work_queue("harmless", &[]).await;
+    let others = "[[origins]]\nqueue = '*'\nidempotent = true\n";
+    let config = format!("{others}{}", work_origin(&endpoint.serve().await));
+    let server =
+        Server::configured(&broker.url_at("guest:guest", &proxy.port), &database, &config).await;
+    dead_letters(&broker, &server, &[1, 2].map(Value::from).map(order)).await;
+    dead_letters_from("harmless", &broker, &server, &[letter("a", "again")]).await;
+    let plan = server.plan_replay(&[1, 2, 3]).await;
+    proxy.lose_replies_after("x-nixie-attempt");
+    server.steer(plan.id, "start").await;
+    until("all are published", async || broker.depth("harmless").await == 1).await;
+    server.kill();
+
+    let server = Server::configured(&broker.url(), &database, &config).await;
+    let outcome = server.reaches(plan.id, OperationState::Done).await.outcome;
+    assert_eq!((outcome.in_doubt, outcome.done), (2, 1));
+    assert_eq!(broker.take_bodies("harmless").await, ["again", "again"]);
+    assert_eq!(server.audit("action=resend").await[0].message_id, Some(3));
+
+    // However late it is, the other may still be among those that wait in the queue.
+    database.execute("UPDATE attempts SET written_at = written_at - 400000000").await;
+    endpoint.set("", &["1"]);
+    server.await_count("state:processed", 1).await;
+    assert_eq!(server.states().await, [Processed, InDoubt, Replayed]);
+    broker.take_all("work").await;
+    database.execute("UPDATE attempts SET check_at = 0").await;
+    server.await_count("state:open", 1).await;
+    assert_eq!(
+        (server.audit("action=settle_not_sent").await.len(), broker.depth("work").await),
+        (1, 0)
+    );
+}
