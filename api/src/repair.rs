@@ -14,6 +14,11 @@ pub enum Fix {
         #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
         only_if: Option<Json>,
     },
+    /// Sets a value only where there is none.
+    Add {
+        path: String,
+        value: Json,
+    },
     Remove {
         path: String,
     },

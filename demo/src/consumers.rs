@@ -80,7 +80,10 @@ async fn consume(
             println!("{queue} got a replay of {}: {result}", order["order"]);
         }
         match (handled, republish_to) {
-            (Ok(()), _) => delivery.ack(Default::default()).await?,
+            (Ok(()), _) => {
+                send_receipt(channel, &delivery).await?;
+                delivery.ack(Default::default()).await?
+            }
             (Err(_), None) => delivery.reject(Default::default()).await?,
             (Err(failure), Some(dead_letters)) => {
                 republish(channel, &delivery, queue, dead_letters, &failure).await?;
@@ -88,6 +91,25 @@ async fn consume(
             }
         };
         HANDLED.fetch_add(1, Ordering::SeqCst);
+    }
+    Ok(())
+}
+
+async fn send_receipt(channel: &Channel, delivery: &Delivery) -> Result<()> {
+    let headers = delivery.properties.headers().as_ref();
+    if let Some(AMQPValue::LongString(attempt)) =
+        headers.and_then(|all| all.inner().get("x-nixie-attempt"))
+    {
+        let (options, properties) = Default::default();
+        channel
+            .basic_publish(
+                "".into(),
+                "nixie.receipts".into(),
+                options,
+                attempt.as_bytes(),
+                properties,
+            )
+            .await?;
     }
     Ok(())
 }

@@ -22,3 +22,16 @@ test("a dead-letter queue is found, mirrored and stopped", async ({ page, broker
   await row.getByRole("button", { name: "Stop" }).click();
   await expect(row).toContainText("Idle");
 });
+
+test("a stopped queue gets its messages back", async ({ page, broker, nixie }) => {
+  await broker.deadLetter("pay");
+  await nixie.captured(1);
+  await page.getByRole("link", { name: "Queues", exact: true }).click();
+  await page.getByRole("button", { name: "Stop", exact: true }).click();
+  await expect(page.getByRole("row", { name: /dlq/ })).toContainText("Idle");
+  await page.getByRole("button", { name: "Return" }).click();
+  await page.getByRole("button", { name: "Return 1 message" }).click();
+  await expect(page.getByRole("status")).toHaveText("Returned 1 message");
+  const [returned] = await broker.takeAll("dlq");
+  expect(returned.properties.headers?.["x-first-death-queue"]).toBe("payments");
+});

@@ -19,7 +19,7 @@ runs = itertools.count(1)
 @app.task(bind=True, name="pay", acks_late=True, max_retries=1)
 def pay(task, order):
     run = next(runs)
-    if run > 3:
+    if run > 5:
         print(f"paid {order} on run {run}", flush=True)
     elif task.request.retries < task.max_retries:
         raise task.retry(countdown=0)

@@ -14,7 +14,7 @@ runs = itertools.count(1)
 )
 def pay(order):
     run = next(runs)
-    if run <= 3:
+    if run <= 5:
         raise TimeoutError("The gateway is down")
     print(f"paid {order} on run {run}", flush=True)
 

@@ -18,7 +18,7 @@ const broker = await rascal.BrokerAsPromised.create(
 
 let run = 0;
 (await broker.subscribe("pay")).on("message", (message, { order }, finish) => {
-  if (++run <= 3 || message.fields.routingKey !== "order.placed") {
+  if (++run <= 5 || message.fields.routingKey !== "order.placed") {
     finish(new Error("The gateway is down"), [
       { strategy: "republish", attempts: 1 },
       { strategy: "republish", immediateNack: true },

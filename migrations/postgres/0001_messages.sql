@@ -33,7 +33,7 @@ CREATE TABLE failure_groups (
 CREATE TABLE message_sequence (last_id BIGINT NOT NULL);
 INSERT INTO message_sequence VALUES (0);
 
--- From `origin` on, the columns are derived from revision 0.
+-- From `origin` on, the columns are derived from revision 0, but `order_key` follows edits.
 CREATE TABLE messages (
     id BIGINT PRIMARY KEY,
     queue_id BIGINT NOT NULL REFERENCES queues,
@@ -56,6 +56,7 @@ CREATE TABLE messages (
     failed_at BIGINT,
     group_id BIGINT NOT NULL,
     dedup_key BYTEA NOT NULL,
+    business_key BYTEA,
     -- The business key or else the dedup key, and the ordering key, each scoped to the origin.
     twin_key BYTEA NOT NULL,
     order_key BYTEA

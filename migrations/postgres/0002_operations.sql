@@ -41,6 +41,7 @@ CREATE TABLE attempts (
     state TEXT NOT NULL,
     target TEXT NOT NULL,
     sent_key BYTEA NOT NULL,
+    sent_payload BYTEA NOT NULL,
     -- The newest of each when it was written: they order it against captures and plans, clock-free.
     last_message_id BIGINT NOT NULL,
     last_operation_id BIGINT NOT NULL,

@@ -33,7 +33,7 @@ CREATE TABLE failure_groups (
 CREATE TABLE message_sequence (last_id INTEGER NOT NULL) STRICT;
 INSERT INTO message_sequence VALUES (0);
 
--- From `origin` on, the columns are derived from revision 0.
+-- From `origin` on, the columns are derived from revision 0, but `order_key` follows edits.
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY,
     queue_id INTEGER NOT NULL REFERENCES queues,
@@ -56,6 +56,7 @@ CREATE TABLE messages (
     failed_at INTEGER,
     group_id INTEGER NOT NULL,
     dedup_key BLOB NOT NULL,
+    business_key BLOB,
     -- The business key or else the dedup key, and the ordering key, each scoped to the origin.
     twin_key BLOB NOT NULL,
     order_key BLOB

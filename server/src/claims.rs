@@ -8,7 +8,7 @@ use crate::{
     Nixie, Result,
     message::{
         Content,
-        dedup::{Claims, Identity, Work},
+        dedup::{Claims, Identity, Work, claimed_keys},
     },
     query::Text,
     store::{Attempt, BATCH, HELD_BYTES, NewClaim, Reader, Writer},
@@ -45,12 +45,13 @@ pub async fn backfill(
             let facts = nixie.frameworks.read(content, &attempt.dead_letter_queue);
             let origin = nixie.origins.of(&attempt.target, attempt.origin.as_deref());
             let text = Text::of(content, &facts, &nixie.decoder);
-            let identity = Identity {
-                own: [attempt.dedup_key, facts.dedup_key(&content.body), attempt.sent_key],
-                has_id: facts.message_id.is_some(),
-                business: origin.and_then(|origin| origin.business_key(&text, &facts)),
-            };
-            let mut keys = identity.claims(&attempt.target);
+            let business = origin.and_then(|origin| origin.business_key(&text, &facts));
+            let versions = [
+                Identity { own: attempt.dedup_key, business: attempt.business_key },
+                Identity { own: facts.dedup_key(&content.body), business },
+                Identity { own: attempt.sent_key, business },
+            ];
+            let mut keys = claimed_keys(versions, facts.message_id.is_some(), &attempt.target);
             keys.retain(|key| !held.contains(&(*key, attempt.id)));
             Work { keys, fingerprint: attempt.fingerprint, ..Work::default() }
         };

@@ -4,6 +4,7 @@ use nixie_api::{AuditAction, Edit, MessageId, MessageState};
 
 use crate::{
     Error, Nixie, Result,
+    capture::derive::edited_order_key,
     message::{edit, state},
     now,
     store::{NewAuditEntry, NewRevision},
@@ -86,6 +87,11 @@ pub async fn save(
     let revision =
         NewRevision { message_id: id, number, content: &content, actor: Some(actor), note, at };
     writer.insert_revisions(&[revision]).await?;
+    if let Some(key) =
+        edited_order_key(nixie, &message.captured_from(), message.origin.as_ref(), &content)
+    {
+        writer.set_order_keys(&[(id, key)]).await?;
+    }
     let summary = format!("Edited the {changed}, as revision {number}");
     let entry = NewAuditEntry::new(actor, AuditAction::Edit, summary);
     writer.record(NewAuditEntry { reason: note, message_id: Some(id), ..entry }, at).await?;

@@ -81,6 +81,12 @@ impl Origin {
         })
     }
 
+    /// The narrowest entry counts, so that a catch-all cannot silently switch a stricter one off.
+    fn breadth(&self) -> [bool; 4] {
+        let (queue, broker, vhost) = &self.scope;
+        [queue.contains('*'), queue == "*", vhost.is_none(), broker.is_none()]
+    }
+
     fn is_in(&self, broker: &str, vhost: &str) -> bool {
         let (_, own_broker, own_vhost) = &self.scope;
         own_broker.as_ref().is_none_or(|own| own == broker)
@@ -88,7 +94,7 @@ impl Origin {
     }
 
     pub fn business_values(&self, text: &Text<'_>, facts: &Facts) -> Option<Vec<String>> {
-        key_values(&self.business_key, text, facts)
+        Field::key(&self.business_key, text, facts)
     }
 
     pub fn business_key(&self, text: &Text<'_>, facts: &Facts) -> Option<Digest> {
@@ -96,7 +102,7 @@ impl Origin {
     }
 
     pub fn ordering_key(&self, text: &Text<'_>, facts: &Facts) -> Option<Digest> {
-        key_values(&self.ordering_key, text, facts).map(|values| digest_of(&values))
+        Field::key(&self.ordering_key, text, facts).map(|values| digest_of(&values))
     }
 
     /// `None` without a check. The error is a sentence.
@@ -121,11 +127,6 @@ impl Origin {
     }
 }
 
-/// A key with a part missing is no key.
-fn key_values(fields: &[Field], text: &Text<'_>, facts: &Facts) -> Option<Vec<String>> {
-    Field::values(fields, text, facts).ok().filter(|values| !values.is_empty())
-}
-
 fn read_schema(file: &Path) -> anyhow::Result<jsonschema::Validator> {
     let read = || {
         let text = fs::read_to_string(file)?;
@@ -146,10 +147,7 @@ impl Origins {
             Origin::new(settings, folder).context(name)
         };
         let mut origins: Vec<_> = settings.into_iter().map(origin).collect::<Result<_, _>>()?;
-        // So that a catch-all cannot silently switch a stricter entry off.
-        origins.sort_by_key(|Origin { scope: (queue, broker, vhost), .. }| {
-            (queue.contains('*'), queue == "*", vhost.is_none(), broker.is_none())
-        });
+        origins.sort_by_key(Origin::breadth);
         for (index, origin) in origins.iter().enumerate() {
             if origins[..index].iter().any(|earlier| earlier.scope == origin.scope) {
                 bail!("the origin {:?} is given twice; make one entry of the two", origin.scope.0);
@@ -170,13 +168,17 @@ impl Origins {
         }
     }
 
-    /// The entry of the target, whose consumer gets the message, or else that of its origin.
+    /// The entry of the target, whose consumer gets the message, unless its origin's is narrower.
     pub fn of(&self, target: &Target, origin: Option<&str>) -> Option<&Origin> {
         let entry = |queue: &str| {
             (self.0.iter())
                 .find(|one| one.is_in(&target.broker, &target.vhost) && one.queue.matches(queue))
         };
-        entry(&target.queue).or_else(|| entry(origin?))
+        [Some(&*target.queue), origin]
+            .into_iter()
+            .flatten()
+            .filter_map(entry)
+            .min_by_key(|one| one.breadth())
     }
 
     pub fn have_checks(&self) -> bool {

@@ -11,10 +11,12 @@ pub enum Glyph {
     Messages,
     Operations,
     Queues,
+    Repair,
     Replay,
     Restore,
     Search,
     SignOut,
+    Stop,
     Warning,
     Close,
 }
@@ -33,6 +35,10 @@ pub fn Icon(glyph: Glyph) -> impl IntoView {
         Glyph::Messages => "M2 3.5h12v9H2zM2 4l6 5 6-5",
         Glyph::Operations => "M1.5 8h3l2-5 3 10 2-5h3",
         Glyph::Queues => "M2 4v8h12V4M5 6v3.5M8 6v3.5M11 6v3.5",
+        Glyph::Repair => {
+            "M10.5 2.3a3.5 3.5 0 0 0-3.2 4.9L2.5 12 4 13.5l4.8-4.8a3.5 3.5 0 0 0 4.8-4L11.3 7 9 4.7z"
+        }
+        Glyph::Stop => "M5.5 2h5L14 5.5v5L10.5 14h-5L2 10.5v-5zM5.5 8h5",
         Glyph::Replay => "M13.5 8A5.5 5.5 0 1 1 11.7 3.9L13.5 5.5M13.5 2.2v3.3h-3.3",
         Glyph::Restore => "M5.5 3L2.5 6l3 3M2.5 6h7a3.5 3.5 0 0 1 0 7H6",
         Glyph::Search => "M11.5 7a4.5 4.5 0 1 1-9 0 4.5 4.5 0 0 1 9 0zM10.3 10.3L14 14",

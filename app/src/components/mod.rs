@@ -1,9 +1,12 @@
 mod badge;
+mod diff;
+mod headers;
 mod icon;
 mod loaded;
 mod message;
 mod paged_table;
 mod pager;
+mod publishing;
 mod search_box;
 mod shell;
 mod table;
@@ -11,6 +14,8 @@ mod time;
 mod toast;
 
 pub use badge::Badge;
+pub use diff::diff_lines;
+pub use headers::{header_list, typed};
 pub use icon::{Glyph, Icon};
 pub use loaded::{Empty, Loaded, ProblemNote};
 pub use message::{FailureLink, MessageLink};

@@ -5,10 +5,11 @@ use nixie_api::{MessageState, Problem};
 use super::{Glyph, Icon};
 use crate::{links, remote::reload_all, words};
 
-const TABS: [MessageState; 6] = [
+const TABS: [MessageState; 7] = [
     MessageState::Open,
     MessageState::InDoubt,
     MessageState::Replayed,
+    MessageState::Processed,
     MessageState::FailedAgain,
     MessageState::Duplicate,
     MessageState::Discarded,

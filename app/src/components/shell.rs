@@ -6,11 +6,16 @@ use leptos::prelude::*;
 use leptos_router::components::A;
 use nixie_api::{Health, Message, Operation, Page, Queue};
 
-use super::{Glyph, Icon, time::provide_clock, toast::Toast};
+use super::{
+    Glyph, Icon,
+    publishing::{StopButton, StoppedBanner},
+    time::provide_clock,
+    toast::Toast,
+};
 use crate::{
     links,
     plan::{PlanDialog, Plans},
-    remote::Remote,
+    remote::{Remote, Task},
     session::{Actor, sign_out},
     words,
 };
@@ -34,6 +39,8 @@ pub fn Shell(children: Children) -> impl IntoView {
     provide_context(queues.polled(POLL, |_| true));
     provide_clock();
     let (toast, plans) = (Toast::provide(), Plans::provide());
+    let publishing = Remote::new(|| "/publishing".into()).polled(POLL, |_| true);
+    let task = Task::default();
     let Actor(actor) = expect_context();
     let link = |(href, name, glyph)| view! { <A href=href><Icon glyph /><span>{name}</span></A> };
     view! {
@@ -43,6 +50,7 @@ pub fn Shell(children: Children) -> impl IntoView {
                 <nav aria-label="Main">{PAGES.map(link)}</nav>
                 <NeedsAPerson />
                 <CaptureHealth />
+                <StopButton publishing task />
                 <div class="account">
                     <span>{actor}</span>
                     <button class="quiet" aria-label="Sign out" title="Sign out" on:click=|_| sign_out()>
@@ -50,7 +58,7 @@ pub fn Shell(children: Children) -> impl IntoView {
                     </button>
                 </div>
             </header>
-            <main>{children()}</main>
+            <main><StoppedBanner publishing task />{children()}</main>
         </div>
         <PlanDialog plans />
         {toast.view()}

@@ -1,7 +1,10 @@
 use leptos::{ev, html::Dialog, prelude::*, task::spawn_local};
-use nixie_api::{Operation, OperationId, OperationRequest, OperationState};
+use nixie_api::{Action, Operation, OperationId, OperationRequest, OperationState};
 
-use super::{Plans, Progress, StartForm, Summary, options::Options, progress::Leftovers, watch};
+use super::{
+    FollowUps, Plans, Progress, StartForm, Summary, fixes::Fixes, options::Options, pace::Pace,
+    progress::Leftovers, watch,
+};
 use crate::{
     client,
     components::{Glyph, Icon, ProblemNote, use_toast},
@@ -13,15 +16,10 @@ use crate::{
 #[component]
 pub fn PlanDialog(plans: Plans) -> impl IntoView {
     let (dialog, request) = (NodeRef::<Dialog>::new(), plans.request);
-    // It outlives a change of options, which makes a new plan.
-    let reason = RwSignal::new(String::new());
     let is_open = Memo::new(move |_| request.read().is_some());
     Effect::new(move || match (dialog.get(), is_open.get()) {
         (Some(dialog), true) => drop(dialog.show_modal()),
-        (Some(dialog), false) => {
-            dialog.close();
-            reason.set(String::new());
-        }
+        (Some(dialog), false) => dialog.close(),
         (None, _) => {}
     });
     // Back leaves the page that the plan was about.
@@ -32,15 +30,34 @@ pub fn PlanDialog(plans: Plans) -> impl IntoView {
             request.set(None);
         }
     });
+    // What is typed outlives a change of options, which makes a new plan, but not the action.
+    let action = Memo::new(move |_| request.read().as_ref().map(|request| request.action));
+    let content = move || {
+        let (reason, pace) =
+            (RwSignal::new(String::new()), Pace::of(&OperationRequest::new(action.get()?)));
+        let own = action.get_untracked();
+        Some(move || {
+            request
+                .get()
+                .filter(|now| Some(now.action) == own)
+                .map(|request| view! { <Plan request plans reason pace /> })
+        })
+    };
+    let is_wide = move || matches!(action.get(), Some(Action::Repair | Action::UndoRepair));
     view! {
-        <dialog node_ref=dialog class="plan" aria-labelledby="plan-title" on:close=move |_| request.set(None)>
-            {move || request.get().map(|request| view! { <Plan request plans reason /> })}
+        <dialog node_ref=dialog class="plan" class:wide=is_wide aria-labelledby="plan-title" on:close=move |_| request.set(None)>
+            {content}
         </dialog>
     }
 }
 
 #[component]
-fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> impl IntoView {
+fn Plan(
+    request: OperationRequest,
+    plans: Plans,
+    reason: RwSignal<String>,
+    pace: Pace,
+) -> impl IntoView {
     let (id, planning, toast) = (RwSignal::new(None), Task::default(), use_toast());
     let operation = watch(move || id.get());
     let (verb, done) = words::verb(request.action);
@@ -54,20 +71,22 @@ fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> im
     // It outlives the dialog, which needs it to drop a plan that was never started.
     let unstarted = ArcRwSignal::new(None);
     let planned = unstarted.clone();
-    planning.run(
-        async move {
-            let plan: Operation = client::post("/operations", &request).await?;
-            if id.is_disposed() {
-                abandon(plan.id);
-            }
-            Ok(plan)
-        },
-        move |plan| {
+    let (action, fixes) = (request.action, request.fixes.clone());
+    let awaits_fixes = action == Action::Repair && fixes.is_empty();
+    let make_plan = async move {
+        let plan: Operation = client::post("/operations", &request).await?;
+        if id.is_disposed() {
+            abandon(plan.id);
+        }
+        Ok(plan)
+    };
+    if !awaits_fixes {
+        planning.run(make_plan, move |plan| {
             planned.set(Some(plan.id));
             id.set(Some(plan.id));
             operation.value.set(Some(plan));
-        },
-    );
+        });
+    }
     let starting = unstarted.clone();
     let on_start = Callback::new(move |()| {
         starting.set(None);
@@ -88,7 +107,7 @@ fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> im
         }
         // Where all went as planned, there is nothing more to read.
         match operation.value.get_untracked().map(|operation| operation.outcome) {
-            Some(outcome) if outcome.done == outcome.total() => {
+            Some(outcome) if outcome.done == outcome.total() && action != Action::Repair => {
                 toast.show(format!("{done} {}", words::count(outcome.done, "message")));
                 close();
             }
@@ -103,11 +122,11 @@ fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> im
         (Some(OperationState::Planned), Some(plan)) => view! {
             <Summary operation=plan.clone() />
             <Options plan=plan.clone() plans unplanned />
-            <StartForm plan reason unplanned on_start on_dismiss=close operation />
+            <StartForm plan reason pace unplanned on_start on_dismiss=close operation />
         }
         .into_any(),
         (Some(OperationState::Planning) | None, _) | (_, None) => view! {
-            <p class="loading" hidden=move || planning.problem.read().is_some()>
+            <p class="loading" hidden=move || awaits_fixes || planning.problem.read().is_some()>
                 {move || format!("Planning… {} checked", words::count(total(), "message"))}
             </p>
         }
@@ -115,6 +134,7 @@ fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> im
         (Some(_), Some(started)) => view! {
             <Progress operation />
             <Leftovers operation=started.clone() />
+                <FollowUps operation=started.clone() />
             <footer>
                 <a href=links::operation(started.id) on:click=move |_| close()>"See each message's outcome"</a>
                 <button on:click=move |_| close()>"Close"</button>
@@ -123,11 +143,14 @@ fn Plan(request: OperationRequest, plans: Plans, reason: RwSignal<String>) -> im
         .into_any(),
     }
     };
+    let has_started =
+        move || operation.value.read().as_ref().is_some_and(|one| one.started_at.is_some());
     view! {
         <header>
             <h2 id="plan-title">{title}</h2>
             <button class="quiet" aria-label="Close the plan" on:click=move |_| close()><Icon glyph=Glyph::Close /></button>
         </header>
+        {(action == Action::Repair).then(|| view! { <div hidden=has_started><Fixes fixes plans unplanned /></div> })}
         <ProblemNote problem=planning.problem />
         <ProblemNote problem=operation.problem />
         {content}

@@ -1,7 +1,9 @@
 //! Every action goes through its plan: see what would happen, then start it, then watch it.
 
 mod dialog;
+mod fixes;
 mod options;
+mod pace;
 mod progress;
 mod start;
 mod summary;
@@ -10,7 +12,8 @@ use leptos::prelude::*;
 use nixie_api::{Action, MessageId, MessageState, OperationRequest};
 
 pub use dialog::PlanDialog;
-pub use progress::{Progress, watch};
+pub use fixes::in_words;
+pub use progress::{FollowUps, Progress, watch};
 pub use start::StartForm;
 pub use summary::Summary;
 
@@ -34,12 +37,8 @@ impl Plans {
         plans
     }
 
-    pub fn open(self, action: Action, selected: Selected) {
-        let (ids, query) = match selected {
-            Selected::Ids(ids) => (Some(ids), None),
-            Selected::Query(query) => (None, Some(query)),
-        };
-        self.request.set(Some(OperationRequest { ids, query, ..OperationRequest::new(action) }));
+    pub fn open(self, request: OperationRequest) {
+        self.request.set(Some(request));
     }
 }
 
@@ -49,30 +48,43 @@ pub enum Selected {
     Query(String),
 }
 
+impl Selected {
+    pub fn request(self, action: Action) -> OperationRequest {
+        let (ids, query) = match self {
+            Self::Ids(ids) => (Some(ids), None),
+            Self::Query(query) => (None, Some(query)),
+        };
+        OperationRequest { ids, query, ..OperationRequest::new(action) }
+    }
+}
+
 /// A button for each action that applies to a message in one of the states.
 #[component]
 pub fn ActionButtons(
     states: Vec<MessageState>,
     #[prop(into)] selected: Signal<Selected>,
+    #[prop(optional)] without: Option<Action>,
 ) -> impl IntoView {
     use MessageState::*;
     let plans: Plans = expect_context();
-    let actions: [(_, _, &[MessageState]); 5] = [
+    let actions: [(_, _, &[MessageState]); 6] = [
         (Action::Discard, Glyph::Discard, &[Open]),
-        (Action::Restore, Glyph::Restore, &[Discarded, Duplicate, Processed]),
+        (Action::Restore, Glyph::Restore, &[Discarded, Duplicate, Processed, Returned]),
         (Action::SettleNotSent, Glyph::Close, &[InDoubt]),
         (Action::SettleSent, Glyph::Check, &[InDoubt]),
+        (Action::Repair, Glyph::Repair, &[Open]),
         (Action::Replay, Glyph::Replay, &[Open]),
     ];
     let button = |(action, glyph, _)| {
         view! {
-            <button class:primary=action == Action::Replay on:click=move |_| plans.open(action, selected.get_untracked())>
+            <button class:primary=action == Action::Replay on:click=move |_| plans.open(selected.get_untracked().request(action))>
                 <Icon glyph />
                 {words::verb(action).0}
             </button>
         }
     };
-    let applies =
-        |(_, _, from): &(_, _, &[MessageState])| from.iter().any(|state| states.contains(state));
+    let applies = |(action, _, from): &(_, _, &[MessageState])| {
+        Some(*action) != without && from.iter().any(|state| states.contains(state))
+    };
     actions.into_iter().filter(applies).map(button).collect_view()
 }

@@ -33,15 +33,15 @@ pub fn Options(plan: Operation, plans: Plans, unplanned: RwSignal<bool>) -> impl
         let typed = target.get_untracked().map(|input| input.value().trim().to_owned());
         change(&|request| request.target = typed.clone().filter(|queue| !queue.is_empty()));
     };
-    (request.action == Action::Replay).then(|| {
+    request.action.publishes().then(|| {
         view! {
             {choice(plan.contains_key(&Verdict::Held), request.force, |request| &mut request.force,
                 "Force the held messages. The work may be done twice.")}
             {choice(summary.edited > 0, request.new_ids, |request| &mut request.new_ids,
                 "Give edited messages a new id, in case the consumer skips ids that it has seen.")}
-            <details open=request.target.is_some() || request.allow_default_exchange || all_blocked>
+            <details hidden=request.action == Action::Return && !all_blocked && !request.allow_default_exchange open=request.target.is_some() || request.allow_default_exchange || all_blocked>
                 <summary>"Send another way"</summary>
-                <form class="inline" on:submit=retarget>
+                <form class="inline" hidden=request.action == Action::Return on:submit=retarget>
                     <input node_ref=target aria-label="Target queue" placeholder="Each message's own origin" value=request.target.clone() on:input=compare />
                     <button class:primary=unplanned>"Plan again"</button>
                 </form>

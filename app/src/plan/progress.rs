@@ -1,8 +1,12 @@
 use std::time::Duration;
 
 use leptos::prelude::*;
-use nixie_api::{Operation, OperationId, OperationItem, OperationState::*, Outcome, Page};
+use nixie_api::{
+    Action, Operation, OperationId, OperationItem, OperationRequest, OperationState::*, Outcome,
+    Page,
+};
 
+use super::{Plans, pace::PaceForm};
 use crate::{
     client,
     components::{Badge, ProblemNote},
@@ -66,8 +70,13 @@ pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
             {note.map(|note| view! { <p class="note" class:warning=state == Paused>{note}</p> })}
         })
     };
+    let is_live = Memo::new(move |_| matches!(state.get(), Some((_, Running | Paused))));
+    let pace = move || {
+        let started = is_live.get().then(|| operation.value.get_untracked())??;
+        started.action.publishes().then(|| view! { <PaceForm started operation /> })
+    };
     view! {
-        <section class="progress">{controls}{counts}<ProblemNote problem=steering.problem /></section>
+        <section class="progress">{controls}{counts}{pace}<ProblemNote problem=steering.problem /></section>
     }
 }
 
@@ -86,4 +95,24 @@ pub fn Leftovers(operation: Operation) -> impl IntoView {
     let items = Remote::<Page<OperationItem>>::new(move || path.clone().unwrap_or_default());
     let line = |OperationItem { id, reason, .. }| view! { <p class="muted"><code>{format!("#{id}")}</code>" "{reason}</p> };
     move || items.value.get().map(|page| page.items.into_iter().map(line).collect_view())
+}
+
+/// What can be done next with the messages that a repair changed.
+#[component]
+pub fn FollowUps(operation: Operation) -> impl IntoView {
+    let Operation { id, action, outcome, finished_at, .. } = operation;
+    let plans: Plans = expect_context();
+    let open = move |action| {
+        move |_| {
+            plans.open(OperationRequest { operation: Some(id), ..OperationRequest::new(action) })
+        }
+    };
+    (action == Action::Repair && finished_at.is_some() && outcome.done > 0).then(|| {
+        view! {
+            <div class="controls">
+                <button class="primary" on:click=open(Action::Replay)>"Replay the repaired messages"</button>
+                <button on:click=open(Action::UndoRepair)>"Undo"</button>
+            </div>
+        }
+    })
 }

@@ -1,6 +1,7 @@
 use leptos::{ev::SubmitEvent, html, prelude::*};
 use nixie_api::{Action, Operation, Reason, Verdict};
 
+use super::pace::{Pace, PaceFields};
 use crate::{
     client,
     components::ProblemNote,
@@ -14,18 +15,24 @@ pub fn StartForm(
     plan: Operation,
     operation: Remote<Operation>,
     #[prop(optional)] reason: RwSignal<String>,
+    #[prop(optional)] pace: Option<Pace>,
     #[prop(optional)] unplanned: RwSignal<bool>,
     #[prop(optional)] on_start: Option<Callback<()>>,
     #[prop(into)] on_dismiss: Callback<()>,
 ) -> impl IntoView {
     let Operation { id, action, request, plan, outcome, .. } = plan;
-    let starting = Task::default();
+    let (starting, pace) = (Task::default(), pace.unwrap_or_else(|| Pace::of(&request)));
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
         on_start.inspect(|on_start| on_start.run(()));
         let request = Reason { reason: Some(reason.get_untracked()) };
         starting.run(
-            async move { client::post(&format!("/operations/{id}/start"), &request).await },
+            async move {
+                if action.publishes() {
+                    pace.apply(id, action).await?;
+                }
+                client::post(&format!("/operations/{id}/start"), &request).await
+            },
             move |started| {
                 operation.value.set(Some(started));
                 operation.reload();
@@ -35,7 +42,10 @@ pub fn StartForm(
     let count = |verdict| plan.get(&verdict).copied().unwrap_or(0);
     let (verb, acted_on) = (words::verb(action).0, count(Verdict::Send) + count(Verdict::Apply));
     let text: String = match (acted_on, count(Verdict::Duplicate)) {
-        (0, 0) => "Nothing to do".into(),
+        (0, _) if outcome.pending == 0 => "Nothing to do".into(),
+        (0, duplicates) if duplicates < outcome.pending => {
+            format!("Close {}", words::count(outcome.pending, "message"))
+        }
         (0, duplicates) => format!("Close {}", words::count(duplicates, "duplicate")),
         _ if verb.contains(' ') => format!("{verb}: {}", words::count(acted_on, "message")),
         _ => format!("{verb} {}", words::count(acted_on, "message")),
@@ -49,6 +59,7 @@ pub fn StartForm(
     });
     view! {
         <form class="start" on:submit=submit>
+            {(action.publishes() && acted_on > 0).then(|| view! { <details><summary>"Pace"</summary><PaceFields pace action /></details> })}
             <label class="field" hidden=outcome.pending == 0>
                 {if required { "Reason, for the audit" } else { "Reason, for the audit (optional)" }}
                 <input node_ref=input required=required pattern=".*\\S.*" maxlength="600" bind:value=reason />

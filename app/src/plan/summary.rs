@@ -1,9 +1,11 @@
 use leptos::prelude::*;
-use nixie_api::{Operation, PlanLine, Verdict};
+use nixie_api::{Action, Operation, OperationId, Page, PlanLine, Sample, Verdict};
 
 use crate::{
-    components::{Badge, use_queues},
-    links, words,
+    components::{Badge, Loaded, diff_lines, use_queues},
+    links,
+    remote::Remote,
+    words,
 };
 
 /// The plan in plain words: what goes where, what stays and why, and what changes on the way.
@@ -32,17 +34,23 @@ pub fn Summary(operation: Operation) -> impl IntoView {
             .as_ref()
             .filter(|_| several_places)
             .map(|target| format!(" on {}, {}", target.broker, target.vhost));
+        let load = summary.targets.iter().find(|load| Some(&load.target) == target.as_ref()).map(|load| {
+            let consumers = words::count(load.consumers.into(), "consumer");
+            let text = format!("{} waiting there, {consumers}", words::number(load.depth as i64));
+            view! { <span class="badge load" data-tone=if load.consumers == 0 { "warning" } else { "neutral" }>{text}</span> }
+        });
         view! {
             <li>
                 <Badge word=verdict />
                 <div>
                     <a href=href target="_blank">{words::count(count, "message")}</a>
-                    " " {fate} {target.map(|target| view! { <strong>{target.queue}</strong> })} {place}
+                    " " {fate} {target.map(|target| view! { <strong>{target.queue}</strong> })} {place} {load}
                     {reason.map(|reason| view! { <p class="muted">{reason}</p> })}
                 </div>
             </li>
         }
     };
+    let lines = summary.lines.into_iter().map(line).collect_view();
     let change = |(change, count)| {
         let share = (count < sending)
             .then(|| format!(" ({} of {})", words::number(count), words::number(sending)));
@@ -65,8 +73,19 @@ pub fn Summary(operation: Operation) -> impl IntoView {
     });
     view! {
         {is_empty.then(|| view! { <p class="muted">"No message matches."</p> })}
-        <ul class="verdicts">{summary.lines.into_iter().map(line).collect_view()}</ul>
+        <ul class="verdicts">{lines}</ul>
+        {matches!(action, Action::Repair | Action::UndoRepair).then(|| view! { <Samples id /> })}
         {warnings}
         {changes}
     }
+}
+
+#[component]
+fn Samples(id: OperationId) -> impl IntoView {
+    let sample = |(index, Sample { id, diff })| {
+        view! { <details open=index == 0><summary>{format!("What changes in #{id}")}</summary>{diff_lines(diff)}</details> }
+    };
+    let list =
+        move |page: Page<Sample>| page.items.into_iter().enumerate().map(sample).collect_view();
+    view! { <Loaded remote=Remote::new(move || format!("/operations/{id}/samples")) children=list /> }
 }

@@ -38,13 +38,22 @@ impl Delivery {
 
     /// The attempt that it says it comes from.
     pub fn attempt(&self) -> Option<Uuid> {
-        self.inner().envelope.headers.text(ATTEMPT_HEADER)?.parse().ok()
+        let in_header = self.inner().envelope.headers.text(ATTEMPT_HEADER);
+        in_header.as_deref().or(self.facts.attempt.as_deref())?.parse().ok()
     }
 
-    /// Consumers copy headers onto the messages that they publish, so the attempt's id is not enough.
-    pub fn is_death_of(&self, Attempt { target, sent_key, .. }: &Attempt, queue: &Target) -> bool {
+    /// Consumers copy properties onto the messages that they publish, so the attempt's id is not enough.
+    pub fn is_death_of(
+        &self,
+        Attempt { target, sent_key, sent_payload, .. }: &Attempt,
+        queue: &Target,
+    ) -> bool {
+        let Content { envelope, body } = self.inner();
+        // A framework gives each message an id of its own, and may write a retry's body anew.
+        let has_framework_id = self.facts.message_id != envelope.properties.message_id;
         (&target.broker, &target.vhost) == (&queue.broker, &queue.vhost)
             && self.facts.origin.as_ref() == Some(&target.queue)
             && self.keys.own == *sent_key
+            && (has_framework_id || self.facts.payload_key(body) == *sent_payload)
     }
 }

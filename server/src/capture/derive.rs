@@ -52,8 +52,22 @@ impl Keys {
             routing_key: facts.routing_key.as_ref().unwrap_or(&content.envelope.routing_key),
             group_key: self.group,
             dedup_key,
+            business_key: self.business,
             twin_key: dedup::scoped(&self.business.unwrap_or(dedup_key), &origin),
             order_key: self.ordering.map(|key| dedup::scoped(&key, &origin)),
         }
     }
+}
+
+/// The ordering key that an edit gives a message. Without one, it keeps the one it had.
+pub fn edited_order_key(
+    nixie: &Nixie,
+    queue: &Target,
+    origin: Option<&String>,
+    edited: &Content,
+) -> Option<Digest> {
+    let entry = nixie.origin(queue, origin)?;
+    let facts = nixie.frameworks.read(edited, &queue.queue);
+    let key = entry.ordering_key(&Text::of(edited, &facts, &nixie.decoder), &facts)?;
+    Some(dedup::scoped(&key, &Target { queue: origin?.clone(), ..queue.clone() }))
 }

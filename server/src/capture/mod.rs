@@ -2,7 +2,7 @@
 
 mod batch;
 mod delivery;
-mod derive;
+pub mod derive;
 pub mod discovery;
 mod mirror;
 mod origin;

@@ -6,7 +6,10 @@ use nixie_api::{Message, MessageId};
 use tracing::{error, info};
 use uuid::Uuid;
 
-use super::{derive::Keys, origin};
+use super::{
+    derive::{Keys, edited_order_key},
+    origin,
+};
 use crate::{
     Error, Nixie, Result, claims, leases,
     message::{
@@ -16,7 +19,7 @@ use crate::{
     },
     now,
     search::indexer,
-    store::{BATCH, Derivation, GroupKey, HELD_BYTES, Lease, Reader, Writer},
+    store::{BATCH, Candidate, Derivation, GroupKey, HELD_BYTES, Lease, Reader, Version, Writer},
 };
 
 /// Call it before anything is captured or searched.
@@ -127,6 +130,7 @@ async fn rebuild(nixie: &Nixie, lease: &Lease) -> Result<()> {
         let derivation = writer.derivation().await?;
         if (derivation.rules, derivation.rebuilt_through) == (Some(nixie.rules), Some(through)) {
             writer.rederive(&derived).await?;
+            follow_edits(nixie, &mut writer, &ids[..derived.len()]).await?;
             let attempts = writer.attempts_of(&ids[..derived.len()]).await?;
             claims::backfill(nixie, &mut writer, attempts).await?;
             let newest = writer.last_message_id().await?;
@@ -136,6 +140,23 @@ async fn rebuild(nixie: &Nixie, lease: &Lease) -> Result<()> {
         }
     }
     Err(Error::Interrupted)
+}
+
+async fn follow_edits(nixie: &Nixie, writer: &mut Writer, ids: &[MessageId]) -> Result<()> {
+    let edited = writer.standings(ids).await?.into_iter().filter(|one| one.revision > 0);
+    let mut edited: Vec<_> = edited.map(|one| one.id).collect();
+    while !edited.is_empty() {
+        let (taken, current) = writer.candidates(&edited, Version::Current).await?;
+        let key = |one: &Candidate| {
+            Some((
+                one.id,
+                edited_order_key(nixie, &one.captured_from, one.origin.as_ref(), &one.content)?,
+            ))
+        };
+        writer.set_order_keys(&Vec::from_iter(current.iter().filter_map(key))).await?;
+        edited.drain(..taken);
+    }
+    Ok(())
 }
 
 /// As many of the messages as fit in memory, from the first on. The ids are in order.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
+use super::{Answer, Status};
 use crate::{credentials::has_stray_at, query::Field};
 
 pub struct Endpoint {
@@ -38,7 +39,7 @@ impl Endpoint {
         &self,
         fields: &[Field],
         questions: &[&[String]],
-    ) -> Result<Vec<Vec<String>>, String> {
+    ) -> Result<Vec<Answer>, String> {
         let item = |values| BTreeMap::from_iter(fields.iter().map(Field::to_string).zip(values));
         let items = Vec::from_iter(questions.iter().copied().map(item));
         let request = self.client.post(self.url.clone()).json(&json!({"items": items}));
@@ -51,7 +52,7 @@ impl Endpoint {
         }
         match response.json().await {
             Ok(Reply { statuses }) if statuses.len() == questions.len() => {
-                Ok(statuses.into_iter().map(|status| vec![status]).collect())
+                Ok(statuses.iter().map(|status| Status::read(status)).collect())
             }
             _ => Err("The endpoint did not answer with `statuses`, one for each item.".into()),
         }

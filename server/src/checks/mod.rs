@@ -33,8 +33,8 @@ pub struct Check {
     /// What a question about one message holds.
     pub fields: Vec<Field>,
     timeout: Duration,
-    /// How long a consumer may take to show that it has a message.
-    pub settle_after: Duration,
+    /// How long a message can be with the consumer and not in its records. Only its owner can know.
+    pub settle_after: Option<Duration>,
 }
 
 enum Records {
@@ -42,7 +42,6 @@ enum Records {
     Http(http::Endpoint),
 }
 
-/// Of several that the records hold for one message, the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Status {
@@ -78,7 +77,7 @@ impl Check {
             records,
             fields,
             timeout: timeout.unwrap_or(Duration::from_secs(10)),
-            settle_after: settle_after.unwrap_or(Duration::from_mins(5)),
+            settle_after,
         })
     }
 
@@ -90,22 +89,15 @@ impl Check {
                 Records::Http(endpoint) => endpoint.ask(&self.fields, questions).await,
             }
         };
-        let statuses = tokio::time::timeout(self.timeout, asking).await;
-        let statuses =
-            statuses.map_err(|_| format!("No answer came within {:?}.", self.timeout))?;
-        Ok(statuses?.iter().map(|statuses| answer(statuses)).collect())
+        let answers = tokio::time::timeout(self.timeout, asking).await;
+        answers.map_err(|_| format!("No answer came within {:?}.", self.timeout))?
     }
 }
 
-/// A word that we do not know may well mean "done".
-fn answer(statuses: &[String]) -> Answer {
-    let read = |status: &String| status.trim().replace([' ', '-'], "_").parse::<Status>();
-    match statuses
-        .iter()
-        .map(read)
-        .try_fold(Status::NotDone, |all, one| one.map(|one| one.max(all)))
-    {
-        Ok(status) => Ok(status),
-        Err(_) => Err("They gave a status other than done, in_progress and not_done.".into()),
+impl Status {
+    /// A word that we do not know may well mean "done".
+    fn read(word: &str) -> Answer {
+        let status = word.trim().replace([' ', '-'], "_").parse();
+        status.map_err(|_| "They gave a status other than done, in_progress and not_done.".into())
     }
 }

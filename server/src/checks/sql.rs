@@ -9,11 +9,12 @@ use anyhow::{Context, anyhow, bail};
 use bigdecimal::BigDecimal;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, Either, Encode, Executor, FromRow, IntoArguments,
-    SqlSafeStr, Statement, Type, TypeInfo, mysql::MySqlConnectOptions, postgres::PgConnectOptions,
-    sqlite::SqliteConnectOptions,
+    SqlSafeStr, Sqlite, Statement, Type, TypeInfo, mysql::MySqlConnectOptions,
+    postgres::PgConnectOptions, sqlite::SqliteConnectOptions,
 };
 use uuid::Uuid;
 
+use super::{Answer, Status};
 use crate::{credentials::has_stray_at, query::Field};
 
 /// MariaDB takes at most 64 named subqueries.
@@ -88,14 +89,18 @@ impl Query {
         Ok((Self { database: Database::new(url, folder)?, pieces }, fields))
     }
 
-    /// The statuses in the rows that it gives for each question.
     pub async fn ask(
         &self,
         questions: &[&[String]],
         timeout: Duration,
-    ) -> Result<Vec<Vec<String>>, String> {
+    ) -> Result<Vec<Answer>, String> {
         self.connect_and_ask(questions, timeout).await.map_err(|error| {
-            let said = error.as_database_error().map_or(error.to_string(), |e| e.message().into());
+            let said = match error.as_database_error().map(|said| (said.code(), said.message())) {
+                // These quote the value that was wrong.
+                Some((Some(code), _)) if code.starts_with("22") => format!("SQLSTATE {code}"),
+                Some((_, message)) => message.to_owned(),
+                None => error.to_string(),
+            };
             format!("The query failed: {}.", said.trim_end_matches('.'))
         })
     }
@@ -105,12 +110,24 @@ impl Query {
         &self,
         questions: &[&[String]],
         timeout: Duration,
-    ) -> sqlx::Result<Vec<Vec<String>>> {
+    ) -> sqlx::Result<Vec<Answer>> {
         let mut parameters = vec![Parameter::Numbered; self.pieces.len() - 1];
         match &self.database {
             Database::Sqlite(options) => {
-                let connection = options.clone().disable_statement_logging().connect().await?;
-                self.run::<sqlx::Sqlite>(connection, &parameters, "TEXT", questions).await
+                let options = options.clone().disable_statement_logging();
+                // SQLite converts nothing for a column without a type, so ask for both.
+                let as_text = self
+                    .run::<Sqlite>(options.connect().await?, &parameters, "TEXT", questions)
+                    .await?;
+                parameters.fill(Parameter::IntegerIfItIs);
+                let as_integers = self
+                    .run::<Sqlite>(options.connect().await?, &parameters, "TEXT", questions)
+                    .await?;
+                Ok(as_text
+                    .into_iter()
+                    .zip(as_integers)
+                    .map(|(one, other)| Ok(one?.max(other?)))
+                    .collect())
             }
             Database::MySql(options) => {
                 let mut connection = options.clone().disable_statement_logging().connect().await?;
@@ -139,28 +156,38 @@ impl Query {
         parameters: &[Parameter],
         text_type: &str,
         questions: &[&[String]],
-    ) -> sqlx::Result<Vec<Vec<String>>>
+    ) -> sqlx::Result<Vec<Answer>>
     where
         for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
         for<'q> Option<String>: Encode<'q, DB> + Type<DB>,
         for<'r> (i64, Option<String>): FromRow<'r, DB::Row>,
         DB::Arguments: IntoArguments<DB>,
     {
-        let mut statuses = Vec::new();
+        let mut all = Vec::new();
         for questions in questions.chunks(PER_STATEMENT) {
             let statement = self.statement(questions.len(), parameters, text_type);
             let mut query = sqlx::query_as::<DB, (i64, Option<String>)>(AssertSqlSafe(statement));
-            for (value, parameter) in questions.iter().flat_map(|one| one.iter().zip(parameters)) {
-                query = query.bind(parameter.fit(value));
+            let mut answers = vec![Ok(Status::NotDone); questions.len()];
+            for (question, answer) in questions.iter().zip(&mut answers) {
+                for value in question.iter().zip(parameters).map(|(value, how)| how.fit(value)) {
+                    if value.is_none() {
+                        *answer = Err("A value of it does not fit its type in the query.".into());
+                    }
+                    query = query.bind(value);
+                }
             }
-            let mut answers = vec![Vec::new(); questions.len()];
+            // Of several rows for one message, the furthest counts.
             for (position, status) in query.fetch_all(&mut connection).await? {
-                answers[(position - FIRST_POSITION) as usize].push(status.unwrap_or_default());
+                let (answer, status) = (
+                    &mut answers[(position - FIRST_POSITION) as usize],
+                    Status::read(&status.unwrap_or_default()),
+                );
+                *answer = answer.clone().and_then(|so_far| Ok(so_far.max(status?)));
             }
-            statuses.extend(answers);
+            all.extend(answers);
         }
         connection.close().await?;
-        Ok(statuses)
+        Ok(all)
     }
 
     fn statement(&self, questions: usize, parameters: &[Parameter], text_type: &str) -> String {
@@ -184,11 +211,12 @@ impl Query {
 /// Large enough that every database takes it for a 64-bit number.
 const FIRST_POSITION: i64 = 1 << 40;
 
-/// Values are bound as text, which only PostgreSQL will not convert by itself.
+/// Values are bound as text. This is how each becomes what the query compares it with.
 #[derive(Clone, Copy)]
 enum Parameter {
     Unnumbered,
     Numbered,
+    IntegerIfItIs,
     Cast(&'static str, fn(&str) -> Option<String>),
 }
 
@@ -210,11 +238,14 @@ impl Parameter {
         match self {
             Self::Unnumbered => "?".into(),
             Self::Numbered => format!("${number}"),
+            Self::IntegerIfItIs => format!(
+                "iif(CAST(CAST(${number} AS INT) AS TEXT) = ${number}, ${number} + 0, ${number})"
+            ),
             Self::Cast(kind, _) => format!("CAST(${number} AS {kind})"),
         }
     }
 
-    /// What a column cannot hold is in none of its rows, and must not fail the rest of the batch.
+    /// `None` for a value that would fail the rest of the batch with it.
     fn fit(self, value: &str) -> Option<String> {
         match self {
             Self::Cast(_, convert) => convert(value),

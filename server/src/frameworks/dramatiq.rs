@@ -13,6 +13,9 @@ recognise = []
 queue_suffixes = [".XQ"]
 "#;
 
+/// A retry is a new publish, which keeps the options and no header.
+const ATTEMPT_OPTION: &str = "nixie_attempt";
+
 pub fn framework() -> Framework {
     Framework { row: Row::written(ROW), recognises, read, prepare }
 }
@@ -30,6 +33,7 @@ fn read(Content { body, .. }: &Content, facts: &mut Facts) {
     facts.published_at = json::get(body, &["message_timestamp"]).and_then(time::since_1970);
     facts.failure.trace =
         json::text(body, &["options", "traceback"]).or(facts.failure.trace.take());
+    facts.attempt = json::text(body, &["options", ATTEMPT_OPTION]);
     let arguments =
         ["args", "kwargs"].map(|key| json::span(body, &[key]).map_or(&[][..], |span| &body[span]));
     facts.payload = Some(arguments.concat());
@@ -37,8 +41,9 @@ fn read(Content { body, .. }: &Content, facts: &mut Facts) {
 
 fn prepare(replay: &mut Replay<'_>) {
     replay.reset_in_body(&["options", "retries"]);
-    for key in ["traceback", "requeue_timestamp", "eta"] {
+    for key in ["traceback", "requeue_timestamp", "eta", ATTEMPT_OPTION] {
         replay.remove_from_body(&["options"], key);
     }
+    replay.add_attempt_to_body(&["options"], ATTEMPT_OPTION);
     replay.renew_id_in_body(&["message_id"]);
 }

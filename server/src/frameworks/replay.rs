@@ -43,6 +43,20 @@ impl Replay<'_> {
         }
     }
 
+    /// As the first field of the object at the path, which must not have one of that name.
+    pub(super) fn add_attempt_to_body(&mut self, path: &[&str], key: &str) {
+        let body = &mut self.content.body;
+        let Some(object) = json::span(body, path).filter(|span| body[span.start] == b'{') else {
+            return;
+        };
+        let is_empty = json::members(body, object.clone()).is_none_or(|fields| fields.is_empty());
+        let field = format!("\"{key}\":\"{}\"{}", self.attempt, if is_empty { "" } else { "," });
+        body.splice(object.start + 1..object.start + 1, field.bytes());
+        let words =
+            format!("Sets {}.{key} in the body, which links a second failure", path.join("."));
+        self.changes.push(Change::Other(words));
+    }
+
     pub(super) fn reset_in_body(&mut self, path: &[&str]) {
         let is_text = json::text(&self.content.body, path).is_some();
         self.set_in_body(path, if is_text { "\"0\"" } else { "0" }, "0");

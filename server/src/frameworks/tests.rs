@@ -313,12 +313,13 @@ fn a_consumer_may_tell_only_its_queue() {
 
 #[test]
 fn dramatiq_loses_the_last_failure_and_no_other_byte() {
-    let body = |options| {
+    let body = |options: &str| {
         format!(r#"{{"queue_name":"q","actor_name":"a","args":[1.10],"options":{{{options}}}}}"#)
     };
     let dead = message(
         &json!({}),
         &body(r#""eta":1, "retries":3, "traceback":"}", "own":2,"requeue_timestamp":4"#),
     );
-    assert_eq!(replayed(&dead, None).0.body, body(r#""retries":0, "own":2"#).as_bytes());
+    let options = format!(r#""nixie_attempt":"{}","retries":0, "own":2"#, uuid::Uuid::nil());
+    assert_eq!(replayed(&dead, None).0.body, body(&options).as_bytes());
 }

@@ -19,23 +19,24 @@ pub fn scoped(key: &Digest, target: &Target) -> Digest {
     digest(&[target.broker.as_bytes(), target.vhost.as_bytes(), target.queue.as_bytes(), key])
 }
 
-/// The keys of one message as it is sent.
+/// What tells the work of one version of a message.
+#[derive(Clone, Copy)]
 pub struct Identity {
-    /// Of its id, or else of its body: as it was captured, in its revision, and as it goes out.
-    pub own: [Digest; 3],
-    pub has_id: bool,
+    /// Of its id, or else of its body.
+    pub own: Digest,
     pub business: Option<Digest>,
 }
 
-impl Identity {
-    /// What an attempt claims. The body counts only where nothing better tells the work.
-    pub fn claims(&self, target: &Target) -> Vec<Digest> {
-        let own = self.own.iter().filter(|_| self.has_id || self.business.is_none());
-        let mut keys: Vec<_> = own.chain(&self.business).map(|key| scoped(key, target)).collect();
-        keys.sort_unstable();
-        keys.dedup();
-        keys
-    }
+/// What an attempt claims: the keys of its message as it was captured, as it is now, and as it goes
+/// out. So no edit hides it from its twins. The body counts only where nothing better tells the work.
+pub fn claimed_keys(versions: [Identity; 3], has_id: bool, target: &Target) -> Vec<Digest> {
+    let keys =
+        |Identity { own, business }| [business, (has_id || business.is_none()).then_some(own)];
+    let keys = versions.into_iter().flat_map(keys).flatten();
+    let mut keys: Vec<_> = keys.map(|key| scoped(&key, target)).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys
 }
 
 /// A message, as far as duplicates are concerned.
@@ -48,7 +49,8 @@ pub struct Work {
     pub fingerprint: Digest,
     /// Whether it has an id or a business key. An equal body alone does not prove a twin.
     pub identified: bool,
-    pub has_business_key: bool,
+    /// Scoped, and one of `keys`.
+    pub business_key: Option<Digest>,
     /// Earlier claims have expired, where its origin sets a window.
     pub window_start: Option<Timestamp>,
     /// Without it, a twin may be the same event at another subscriber.
@@ -57,6 +59,13 @@ pub struct Work {
     pub discarded_twin: Option<MessageId>,
     /// A twin that someone corrected and that is still to be done, where this one is unedited.
     pub edited_twin: Option<MessageId>,
+}
+
+impl Work {
+    /// Two tenants may use one id. Where there is a business key, a twin must have that.
+    fn twin_keys(&self) -> &[Digest] {
+        if self.business_key.is_some() { self.business_key.as_slice() } else { &self.keys }
+    }
 }
 
 /// An earlier attempt's hold on a key.
@@ -90,7 +99,7 @@ impl FromIterator<Claim> for Claims {
 
 impl Claims {
     fn on<'a>(&'a self, work: &'a Work) -> impl Iterator<Item = &'a Claim> {
-        work.keys.iter().filter_map(|key| self.0.get(key)).flatten()
+        work.twin_keys().iter().filter_map(|key| self.0.get(key)).flatten()
     }
 
     /// The first turn on the key that nobody has taken.
@@ -133,7 +142,7 @@ impl Ahead {
     }
 
     fn twin_of(&self, work: &Work) -> Option<MessageId> {
-        work.keys.iter().find_map(|key| match self.first.get(key)? {
+        work.twin_keys().iter().find_map(|key| match self.first.get(key)? {
             (id, fingerprint) if *fingerprint == work.fingerprint => Some(*id),
             _ => self.forced.get(&(*key, work.fingerprint)).copied(),
         })
@@ -160,11 +169,13 @@ pub fn judge(work: &Work, claims: &Claims, ahead: &Ahead) -> Ruling {
         }
     }
 
+    let is_twin = claims.on(work).any(|claim| claim.fingerprint == work.fingerprint);
     let clash = |fingerprint: Digest| match (fingerprint == work.fingerprint, work.identified) {
         (true, true) if !work.has_origin => Hold::UnknownOrigin,
+        (true, true) if work.business_key.is_some() && !is_twin => Hold::OtherBodySameKey,
         (true, true) => Hold::FailedAfterTwin,
         (_, false) => Hold::SameBodyOnly,
-        (false, true) if work.has_business_key => Hold::OtherBodySameKey,
+        (false, true) if work.business_key.is_some() => Hold::OtherBodySameKey,
         (false, true) => Hold::OtherBody,
     };
     let (hold, twin) = if let Some(claim) = claims.newest(work).next() {

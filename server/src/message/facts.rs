@@ -22,6 +22,8 @@ pub struct Facts {
     pub message_id: Option<String>,
     /// The application's part of a body that is a framework's envelope.
     pub payload: Option<Vec<u8>>,
+    /// The attempt that it names, where its framework's retries drop our header.
+    pub attempt: Option<String>,
     /// Whether its consumer may have gone on to retry it, so that this is only a copy.
     pub may_be_retrying: bool,
     pub origin: Option<String>,
@@ -41,11 +43,13 @@ impl Facts {
         self.payload.as_deref().unwrap_or(body)
     }
 
+    pub fn payload_key(&self, body: &[u8]) -> Digest {
+        digest(&[b"body", self.payload_in(body)])
+    }
+
     /// The message's own dedup key: its id, or else its payload.
     pub fn dedup_key(&self, body: &[u8]) -> Digest {
-        self.message_id
-            .as_deref()
-            .map_or_else(|| digest(&[b"body", self.payload_in(body)]), dedup::id_key)
+        self.message_id.as_deref().map_or_else(|| self.payload_key(body), dedup::id_key)
     }
 
     /// When it failed. Another machine's clock may be ahead of ours.

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Error, Nixie, Result,
+    capture::derive::edited_order_key,
     message::{Content, verdict::Ruling},
     nixie::{Turn, off_the_runtime},
     now, payload, repair,
@@ -44,6 +45,17 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
         let Some(last) = items.last() else { return Ok(()) };
         after = last.id;
 
+        let order_key = |(old, new): &Revised| {
+            let key = edited_order_key(
+                job.nixie,
+                &old.captured_from,
+                old.origin.as_ref(),
+                new.as_ref().ok()?,
+            );
+            Some((old.id, key?))
+        };
+        let mut order_keys: Vec<_> = revised.iter().filter_map(order_key).collect();
+
         let mut writer = job.step().await?;
         let standings = writer.standings(&ids(&items)).await?;
         let (mut revisions, mut results, at) = (Vec::new(), Vec::new(), now());
@@ -70,6 +82,9 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
             });
         }
         writer.insert_revisions(&revisions).await?;
+        order_keys
+            .retain(|(id, _)| revisions.binary_search_by_key(id, |new| new.message_id).is_ok());
+        writer.set_order_keys(&order_keys).await?;
         writer.finish_items(job.id, &results, at).await?;
         writer.commit().await?;
     }

@@ -72,7 +72,9 @@ async fn ask(nixie: &Nixie, lease: &Lease, due: &[(Attempt, Content)]) -> Result
     // Before asking, so that a message which is consumed in between shows in one or the other.
     let (mut emptied, mut overdue) = (HashMap::new(), HashSet::new());
     for (attempt @ Attempt { state, target, written_at, .. }, question) in &questions {
-        if *state == AttemptState::InDoubt && *written_at + question.check.settle_after < now() {
+        if *state == AttemptState::InDoubt
+            && question.check.settle_after.is_some_and(|wait| *written_at + wait < now())
+        {
             if !emptied.contains_key(target) {
                 emptied.insert(target, is_empty(nixie, target).await == Some(true));
             }

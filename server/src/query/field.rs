@@ -1,6 +1,6 @@
 //! One value of a message, named as a search names it. Keys and checks are made of these.
 
-use std::{fmt, str::FromStr};
+use std::{borrow::Cow, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -55,17 +55,18 @@ impl fmt::Display for Field {
 
 impl Field {
     /// `None` unless the message has exactly one plain value there, and that is not null or blank.
-    pub fn value(&self, text: &Text<'_>, facts: &Facts) -> Option<String> {
+    fn value(
+        &self,
+        text: &Text<'_>,
+        facts: &Facts,
+        spell: fn(&str) -> Cow<'_, str>,
+    ) -> Option<String> {
         let value = match self {
             Self::Body(steps) => {
                 let [place] = path::find(text.body().as_bytes(), steps).try_into().ok()?;
                 match &text.body()[place] {
                     other if other == "null" || other.starts_with(['{', '[']) => return None,
-                    // One producer's 7.0 is another's 7.
-                    value => number(value).map_or_else(
-                        || json::unquoted(value).into_owned(),
-                        |number| number.normalized().to_plain_string(),
-                    ),
+                    value => spell(value).into_owned(),
                 }
             }
             Self::Header(name) => {
@@ -85,6 +86,15 @@ impl Field {
         text: &Text<'_>,
         facts: &Facts,
     ) -> Result<Vec<String>, &'a Self> {
-        fields.iter().map(|field| field.value(text, facts).ok_or(field)).collect()
+        fields.iter().map(|field| field.value(text, facts, json::unquoted).ok_or(field)).collect()
+    }
+
+    /// The same for a key, where one producer's 7.0 is another's 7. With a part missing there is none.
+    pub fn key(fields: &[Self], text: &Text<'_>, facts: &Facts) -> Option<Vec<String>> {
+        fn spell(value: &str) -> Cow<'_, str> {
+            number(value).map_or(json::unquoted(value), |n| n.normalized().to_plain_string().into())
+        }
+        let values = fields.iter().map(|field| field.value(text, facts, spell));
+        values.collect::<Option<_>>().filter(|_| !fields.is_empty())
     }
 }

@@ -43,10 +43,16 @@ pub fn is_same(one: &str, other: &str) -> bool {
     }
 }
 
-pub fn set<'a>(body: &str, path: &str, value: &'a Json, only_if: Option<&Json>) -> Splices<'a> {
+pub fn set<'a>(
+    body: &str,
+    path: &str,
+    value: &'a Json,
+    replaces: impl Fn(&str) -> bool,
+    adds: bool,
+) -> Splices<'a> {
     let (holders, value) = (holders(body, path)?, value.as_str());
     let no_place = || Err(format!("It has no place for {path}."));
-    if holders.is_empty() && only_if.is_none() {
+    if holders.is_empty() && adds {
         return no_place();
     }
     let mut splices = Vec::new();
@@ -54,13 +60,11 @@ pub fn set<'a>(body: &str, path: &str, value: &'a Json, only_if: Option<&Json>) 
         match holder.found().map(|member| member.value.clone()) {
             Some(place) => {
                 let old = &body[place.clone()];
-                if !is_same(old, value)
-                    && only_if.is_none_or(|wanted| is_same(old, wanted.as_str()))
-                {
+                if !is_same(old, value) && replaces(old) {
                     splices.push((place, value.into()));
                 }
             }
-            None if only_if.is_some() => {}
+            None if !adds => {}
             None => match addition(body, holder) {
                 // The value is borrowed, so that a long one in many places takes no memory yet.
                 Some((at, key)) => splices.extend([(at..at, key.into()), (at..at, value.into())]),

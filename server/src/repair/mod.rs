@@ -28,6 +28,7 @@ pub fn check(fixes: &[Fix]) -> Result<(), String> {
     fixes.iter().try_for_each(|fix| match fix {
         Fix::Rename { to, .. } if to.is_empty() => Err("A field's new name is missing.".into()),
         Fix::Set { path, .. }
+        | Fix::Add { path, .. }
         | Fix::Remove { path }
         | Fix::Rename { path, .. }
         | Fix::Convert { path, .. } => path::parse(path).map(drop),
@@ -86,7 +87,12 @@ fn splices<'a>(fix: &'a Fix, body: &str) -> Result<Vec<Splice<'a>>, String> {
         Fix::Replace { text, with } => {
             Ok(body.match_indices(text).map(|(at, _)| (at..at + text.len(), with.into())).collect())
         }
-        Fix::Set { path, value, only_if } => json::set(body, path, value, only_if.as_ref()),
+        Fix::Set { path, value, only_if } => {
+            let replaces =
+                |old: &str| only_if.as_ref().is_none_or(|one| json::is_same(old, one.as_str()));
+            json::set(body, path, value, replaces, only_if.is_none())
+        }
+        Fix::Add { path, value } => json::set(body, path, value, |_| false, true),
         Fix::Remove { path } => json::remove(body, path),
         Fix::Rename { path, to } => json::rename(body, path, to),
         Fix::Convert { path, to } => json::convert(body, path, *to),

@@ -95,7 +95,7 @@ fn compare((old, new): (Fields<'_>, Fields<'_>), parent: &[String], fixes: &mut 
     }
     fixes.extend(added.into_iter().map(|(key, value)| {
         let path = path::spell(&[parent, std::slice::from_ref(key)].concat());
-        Fix::Set { path, value: json(value), only_if: None }
+        Fix::Add { path, value: json(value) }
     }));
 }
 

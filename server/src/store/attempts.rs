@@ -21,6 +21,7 @@ pub struct NewAttempt<'a> {
     pub revision: i64,
     pub target: &'a str,
     pub sent_key: Digest,
+    pub sent_payload: Digest,
     pub fingerprint: Digest,
     pub is_return: bool,
     pub check_at: Option<Timestamp>,
@@ -42,8 +43,9 @@ pub struct Attempt {
     pub state: AttemptState,
     #[sqlx(flatten)]
     pub target: Target,
-    /// The dedup key of what was published, which its second death has too.
+    /// The dedup key and the payload of what was published, which its second death has too.
     pub sent_key: Digest,
+    pub sent_payload: Digest,
     pub fingerprint: Digest,
     pub written_at: Timestamp,
     pub is_return: bool,
@@ -52,6 +54,7 @@ pub struct Attempt {
     pub origin: Option<String>,
     pub first_id: MessageId,
     pub dedup_key: Digest,
+    pub business_key: Option<Digest>,
 }
 
 impl Attempt {
@@ -61,8 +64,9 @@ impl Attempt {
 }
 
 const ATTEMPTS: &str = "SELECT a.id, a.operation_id, a.message_id, a.revision, a.state, q.broker,
-        q.vhost, a.target AS queue, a.sent_key, a.fingerprint, a.written_at,
-        a.is_return = 1 AS is_return, q.name AS dead_letter_queue, m.origin, m.first_id, m.dedup_key
+        q.vhost, a.target AS queue, a.sent_key, a.sent_payload, a.fingerprint, a.written_at,
+        a.is_return = 1 AS is_return, q.name AS dead_letter_queue, m.origin, m.first_id,
+        m.dedup_key, m.business_key
     FROM attempts a JOIN messages m ON m.id = a.message_id JOIN queues q ON q.id = m.queue_id";
 
 impl Reader {
@@ -129,6 +133,26 @@ impl Reader {
         .await
     }
 
+    /// The same for a consumer that drops our header: twins that were captured since that message.
+    pub async fn unlinked_deaths(
+        &mut self,
+        operation: OperationId,
+        ids: &RangeInclusive<MessageId>,
+        since: MessageId,
+    ) -> Result<i64> {
+        self.integer(sql!(
+            "SELECT count(DISTINCT a.message_id)
+             FROM messages m CROSS JOIN claims c CROSS JOIN attempts a
+             WHERE m.id > ? AND c.key = m.twin_key AND a.id = c.attempt_id
+                AND a.operation_id + 0 = ? AND a.message_id + 0 BETWEEN ? AND ?",
+            since,
+            operation,
+            *ids.start(),
+            *ids.end()
+        ))
+        .await
+    }
+
     /// Each key that one of the attempts holds, with that attempt.
     pub async fn claims_of(&mut self, attempts: &[Uuid]) -> Result<HashSet<(Digest, [u8; 16])>> {
         let ids = Rows::of(attempts).column(|id| id);
@@ -137,17 +161,16 @@ impl Reader {
         Ok(claims.await?.into_iter().collect())
     }
 
-    /// For each key: the first claim, the newest, and a forced one by a twin. No other can change
-    /// a verdict, and a key that was forced a million times must cost no more than one.
+    /// For each key: the first claim, the last, a forced one by a twin, and one that has not expired.
+    /// No other can change a verdict, and a key that was forced a million times must cost no more than one.
     pub async fn claims(&mut self, work: &[&Work]) -> Result<Claims> {
-        let wanted: Vec<_> = work
-            .iter()
-            .flat_map(|work| work.keys.iter().map(|key| (key, &work.fingerprint)))
-            .collect();
-        let wanted =
-            Rows::of(&wanted).column(|(key, _)| *key).column(|(_, fingerprint)| *fingerprint);
+        let wanted = work.iter().flat_map(|work| work.keys.iter().map(move |key| (key, *work)));
+        let wanted: Vec<_> = wanted.collect();
+        let wanted = (Rows::of(&wanted).column(|(key, _)| *key))
+            .column(|(_, work)| &work.fingerprint)
+            .column(|(_, work)| work.window_start);
         let claims = self.all(sql!(
-            "WITH wanted (key, fingerprint) AS (?)
+            "WITH wanted (key, fingerprint, window_start) AS (?)
              SELECT DISTINCT c.key, c.turn, c.fingerprint, a.message_id, a.operation_id, a.state,
                     a.written_at, a.last_message_id, a.last_operation_id
              FROM wanted w
@@ -157,7 +180,10 @@ impl Reader {
                  0,
                  (SELECT max(turn) FROM claims WHERE key = w.key),
                  (SELECT max(turn) FROM claims
-                  WHERE key = w.key AND fingerprint = w.fingerprint AND turn > 0))
+                  WHERE key = w.key AND fingerprint = w.fingerprint AND turn > 0),
+                CASE WHEN w.window_start IS NOT NULL THEN (
+                    SELECT max(turn) FROM claims JOIN attempts ON id = attempt_id WHERE key = w.key
+                        AND (written_at >= w.window_start OR state IN ('pending', 'in_doubt'))) END)
              ORDER BY c.turn",
             wanted
         ));
@@ -184,6 +210,7 @@ impl Writer {
             .column(|_| AttemptState::Pending)
             .column(|attempt| attempt.target)
             .column(|attempt| &attempt.sent_key)
+            .column(|attempt| &attempt.sent_payload)
             .column(|_| last_message)
             .column(|_| last_operation)
             .column(|attempt| &attempt.fingerprint)
@@ -192,8 +219,8 @@ impl Writer {
             .column(|attempt| attempt.check_at);
         self.run(sql!(
             "INSERT INTO attempts (id, operation_id, message_id, revision, state, target,
-                sent_key, last_message_id, last_operation_id, fingerprint, written_at, is_return,
-                check_at) ?",
+                sent_key, sent_payload, last_message_id, last_operation_id, fingerprint, written_at,
+                is_return, check_at) ?",
             rows
         ))
         .await?;

@@ -16,7 +16,7 @@ use crate::message::{
 
 pub(super) const COLUMNS: &str = "origin, routing_key, reason, message_id, message_type, framework,
     failure_type, failure_message, published_at, failed_at, group_id, dedup_key, twin_key,
-    order_key";
+    order_key, business_key";
 
 pub struct Derived<'a> {
     pub facts: &'a Facts,
@@ -25,6 +25,7 @@ pub struct Derived<'a> {
     pub dedup_key: Digest,
     pub twin_key: Digest,
     pub order_key: Option<Digest>,
+    pub business_key: Option<Digest>,
 }
 
 /// In the order of [`COLUMNS`].
@@ -47,6 +48,7 @@ pub(super) fn add_columns<'a, T>(
         .column(|row| &of(row).dedup_key)
         .column(|row| &of(row).twin_key)
         .column(|row| of(row).order_key.as_ref())
+        .column(|row| of(row).business_key.as_ref())
 }
 
 #[derive(sqlx::FromRow)]
@@ -118,6 +120,15 @@ impl Writer {
         self.run(sql!("UPDATE failure_groups SET key = ? WHERE id = ?", key, id)).await
     }
 
+    pub async fn set_order_keys(&mut self, keys: &[(MessageId, Digest)]) -> Result<()> {
+        self.run(sql!(
+            "WITH fresh (edited_id, key) AS (?)
+             UPDATE messages SET order_key = key FROM fresh WHERE id = edited_id",
+            Rows::of(keys).column(|(id, _)| *id).column(|(_, key)| key)
+        ))
+        .await
+    }
+
     /// For a group whose messages are about to join another.
     pub async fn hand_over_annotation(&mut self, from: GroupId, to: GroupId) -> Result<()> {
         self.run(sql!(
@@ -148,7 +159,7 @@ impl Writer {
             .then(sql!(
                 ") = (f.origin, f.routing_key, f.reason, f.message_id, f.message_type, f.framework,
                     f.failure_type, f.failure_message, f.published_at, f.failed_at, f.group_id,
-                    f.dedup_key, f.twin_key, f.order_key)
+                    f.dedup_key, f.twin_key, f.order_key, f.business_key)
                  FROM fresh f WHERE messages.id = f.id"
             ));
         self.run(update).await?;

@@ -34,6 +34,7 @@ pub struct Candidate {
     pub broker_host: String,
     pub origin: Option<String>,
     pub dedup_key: Digest,
+    pub business_key: Option<Digest>,
     pub order_key: Option<Digest>,
     #[sqlx(flatten)]
     pub content: Content,
@@ -141,7 +142,7 @@ impl Reader {
         let taken = left_out.map_or(ids.len(), |(first, _)| ids.partition_point(|id| id < first));
         let columns = sql!(
             "SELECT m.id, m.state, m.revision, q.broker, q.vhost, m.broker_host, q.name AS queue,
-                    m.origin, m.dedup_key, m.order_key, r.envelope, r.body"
+                    m.origin, m.dedup_key, m.business_key, m.order_key, r.envelope, r.body"
         );
         let select = columns.then(sql!(FROM_MESSAGES)).then(current()).then(by_id(&ids[..taken]));
         let mut candidates: Vec<Candidate> = self.all(select).await?;

@@ -52,6 +52,7 @@ async fn capture_content(
             dedup_key: [0; 16],
             twin_key: [0; 16],
             order_key: None,
+            business_key: None,
         },
         parent: None,
     };
@@ -121,6 +122,7 @@ async fn a_key_is_claimed_once_until_its_attempt_certainly_fails(store: Store) {
             revision: 0,
             target: "q",
             sent_key: [0; 16],
+            sent_payload: [0; 16],
             fingerprint,
             is_return: false,
             check_at: None,

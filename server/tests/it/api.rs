@@ -162,7 +162,11 @@ async fn a_malformed_request_names_its_fault_and_changes_nothing() {
             "one of `ids`, `query`",
         ),
         (operation(json!({"action": "discard", "ids": [1, 2]})), 422, "There is no message 2."),
-        (operation(json!({"action": "discard", "ids": [1], "target": "x"})), 422, "Only a replay"),
+        (
+            operation(json!({"action": "discard", "ids": [1], "target": "x"})),
+            422,
+            "takes no `target`",
+        ),
         (operation(json!({"action": "discard", "query": "(a"})), 400, "never closed"),
         (
             operation(json!({"action": "replay", "ids": [1], "taget": "x"})),

@@ -31,7 +31,6 @@ const QUERY: &str = "
 
 /// `execute` changes the consumer's database at the URL.
 async fn check_by_sql(url: &str, execute: impl AsyncFn(&'static str)) {
-    execute(PAYMENTS).await;
     execute(PAID).await;
     let database = Database::sqlite();
     let check = format!("[origins.check]\nurl = '{url}'\nquery = \"\"\"{QUERY}\"\"\"");
@@ -45,10 +44,12 @@ async fn check_by_sql(url: &str, execute: impl AsyncFn(&'static str)) {
     let letters: Vec<_> = (1..=120).map(Value::from).chain(unusual).map(order).collect();
     let ids = dead_letters(&broker, &server, &letters).await;
 
+    // Only PostgreSQL refuses to compare a text with a number.
+    let unfit = usize::from(url.starts_with("postgres"));
     let plan = server.plan_replay(&ids).await;
     assert_eq!(
         json!(plan.plan),
-        json!({"send": 118, "processed": 3, "held": 3}),
+        json!({"send": 118 - unfit, "processed": 3, "held": 3 + unfit}),
         "{:?}",
         plan.summary
     );
@@ -67,7 +68,7 @@ async fn check_by_sql(url: &str, execute: impl AsyncFn(&'static str)) {
         ]
     );
     assert_eq!(server.ids("state:processed").await, [1, 5, 119, 122]);
-    assert_eq!(broker.depth("work").await, 117);
+    assert_eq!(broker.depth("work").await, 117 - unfit);
 
     execute("INSERT INTO payments VALUES ('it''s', 6, 'paid')").await;
     server.await_count("state:processed", 5).await;
@@ -79,12 +80,14 @@ async fn check_by_sql(url: &str, execute: impl AsyncFn(&'static str)) {
 async fn a_check_reads_sqlite() {
     let records = Database::sqlite();
     std::fs::write(records.folder.path().join("nixie.db"), "").unwrap();
+    records.execute("CREATE TABLE payments (shop, id, status)").await;
     check_by_sql(&records.url, async |sql| records.execute(sql).await).await;
 }
 
 #[tokio::test]
 async fn a_check_reads_postgres() {
     let records = Database::postgres().await;
+    records.execute(PAYMENTS).await;
     check_by_sql(&records.url, async |sql| records.execute(sql).await).await;
 }
 
@@ -94,8 +97,10 @@ async fn a_check_reads_mariadb() {
     let create = AssertSqlSafe(format!("CREATE DATABASE {name}"));
     MySqlConnection::connect(&server).await.unwrap().execute(create).await.unwrap();
     let url = format!("{}/{name}", server.rsplit_once('/').unwrap().0);
-    let execute =
-        async |sql| drop(MySqlConnection::connect(&url).await.unwrap().execute(sql).await.unwrap());
+    let execute = async |sql| {
+        MySqlConnection::connect(&url).await.unwrap().execute(sql).await.unwrap();
+    };
+    execute(PAYMENTS).await;
     check_by_sql(&url, execute).await;
 }
 
@@ -158,7 +163,8 @@ impl Endpoint {
 async fn without_an_answer_a_message_is_held_and_a_strict_origin_cannot_force_it() {
     let (endpoint, database) = (Endpoint::default(), Database::sqlite());
     let check = endpoint.serve().await;
-    let (broker, server) = start_with(&database, &format!("strict = true\n{check}")).await;
+    let (broker, server) =
+        start_with(&database, &format!("strict = true\n{check}[[origins]]\nqueue = '*'")).await;
     let ids = dead_letters(&broker, &server, &[json!(1), json!("")].map(order)).await;
     let force = json!({"action": "replay", "ids": ids, "force": true, "reason": "Hurry"});
     for (mode, words) in [("silent", "within 3s"), ("broken", "502"), ("short", "one for each")] {
@@ -170,6 +176,9 @@ async fn without_an_answer_a_message_is_held_and_a_strict_origin_cannot_force_it
             "{report:?}"
         );
     }
+    broker.declare("elsewhere", &[]).await;
+    let moved = json!({"action": "replay", "ids": ids, "target": "elsewhere", "force": true});
+    assert_eq!(json!(server.plan(moved).await.plan), json!({"held": 1, "blocked": 1}));
     assert_eq!(broker.depth("work").await, 0);
     assert!(!server.output().contains("s3cret"));
     server.terminate().await;
@@ -199,7 +208,7 @@ async fn the_records_settle_doubt_and_an_idempotent_origin_resends(database: Dat
         (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await, Endpoint::default());
     broker.work_queue("harmless", &[]).await;
     let others = "[[origins]]\nqueue = '*'\nidempotent = true\n";
-    let config = format!("{others}{}", work_origin(&endpoint.serve().await));
+    let config = format!("{others}{}settle_after = '5m'", work_origin(&endpoint.serve().await));
     let server =
         Server::configured(&broker.url_at("guest:guest", &proxy.port), &database, &config).await;
     dead_letters(&broker, &server, &[1, 2].map(Value::from).map(order)).await;

@@ -29,6 +29,14 @@ async fn told(server: &Server) -> Value {
     ])
 }
 
+/// Each worker fails its first replay too, retries included. Returns what it says of the second.
+async fn second_replay(server: &Server, worker: &mut Process) -> String {
+    server.await_count("", 2).await;
+    server.replay(&[2]).await;
+    assert_eq!(server.states().await, [FailedAgain, Replayed]);
+    worker.line_after("paid ").await
+}
+
 async fn broker_with_dlq() -> Broker {
     let broker = Broker::empty().await;
     broker.declare("dlq", &[]).await;
@@ -52,7 +60,7 @@ async fn celery() {
     server.edit(1, 0, json!({"body": message.body.text.replace("ORD-1", "ORD-2")})).await;
     let replay = server.perform(json!({"action": "replay", "ids": [1], "new_ids": true})).await;
     assert_eq!(replay.summary.changes["Sets the header retries to 0"], 1);
-    assert_eq!(worker.line_after("paid ").await, "ORD-2 on run 4");
+    assert_eq!(second_replay(&server, &mut worker).await, "ORD-2 on run 6");
 }
 
 #[tokio::test]
@@ -67,7 +75,7 @@ async fn dramatiq() {
 
     let replay = server.replay(&[1]).await;
     assert_eq!(replay.summary.changes["Sets options.retries in the body to 0"], 1);
-    assert_eq!(worker.line_after("paid ").await, "ORD-1 on run 4");
+    assert_eq!(second_replay(&server, &mut worker).await, "ORD-1 on run 6");
 }
 
 #[tokio::test]
@@ -78,7 +86,7 @@ async fn rascal() {
     assert_eq!(told(&server).await, json!(["rascal", "work", null, null, "The gateway is down"]));
 
     server.replay(&[1]).await;
-    assert_eq!(worker.line_after("paid ").await, "ORD-1 on run 4");
+    assert_eq!(second_replay(&server, &mut worker).await, "ORD-1 on run 6");
 }
 
 /// Its first replay fails too, which would lose the message if the failure stamp were left on.
@@ -102,10 +110,7 @@ async fn symfony_messenger() {
         );
 
         server.replay(&[1]).await;
-        server.await_count("", 2).await;
-        server.replay(&[2]).await;
-        assert_eq!(worker.line_after("paid ").await, "ORD-1 on run 6", "{serializer}");
-        assert_eq!(server.states().await, [FailedAgain, Replayed], "{serializer}");
+        assert_eq!(second_replay(&server, &mut worker).await, "ORD-1 on run 6", "{serializer}");
     }
 }
 

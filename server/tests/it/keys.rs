@@ -10,6 +10,7 @@ on_both_databases!(
     a_business_key_finds_the_same_work_under_other_ids,
     a_key_that_is_configured_later_covers_earlier_replays,
     a_claim_expires_only_after_its_window,
+    an_edit_of_a_key_hides_nothing,
     a_held_or_failed_message_holds_the_later_ones_of_its_ordering_key,
     a_refusal_in_a_run_holds_the_later_ones_of_its_ordering_key,
 );
@@ -35,6 +36,7 @@ async fn a_business_key_finds_the_same_work_under_other_ids(database: Database) 
         claim("g", "10000000000000000", "1", 5),
         claim("h", "8", "1", 5),
         claim("i", "8.0", "1", 5),
+        claim("a", "7", "4", 5),
     ];
     let ids = dead_letters(&broker, &server, &letters).await;
     assert_eq!(server.message(1).await.business_key.unwrap(), ["7", "1"]);
@@ -45,6 +47,7 @@ async fn a_business_key_finds_the_same_work_under_other_ids(database: Database) 
         report[2],
         "held skipped: Another message has the same id or business key, but other content."
     );
+    assert_eq!(report[11], report[2]);
     assert_eq!(report[10], "held skipped: Its twin was discarded.");
     assert_eq!(server.ids("state:replayed").await, [1, 4, 5, 6, 7, 8, 9]);
     assert_eq!(server.ids("state:duplicate").await, [2]);
@@ -133,4 +136,18 @@ async fn a_refusal_in_a_run_holds_the_later_ones_of_its_ordering_key(database: D
         )
         .await;
     assert_eq!(broker.take_bodies("work").await, ["a2"]);
+}
+
+async fn an_edit_of_a_key_hides_nothing(database: Database) {
+    let keys = "business_key = ['body.order']\nordering_key = ['body.account']";
+    let (broker, server) = start_with(&database, keys).await;
+    let bodies =
+        [r#"{"order":0}"#, r#"{"order":0}"#, "{}", "{}", r#"{"account":1}"#, r#"{"order":5}"#];
+    dead_letters(&broker, &server, &bodies.map(|body| letter("", body))).await;
+    server.edit(1, 0, json!({"body": r#"{"order":1}"#})).await;
+    server.replay(&[1, 3]).await;
+    server.edit(4, 0, json!({"body": r#"{"order":2}"#})).await;
+    let fixes = json!([{"add": {"path": "account", "value": 1}}]);
+    server.perform(json!({"action": "repair", "ids": [6], "fixes": fixes})).await;
+    assert_eq!(json!(server.plan_replay(&[2, 4, 6]).await.plan), json!({"held": 3}));
 }

@@ -125,3 +125,28 @@ async fn a_full_target_pauses_the_replay_and_loses_nothing() {
     let arrived = tokio::join!(replay_into("drop-head"), replay_into("reject-publish"));
     assert_eq!(arrived, ("live 0 1 2 3 4".into(), "live 5 6 7 8 9".into()));
 }
+
+#[tokio::test]
+async fn a_consumer_that_breaks_halfway_pauses_the_replay() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    let ids = dead_letters(&broker, &server, &numbered(3000)).await;
+    let plan = server.plan(json!({"action": "replay", "ids": ids, "rate": 400})).await;
+    broker.reject_after("work", 1500).await;
+    server.steer(plan.id, "start").await;
+    assert!(server.reaches(plan.id, Paused).await.note.unwrap().contains("of the last"));
+}
+
+#[tokio::test]
+async fn the_ramp_also_stops_for_a_consumer_that_drops_our_headers() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    let ids = dead_letters(&broker, &server, &numbered(300)).await;
+    let mut consumer = broker.subscribe("work").await;
+    let plan = server.plan(json!({"action": "replay", "ids": ids})).await;
+    server.steer(plan.id, "start").await;
+
+    consumer.next().await.unwrap().unwrap();
+    broker.publish("dlq", &[letter("0", "0").with_header("x-original-queue", text("work"))]).await;
+    assert!(server.reaches(plan.id, Paused).await.outcome.done <= 111);
+}

@@ -90,10 +90,11 @@ async fn copied_headers_on_another_message_release_no_claim(database: Database) 
 
     let elsewhere = Letter { properties: properties.clone(), body: "notify".into() };
     dead_letters_from("next", &broker, &server, &[elsewhere]).await;
+    let next_step = Letter { properties: properties.clone(), body: "ship".into() };
     let follow_up =
         Letter { properties: properties.with_message_id("pay-2".into()), body: "again".into() };
-    dead_letters(&broker, &server, &[follow_up]).await;
-    assert_eq!(server.states().await, [Replayed, Open, Open]);
+    dead_letters(&broker, &server, &[follow_up, next_step]).await;
+    assert_eq!(server.states().await, [Replayed, Open, Open, Open]);
     assert!(server.messages("").await.iter().all(|message| message.previous_id.is_none()));
 
     let anonymous = dead_letters(&broker, &server, &[letter("", "pay")]).await;
@@ -149,7 +150,7 @@ async fn a_republished_failure_shows_its_trace_and_needs_a_target(database: Data
 async fn a_replay_whose_messages_fail_again_pauses_itself(database: Database) {
     let (broker, server) = start(&database).await;
     let ids = dead_letters(&broker, &server, &numbered(300)).await;
-    broker.keep_rejecting("work").await;
+    broker.reject_after("work", 0).await;
 
     let plan = server.plan(json!({"action": "replay", "ids": ids})).await;
     server.steer(plan.id, "start").await;

@@ -1,17 +1,18 @@
 use leptos::prelude::*;
-use nixie_api::{Diff, DiffLine, Edit, Header, HeaderChange, LineChange, MessageId};
+use nixie_api::{Action, Edit, Fix, GroupId, MessageId, OperationRequest, Page};
 
-use super::headers::typed;
 use crate::{
     client,
-    components::{Glyph, Icon, Loaded, ProblemNote},
+    components::{Glyph, Icon, Loaded, ProblemNote, diff_lines},
+    links,
+    plan::Plans,
     remote::{Remote, Task, reload_all},
 };
 
 /// What the edits changed: all together, or one at a time.
 #[component]
-pub fn Changes(id: MessageId, revision: i64, editable: bool) -> impl IntoView {
-    let (range, reverting) = (RwSignal::new(format!("from=0&to={revision}")), Task::default());
+pub fn Changes(id: MessageId, group: GroupId, revision: i64, editable: bool) -> impl IntoView {
+    let (range, task) = (RwSignal::new(format!("from=0&to={revision}")), Task::default());
     let diff = Remote::new(move || format!("/messages/{id}/diff?{}", range.read()));
     let step = |to: i64| view! { <option value=format!("from={}&to={to}", to - 1)>{format!("Revision {to} alone")}</option> };
     let revert = move |_| {
@@ -20,8 +21,19 @@ pub fn Changes(id: MessageId, revision: i64, editable: bool) -> impl IntoView {
             note: Some("Reverted to the original".into()),
             ..Edit::default()
         };
-        reverting
-            .run(async move { client::save_revision(id, revision, &edit).await }, |_| reload_all());
+        task.run(async move { client::save_revision(id, revision, &edit).await }, |_| reload_all());
+    };
+    let plans: Plans = expect_context();
+    let repair_group = move |_| {
+        let path = format!("/messages/{id}/fixes");
+        task.run(async move { client::get(&path, None).await }, move |fixes: Page<Fix>| {
+            let query = Some(format!("{} group:{group}", links::DEFAULT_SEARCH));
+            plans.open(OperationRequest {
+                query,
+                fixes: fixes.items,
+                ..OperationRequest::new(Action::Repair)
+            });
+        });
     };
     view! {
         <section class="card">
@@ -31,39 +43,11 @@ pub fn Changes(id: MessageId, revision: i64, editable: bool) -> impl IntoView {
                     <option value=range.get_untracked()>"Since the original"</option>
                     {(1..=revision).rev().map(step).collect_view()}
                 </select>
+                <button class="quiet" on:click=repair_group><Icon glyph=Glyph::Repair />"Repair its group the same way"</button>
                 {editable.then(|| view! { <button class="quiet" on:click=revert><Icon glyph=Glyph::Restore />"Revert"</button> })}
             </header>
-            <ProblemNote problem=reverting.problem />
-            <Loaded remote=diff children=lines />
+            <ProblemNote problem=task.problem />
+            <Loaded remote=diff children=diff_lines />
         </section>
     }
-}
-
-pub fn lines(Diff { body_changed, body, truncated, headers, .. }: Diff) -> impl IntoView {
-    let line = |change: LineChange, margin: String, content: AnyView| {
-        view! { <div data-change=change.to_string()><span class="margin">{margin}</span><div>{content}</div></div> }
-    };
-    let text =
-        move |DiffLine { change, number, text }| line(change, number.to_string(), text.into_any());
-    let hunk = move |hunk: Vec<DiffLine>| view! { <div class="hunk">{hunk.into_iter().map(text).collect_view()}</div> };
-    let header = move |change, Header { name, value }| {
-        line(change, "header".into(), view! { {name} ": " {typed(value)} }.into_any())
-    };
-    let header_change = move |HeaderChange { before, after }| {
-        (
-            before.map(|before| header(LineChange::Removed, before)),
-            after.map(|after| header(LineChange::Added, after)),
-        )
-    };
-    if !body_changed && headers.is_empty() {
-        return view! { <p class="muted">"Nothing differs."</p> }.into_any();
-    }
-    view! {
-        <div class="code diff" tabindex="0" role="group" aria-label="Differences">
-            {body.into_iter().map(hunk).collect_view()}
-            {(!headers.is_empty()).then(|| view! { <div class="hunk">{headers.into_iter().map(header_change).collect_view()}</div> })}
-        </div>
-        {truncated.then(|| view! { <p class="note">"There may be more changes than fit here. Download the revisions to compare them."</p> })}
-    }
-    .into_any()
 }

@@ -5,7 +5,11 @@ use crate::{components::Time, links};
 
 /// Where it came from, and its AMQP properties. A value that can be searched for is a link.
 #[component]
-pub fn Facts(message: Message, properties: Properties) -> impl IntoView {
+pub fn Facts(
+    message: Message,
+    business_key: Option<Vec<String>>,
+    properties: Properties,
+) -> impl IntoView {
     let number = |number: Option<u8>| number.map(|number| number.to_string());
     let facts = [
         ("Origin", Some("origin"), message.origin),
@@ -17,6 +21,7 @@ pub fn Facts(message: Message, properties: Properties) -> impl IntoView {
         ("Exception", None, message.failure.kind),
         ("Type", Some("type"), message.message_type),
         ("Message id", Some("message_id"), message.message_id),
+        ("Business key", None, business_key.map(|values| values.join(" · "))),
         ("Correlation id", None, properties.correlation_id),
         ("Content type", None, properties.content_type),
         ("Encoding", None, properties.content_encoding),

@@ -11,7 +11,7 @@ mod trace;
 use std::time::Duration;
 
 use leptos::prelude::*;
-use nixie_api::{MessageDetail, MessageState};
+use nixie_api::{Action, MessageDetail, MessageState};
 
 pub use editor::Editor;
 
@@ -43,7 +43,8 @@ pub fn Message() -> impl IntoView {
 }
 
 fn page(message: MessageDetail) -> impl IntoView {
-    let MessageDetail { summary, properties, headers, fixed_headers, body, history, .. } = message;
+    let MessageDetail { summary, properties, headers, fixed_headers, body, history, business_key } =
+        message;
     let (id, state, revision) = (summary.id, summary.state, summary.revision);
     let (kind, text) = words::failure(&summary);
     let edit = (state == MessageState::Open)
@@ -56,12 +57,12 @@ fn page(message: MessageDetail) -> impl IntoView {
         <header class="page">
             <PageTitle text=format!("Message #{id}") />
             <Badge word=state />
-            <div class="controls">{edit}<ActionButtons states=vec![state] selected=Selected::Ids(vec![id]) /></div>
+            <div class="controls">{edit}<ActionButtons states=vec![state] selected=Selected::Ids(vec![id]) without=Action::Repair /></div>
         </header>
         {next.map(|id| view! { <p class="note warning"><span>"Its replay failed again, and came back as " <MessageLink id /> "."</span></p> })}
         {summary.previous_id.map(|id| view! { <p class="note"><span>"This is the replay of " <MessageLink id /> ", which failed again."</span></p> })}
         {(state == MessageState::InDoubt).then(|| view! {
-            <p class="note warning">"The broker never confirmed its replay. Check the consumer's records, then settle it. Nixie will not resend it by itself."</p>
+            <p class="note warning">"The broker never confirmed its replay. Nixie will not resend it. Unless a receipt or a check settles it, look in the consumer's records and settle it yourself."</p>
         })}
         <div class="columns">
             <div>
@@ -70,12 +71,12 @@ fn page(message: MessageDetail) -> impl IntoView {
                     <p>{text}</p>
                     <trace::Trace failure=summary.failure.clone() />
                 </section>
-                {(revision > 0).then(|| view! { <diff::Changes id revision editable=state == MessageState::Open /> })}
+                {(revision > 0).then(|| view! { <diff::Changes id group=summary.group_id revision editable=state == MessageState::Open /> })}
                 <payload::Payload id revision body />
                 <headers::Headers headers fixed_headers />
             </div>
             <aside>
-                <facts::Facts message=summary properties />
+                <facts::Facts message=summary business_key properties />
                 <timeline::Timeline id history />
             </aside>
         </div>

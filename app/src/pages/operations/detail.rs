@@ -7,7 +7,7 @@ use crate::{
     components::{Badge, Loaded, MessageLink, PageTitle, PagedTable, ProblemNote, Time},
     links,
     pages::PAGE_SIZE,
-    plan::{Progress, StartForm, Summary, watch},
+    plan::{FollowUps, Progress, StartForm, Summary, in_words, watch},
     remote::{Remote, Task},
     words,
 };
@@ -34,6 +34,8 @@ pub fn Operation() -> impl IntoView {
                 <span class="muted">"Planned by " {actor} ", " <Time at=created_at /></span>
             </header>
             {request.query.map(|query| view! { <p class="muted">"Selected by " <code>{query}</code></p> })}
+            {request.operation.map(|id| view! { <p class="muted">"The messages of " <a href=links::operation(id)>{format!("operation {id}")}</a></p> })}
+            {request.fixes.iter().map(|fix| view! { <p><code>{in_words(fix)}</code></p> }).collect_view()}
             {request.reason.map(|reason| view! { <p class="quote">{reason}</p> })}
             <div class="columns even">
                 <section class="card"><h2>"Plan"</h2><Summary operation=current.clone() /></section>
@@ -41,7 +43,7 @@ pub fn Operation() -> impl IntoView {
                     <h2>"Run"</h2>
                     {match state {
                         OperationState::Planned => view! { <StartForm plan=current operation on_dismiss=cancel /> }.into_any(),
-                        _ => view! { <Progress operation /> }.into_any(),
+                        _ => view! { <Progress operation /><FollowUps operation=current /> }.into_any(),
                     }}
                 </section>
             </div>

@@ -3,12 +3,13 @@
 mod found;
 
 use leptos::prelude::*;
-use nixie_api::{Health, Page, Queue, Target};
+use nixie_api::{Action, Health, Page, Queue, Target};
 
 use crate::{
     client,
     components::{Badge, Empty, Loaded, PageTitle, ProblemNote, Table, Time, use_queues},
     links,
+    plan::{Plans, Selected},
     remote::{Task, reload_all},
     words,
 };
@@ -54,13 +55,23 @@ fn row(queue: Queue, task: Task) -> impl IntoView {
         (None, Health::Idle) => Some("No running server is set to capture it.".into()),
         _ => problem,
     };
+    let terms = [("broker", &broker), ("vhost", &vhost), ("queue", &name)];
+    let open = links::narrowed(
+        links::DEFAULT_SEARCH,
+        &terms.map(|(field, value)| links::term(field, value)).join(" "),
+    );
+    let (plans, messages) = (expect_context::<Plans>(), links::search(&open));
+    let put_back = move |_| plans.open(Selected::Query(open.clone()).request(Action::Return));
     let action = match picked.unwrap_or(health != Health::Idle) {
         true => view! { <button on:click=tell("stop")>"Stop"</button> }.into_any(),
-        false => view! { <StartButton queue=target caution=None task /> }.into_any(),
+        false => view! {
+            <button title="Put its open messages back in the queue, as they came" on:click=put_back>"Return"</button>
+            <StartButton queue=target caution=None task />
+        }.into_any(),
     };
     view! {
         <tr>
-            <td><a href=links::search(&links::narrowed(links::DEFAULT_SEARCH, &links::term("queue", &name)))>{name.clone()}</a></td>
+            <td><a href=messages>{name.clone()}</a></td>
             <td>{format!("{broker}, {vhost}")}</td>
             <td class="prose">
                 <Badge word=health />
@@ -69,7 +80,7 @@ fn row(queue: Queue, task: Task) -> impl IntoView {
             </td>
             <td>{words::number(captured)}</td>
             <td>{last_captured_at.map(|at| view! { <Time at /> })}</td>
-            <td>{action}</td>
+            <td><div class="controls">{action}</div></td>
         </tr>
     }
 }

@@ -75,6 +75,7 @@ struct Arrival {
     message: MessageId,
     attempt: Uuid,
     content: Content,
+    was_forced: bool,
     consumed: Option<Consumed>,
 }
 
@@ -263,9 +264,13 @@ impl World {
         let ids = self.some_ids();
         if self.rng.u8(..3) == 0 {
             self.perform(Action::Discard, ids.into_iter().take(2).collect()).await;
-        } else if self.perform(Action::Restore, ids.clone()).await > 0 {
+            return;
+        }
+        let before = self.nixie.store.read().await.unwrap().standings(&ids).await.unwrap();
+        let processed = before.iter().filter(|one| one.state == MessageState::Processed);
+        self.restored.extend(processed.map(|one| one.id));
+        if self.perform(Action::Restore, ids).await > 0 {
             self.note("restored");
-            self.restored.extend(ids);
         }
     }
 
@@ -346,15 +351,31 @@ impl World {
             1 => (Fate::Unknown("cut".into()), self.rng.bool()),
             _ => (Fate::Confirmed, true),
         };
+        let original = |id: MessageId| &self.captured[id as usize - 1];
         let is_rival = |other: &&Arrival| {
-            other.consumed != Some(Consumed::Rejected) && is_same_work(&other.content, &content)
+            let versions = [&other.content, original(other.message)];
+            let is_repeated =
+                |theirs| is_same_work(theirs, &content) || is_same_work(theirs, original(work.id));
+            other.consumed != Some(Consumed::Rejected) && versions.into_iter().any(is_repeated)
         };
-        if let Some(rival) = self.arrivals.iter().find(is_rival) {
-            assert!(was_forced, "message {} repeats the work of {}", work.id, rival.message);
+        // Attempt ids are in the order of their claims, which a publish may be overtaken in.
+        let is_excused =
+            |rival: &Arrival| if rival.attempt > attempt { rival.was_forced } else { was_forced };
+        if let Some(rival) = self.arrivals.iter().filter(is_rival).find(|rival| !is_excused(rival))
+        {
+            panic!("message {} repeats the work of {}", work.id, rival.message);
+        }
+        if self.arrivals.iter().any(|other| is_rival(&other)) {
             self.note("forced");
         }
         if arrives {
-            self.arrivals.push(Arrival { message: work.id, attempt, content, consumed: None });
+            self.arrivals.push(Arrival {
+                message: work.id,
+                attempt,
+                content,
+                was_forced,
+                consumed: None,
+            });
         }
         Sent { id: work.id, target, fate }
     }
@@ -396,11 +417,13 @@ impl World {
                 );
                 self.note("receipt");
             }
-            // Its next message fails, with our headers copied on to it.
+            // Its next message fails, with our headers and perhaps the id copied on to it.
             1 => {
                 let mut next =
                     Content { body: json!({"after": index}).to_string().into(), ..content };
-                next.envelope.properties.message_id = Some(format!("after-{index}"));
+                if self.rng.bool() {
+                    next.envelope.properties.message_id = Some(format!("after-{index}"));
+                }
                 self.capture(next).await;
             }
             _ => {}

@@ -22,6 +22,8 @@ const RAMP_STOPS: [usize; 3] = [1, 11, 111];
 const WATCH: Duration = Duration::from_secs(1);
 /// How many watches longer it waits for consumers that have not got to its messages.
 const MORE_WATCHES: usize = 9;
+/// Fewer would make one bad message look like a consumer that has broken.
+const TELLING_COUNT: usize = 20;
 /// A paced window holds this much of a second's messages.
 const WINDOWS_PER_SECOND: usize = 10;
 
@@ -33,6 +35,10 @@ pub struct Pace {
     /// The same, as it stood at each stop of the ramp.
     steps: Vec<Step>,
     targets: HashSet<Target>,
+    /// How many had been sent, and had died, a short while ago.
+    lately: (usize, i64),
+    /// When the first was about to be sent.
+    newest_message: MessageId,
     counted_deaths_at: Instant,
     next_due: Instant,
 }
@@ -50,6 +56,8 @@ impl Pace {
             all: Step { sent: 0, ids: 0..=0 },
             steps: Vec::new(),
             targets: HashSet::new(),
+            lately: (0, 0),
+            newest_message: 0,
             counted_deaths_at: Instant::now(),
             next_due: Instant::now(),
         };
@@ -67,7 +75,11 @@ impl Pace {
         let mut size = WINDOW;
         if self.request.action == Action::Replay && self.request.ramp != Some(false) {
             let sent = self.all.sent;
-            if RAMP_STOPS.contains(&sent) && self.steps.last().is_none_or(|step| step.sent < sent) {
+            if sent == 0 {
+                self.newest_message = job.nixie.store.read().await?.last_message_id().await?;
+            } else if RAMP_STOPS.contains(&sent)
+                && self.steps.last().is_none_or(|step| step.sent < sent)
+            {
                 self.steps.push(self.all.clone());
                 self.watch(job, targets).await?;
             } else if self.counted_deaths_at.elapsed() >= WATCH {
@@ -126,19 +138,38 @@ impl Pace {
         Ok(())
     }
 
-    /// The early steps count by themselves too, since a slow consumer has only got to those.
+    async fn deaths(&self, job: &Job<'_>, Step { ids, .. }: &Step) -> Result<i64> {
+        let mut reader = job.nixie.store.read().await?;
+        let linked = reader.second_deaths(job.id, ids).await?;
+        // This reads all that has been captured meanwhile, so only the ramp can afford it.
+        Ok(match self.all.sent <= RAMP_STOPS[2] {
+            true => linked + reader.unlinked_deaths(job.id, ids, self.newest_message).await?,
+            false => linked,
+        })
+    }
+
+    /// The early steps count by themselves too, since a slow consumer has only got to those. So do
+    /// the latest messages, since a consumer can break halfway.
     async fn check_deaths(&mut self, job: &Job<'_>) -> Result<()> {
         self.counted_deaths_at = Instant::now();
-        for Step { sent, ids } in [&self.all].into_iter().chain(self.steps.iter().rev()) {
-            let died = job.nixie.store.read().await?.second_deaths(job.id, ids).await?;
-            if died * 2 > *sent as i64 {
-                let which = if *sent < self.all.sent { "first " } else { "" };
-                let why = format!(
-                    "{died} of the {which}{sent} sent failed again. Fix the cause, then resume."
-                );
-                return job.pause(&why).await;
-            }
+        let (sent, died) = (self.all.sent, self.deaths(job, &self.all).await?);
+        let mut samples = vec![("", sent, died)];
+        for step in self.steps.iter().rev() {
+            samples.push(("first ", step.sent, self.deaths(job, step).await?));
         }
-        Ok(())
+        if sent >= self.lately.0 + TELLING_COUNT {
+            let (sent_before, died_before) = std::mem::replace(&mut self.lately, (sent, died));
+            let sent = sent - sent_before;
+            samples.push(("last ", sent, (died - died_before).min(sent as i64)));
+        }
+        match samples.into_iter().find(|(_, sent, died)| died * 2 > *sent as i64) {
+            Some((which, sent, died)) => {
+                job.pause(&format!(
+                    "{died} of the {which}{sent} sent failed again. Fix the cause, then resume."
+                ))
+                .await
+            }
+            None => Ok(()),
+        }
     }
 }

@@ -25,8 +25,9 @@ pub struct Ready {
     pub work: Work,
     pub revision: i64,
     pub attempt: Uuid,
-    /// The dedup key of what goes out, which its second death has too.
+    /// The dedup key and the payload of what goes out, which its second death has too.
     pub sent_key: Digest,
+    pub sent_payload: Digest,
     pub target: Target,
     pub content: Content,
     pub changes: Vec<Change>,
@@ -52,6 +53,7 @@ impl Ready {
             revision,
             attempt: Uuid::now_v7(),
             sent_key: Digest::default(),
+            sent_payload: Digest::default(),
             target,
             content,
             changes,
@@ -124,8 +126,16 @@ impl<'a> Described<'a> {
         let (fingerprint, routing_key) = (self.fingerprint(), self.routing_key().to_owned());
         let mut changes = self.cautions(&target, route);
         let Self { nixie, candidate, facts, .. } = self;
-        let Candidate { id, revision, dedup_key, order_key, captured_from, mut content, .. } =
-            candidate;
+        let Candidate {
+            id,
+            revision,
+            dedup_key,
+            business_key,
+            order_key,
+            captured_from,
+            mut content,
+            ..
+        } = candidate;
 
         let origin = nixie.origins.of(&target, facts.origin.as_deref());
         let text = Text::of(&content, &facts, &nixie.decoder);
@@ -141,13 +151,14 @@ impl<'a> Described<'a> {
         let new_id = new_id.as_deref();
         let revision_key = facts.dedup_key(&content.body);
         let sent_key = new_id.map_or(revision_key, dedup::id_key);
-        let identity = Identity { own: [dedup_key, revision_key, sent_key], has_id, business };
+        let versions = [(dedup_key, business_key), (revision_key, business), (sent_key, business)];
+        let versions = versions.map(|(own, business)| Identity { own, business });
         let work = Work {
             id,
-            keys: identity.claims(&target),
+            keys: dedup::claimed_keys(versions, has_id, &target),
             fingerprint,
             identified: has_id || business.is_some(),
-            has_business_key: business.is_some(),
+            business_key: business.map(|key| dedup::scoped(&key, &target)),
             window_start: origin.and_then(|origin| Some(now() - origin.claim_window?)),
             has_origin: facts.origin.is_some(),
             may_be_retrying: facts.may_be_retrying,
@@ -179,6 +190,7 @@ impl<'a> Described<'a> {
             revision,
             attempt,
             sent_key,
+            sent_payload: facts.payload_key(&content.body),
             target,
             content,
             changes,

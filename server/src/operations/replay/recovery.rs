@@ -62,8 +62,10 @@ pub async fn doubt(
     }
     let attempts = writer.attempts_of(&ids).await?;
     let is_idempotent = |attempt: &Attempt| {
+        let entry = |origin| job.nixie.origins.of(&attempt.target, origin);
+        let entries = [None, attempt.origin.as_deref()].map(entry);
         !attempt.is_return
-            && job.nixie.origins.of(&attempt.target, None).is_some_and(|origin| origin.idempotent)
+            && entries.iter().all(|entry| entry.is_some_and(|entry| entry.idempotent))
     };
     let may_resend = |id: &MessageId| {
         let own = attempts.iter().filter(|one| one.message_id == *id && one.operation_id == job.id);

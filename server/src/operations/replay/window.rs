@@ -165,6 +165,7 @@ fn attempt<'a>(job: &Job<'_>, ready: &'a Ready) -> NewAttempt<'a> {
         revision: ready.revision,
         target: &ready.target.queue,
         sent_key: ready.sent_key,
+        sent_payload: ready.sent_payload,
         fingerprint: ready.work.fingerprint,
         is_return: job.request.action == Action::Return,
         check_at: ready.question.as_ref().map(|_| now() + follow_up::FIRST_AFTER),

@@ -196,16 +196,22 @@ impl Broker {
         (channel, deliveries)
     }
 
-    /// A consumer that rejects whatever it gets, until the test ends.
-    pub async fn keep_rejecting(&self, queue: &str) {
-        let (options, arguments) = Default::default();
-        let mut consumer =
-            self.channel.basic_consume(queue.into(), "".into(), options, arguments).await.unwrap();
+    /// A consumer that handles that many, and then rejects whatever it gets until the test ends.
+    pub async fn reject_after(&self, queue: &str, handled: usize) {
+        let mut deliveries = self.subscribe(queue).await.enumerate();
         tokio::spawn(async move {
-            while let Some(Ok(delivery)) = consumer.next().await {
-                let _ = delivery.nack(BasicNackOptions::default()).await;
+            while let Some((count, Ok(delivery))) = deliveries.next().await {
+                let _ = match count < handled {
+                    true => delivery.ack(Default::default()).await,
+                    false => delivery.nack(Default::default()).await,
+                };
             }
         });
+    }
+
+    pub async fn subscribe(&self, queue: &str) -> lapin::Consumer {
+        let (options, arguments) = Default::default();
+        self.channel.basic_consume(queue.into(), "".into(), options, arguments).await.unwrap()
     }
 
     pub async fn depth(&self, queue: &str) -> usize {

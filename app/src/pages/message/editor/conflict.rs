@@ -1,7 +1,11 @@
 use leptos::prelude::*;
 use nixie_api::{Diff, MessageId};
 
-use crate::{components::Loaded, links, pages::message::diff, remote::Remote};
+use crate::{
+    components::{Loaded, diff_lines},
+    links,
+    remote::Remote,
+};
 
 /// Shows what someone else saved first, and lets the editor choose whose change stands.
 #[component]
@@ -14,7 +18,7 @@ pub fn Conflict(
     let choice = move |diff: Diff| {
         let revision = diff.to;
         view! {
-            {diff::lines(diff)}
+            {diff_lines(diff)}
             <div class="controls">
                 <a class="button" href=links::message(id)>"Drop my change"</a>
                 <button class="danger" on:click=move |_| overwrite.run((revision,))>"Save mine in its place"</button>

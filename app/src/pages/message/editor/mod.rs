@@ -102,7 +102,7 @@ fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView
         drafts::set(id, None);
         navigate.read_value()(&links::message(id), links::replacing());
         match then_replay {
-            true => plans.open(Action::Replay, Selected::Ids(vec![id])),
+            true => plans.open(Selected::Ids(vec![id]).request(Action::Replay)),
             false => toast.show(format!("Saved as revision {revision}")),
         }
     };
