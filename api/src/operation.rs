@@ -98,6 +98,8 @@ pub struct OperationRequest {
     pub rate: Option<NonZeroU32>,
     /// Whether to send 1, 10 and 100 first, and pause if they die again. On unless `false`.
     pub ramp: Option<bool>,
+    /// For how many seconds the ramp watches after each step. One by default.
+    pub watch: Option<NonZeroU32>,
     /// The most messages that may be waiting in a target.
     pub max_backlog: Option<NonZeroU32>,
     /// Once started, it sends nothing before this time.
@@ -120,6 +122,7 @@ impl OperationRequest {
             allow_default_exchange: false,
             rate: None,
             ramp: None,
+            watch: None,
             max_backlog: None,
             start_at: None,
         }
@@ -138,6 +141,8 @@ pub struct PaceChange {
     pub rate: Option<Option<NonZeroU32>>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub ramp: Option<Option<bool>>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub watch: Option<Option<NonZeroU32>>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub max_backlog: Option<Option<NonZeroU32>>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]

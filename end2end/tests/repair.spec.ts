@@ -19,16 +19,17 @@ test("one edit repairs its group, which is then replayed", async ({ page, broker
   await expect(plan.getByLabel("Only if it is")).toHaveValue('"XXX"');
   await expect(plan.locator(".verdicts li")).toHaveText([
     /2 messages to be repaired/,
-    /2 messages with nothing to change/,
+    /2 messages left alone.*nothing to change/,
   ]);
   await expect(plan.locator('[data-change="added"]').first()).toContainText('"currency": "EUR"');
   await plan.getByRole("button", { name: "Repair 2 messages" }).click();
 
   await plan.getByRole("button", { name: "Replay the repaired messages" }).click();
   await expect(plan).toContainText("0 waiting there, 0 consumers");
-  await plan.getByRole("button", { name: "Replay 2 messages" }).click();
-  await expect(page.getByRole("status")).toHaveText("Replayed 2 messages");
+  await plan.getByRole("button", { name: "Replay 3 messages" }).click();
+  await expect(page.getByRole("status")).toHaveText("Replayed 3 messages");
   expect((await broker.takeAll("payments")).map((message) => `${message.content}`)).toEqual([
+    order(0, "EUR"),
     order(1, "EUR"),
     order(2, "EUR"),
   ]);

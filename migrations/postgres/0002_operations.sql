@@ -68,7 +68,11 @@ CREATE INDEX claims_by_attempt ON claims (attempt_id);
 CREATE INDEX forced_claims ON claims (key, fingerprint, turn) WHERE turn > 0;
 
 -- What Nixie learned or decided about a message after sending it.
-CREATE TABLE findings (message_id BIGINT NOT NULL, at BIGINT NOT NULL, finding TEXT NOT NULL);
+CREATE TABLE findings (
+    message_id BIGINT NOT NULL,
+    finding TEXT NOT NULL,
+    audit_id BIGINT NOT NULL
+);
 CREATE INDEX findings_by_message ON findings (message_id);
 
 -- While it has a row, nothing is published.

@@ -11,7 +11,8 @@ use std::{
 
 use futures_util::{StreamExt, future::try_join_all};
 use lapin::options::BasicAckOptions;
-use serde_json::json;
+use nixie_api::Operation;
+use serde_json::{Value, json};
 use support::*;
 
 const PATIENCE: Duration = Duration::from_mins(30);
@@ -43,45 +44,116 @@ async fn main() {
     ] {
         println!("\n{name}");
         let (server, _) = capture(&broker, &small, SMALL).await;
-        index(&small, SMALL).await;
-        let when_small = latencies(&server).await;
+        let when_small = requests(&broker, &server, &small, SMALL).await;
         server.terminate().await;
 
         let (server, capturing) = capture(&broker, &large, count).await;
         println!("  capture {capturing:.0}/s, {:.2} of the bare drain", capturing / draining);
         println!("  then indexing {:.0}/s", rate(count, index(&large, count)).await);
-        let report = |when_large: Vec<f64>| {
-            for ((path, small), large) in REQUESTS.iter().zip(&when_small).zip(when_large) {
-                println!(
-                    "    {path}: {large:.1} ms, {:.1} times its time at {SMALL}",
-                    large / small
-                );
-            }
-        };
-        println!("  at rest");
-        report(latencies(&server).await);
+        let [at_rest, in_burst] = requests(&broker, &server, &large, count).await;
+        report("at rest", &at_rest, &when_small[0]);
+        report(&format!("halfway through a burst of {BURST} more"), &in_burst, &when_small[1]);
 
-        println!("  halfway through a burst of {BURST} more");
-        let (halfway, count) = (count + BURST / 2, count + BURST);
-        tokio::join!(publish(&broker, "dlq", count - BURST..count), async {
-            captured(&server, halfway).await;
-            report(latencies(&server).await);
+        plan(&server, json!({"action": "replay", "query": format!("id:<={BURST}")})).await;
+        let all = json!({"action": "replay", "query": "state:open", "ramp": false});
+        let (replaying, ()) = tokio::join!(perform(&server, all), async {
+            until("half are replayed", async || {
+                server.count("state:replayed").await as usize > count / 2
+            })
+            .await;
+            report("halfway through that replay", &latencies(&server).await, &when_small[0]);
+            let stored = rate(1, async {
+                publish(&broker, "dlq", 0..1).await;
+                captured(&server, count + BURST + 1).await;
+            });
+            println!("    a new dead letter is stored in {:.0} ms", 1000.0 / stored.await);
         });
-        index(&large, count).await;
-
-        let asked = Instant::now();
-        let plan =
-            server.plan(json!({"action": "replay", "query": "state:open", "ramp": false})).await;
-        println!("  plan {:.1} s", asked.elapsed().as_secs_f64());
-        let done = server.finish(&plan).await;
-        assert_eq!((done.outcome.done as usize, broker.depth("work").await), (count, count));
-        let micros = done.finished_at.unwrap().micros() - done.started_at.unwrap().micros();
-        let replaying = count as f64 * 1e6 / micros as f64;
-        println!("  replay {replaying:.0}/s, {:.2} of the bare publish", replaying / publishing);
+        assert_eq!(broker.depth("work").await, count + BURST);
+        println!("  that is {:.2} of the bare publish", replaying / publishing);
         println!("  peak memory {} MiB", server.peak_memory_mib());
         server.terminate().await;
         broker.channel.queue_purge("work".into(), Default::default()).await.unwrap();
+
+        with_a_key_and_a_check(&broker, &small, SMALL + BURST).await;
+        broker.channel.queue_purge("work".into(), Default::default()).await.unwrap();
     }
+}
+
+/// The latencies at rest, and halfway through a burst.
+async fn requests(
+    broker: &Broker,
+    server: &Server,
+    database: &Database,
+    count: usize,
+) -> [Vec<f64>; 2] {
+    index(database, count).await;
+    let at_rest = latencies(server).await;
+    let (_, in_burst) = tokio::join!(publish(broker, "dlq", count..count + BURST), async {
+        captured(server, count + BURST / 2).await;
+        latencies(server).await
+    });
+    index(database, count + BURST).await;
+    [at_rest, in_burst]
+}
+
+fn report(when: &str, large: &[f64], small: &[f64]) {
+    println!("  {when}");
+    for ((path, small), large) in REQUESTS.iter().zip(small).zip(large) {
+        println!(
+            "    {path}: {large:.1} ms, {:.1} times its {small:.1} ms at {SMALL}",
+            large / small
+        );
+    }
+}
+
+async fn with_a_key_and_a_check(broker: &Broker, database: &Database, count: usize) {
+    let records = Database::postgres().await;
+    records.execute("CREATE TABLE payments (customer BIGINT PRIMARY KEY)").await;
+    records.execute("INSERT INTO payments SELECT generate_series(100, 1000000, 100)").await;
+    let origin = format!(
+        "business_key = ['body.order']
+         check.url = '{}'
+         check.query = \"SELECT 'done' FROM payments WHERE customer = {{body.customer.id}}\"",
+        records.url
+    );
+    println!("  with a business key, and a check on PostgreSQL");
+    let server = Server::configured(&broker.url(), database, &work_origin(&origin)).await;
+    let unfinished = "SELECT count(rebuilt_through) FROM derivation";
+    let rebuilt = until("all are read again", async || database.integer(unfinished).await == 0);
+    println!("  rebuild {:.0}/s", rate(count, rebuilt).await);
+    index(database, count).await;
+    let fixes = json!([{"set": {"path": "note", "value": "repaired"}}]);
+    perform(&server, json!({"action": "repair", "query": format!("id:>{SMALL}"), "fixes": fixes}))
+        .await;
+    perform(
+        &server,
+        json!({"action": "replay", "query": format!("id:<={SMALL}"), "rate": 500, "ramp": false}),
+    )
+    .await;
+    perform(&server, json!({"action": "replay", "query": "state:open", "ramp": false})).await;
+    server.terminate().await;
+}
+
+async fn plan(server: &Server, request: Value) -> Operation {
+    let asked = Instant::now();
+    let plan = server.plan(request).await;
+    println!(
+        "  plan a {} of {} in {:.1} s",
+        plan.action,
+        plan.outcome.total(),
+        asked.elapsed().as_secs_f64()
+    );
+    plan
+}
+
+/// Returns how many it did a second.
+async fn perform(server: &Server, request: Value) -> f64 {
+    let done = server.finish(&plan(server, request).await).await;
+    let seconds =
+        (done.finished_at.unwrap().micros() - done.started_at.unwrap().micros()) as f64 / 1e6;
+    let rate = done.outcome.done as f64 / seconds;
+    println!("  {} {} in {seconds:.1} s, {rate:.0}/s", done.action, done.outcome.done);
+    rate
 }
 
 async fn rate(count: usize, work: impl Future<Output = ()>) -> f64 {
@@ -146,18 +218,18 @@ async fn index(database: &Database, count: usize) {
     until("all are indexed", async || database.integer(progress).await as usize == count).await;
 }
 
-/// The median of five, in milliseconds.
+/// The median of 15, in milliseconds.
 async fn latencies(server: &Server) -> Vec<f64> {
     let mut medians = Vec::new();
     for path in REQUESTS {
         let mut times = Vec::new();
-        for _ in 0..5 {
+        for _ in 0..15 {
             let asked = Instant::now();
-            server.get::<serde_json::Value>(path).await;
+            server.get::<Value>(path).await;
             times.push(asked.elapsed());
         }
         times.sort();
-        medians.push(times[2].as_secs_f64() * 1000.0);
+        medians.push(times[7].as_secs_f64() * 1000.0);
     }
     medians
 }

@@ -71,9 +71,9 @@ impl Nixie {
         self.vhosts.iter().find(|vhost| vhost.broker == broker && vhost.name() == name)
     }
 
-    /// The config's entry for a message of that queue's virtual host that goes back to its origin.
-    pub fn origin(&self, queue: &Target, origin: Option<&String>) -> Option<&Origin> {
-        let vhost = self.vhost(&queue.broker, &queue.vhost)?;
+    /// What the config says of a message of that queue's virtual host that goes back to its origin.
+    pub fn origin(&self, queue: &Target, origin: Option<&String>) -> Option<Origin<'_>> {
+        let vhost = self.vhost(&queue.broker, &queue.vhost).filter(|_| !self.origins.is_empty())?;
         self.origins.of(&vhost.queue(vhost.redirected(origin?)), origin.map(String::as_str))
     }
 

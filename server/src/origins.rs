@@ -44,20 +44,20 @@ pub struct Settings {
     check: Option<checks::Settings>,
 }
 
-pub struct Origin {
+struct Entry {
     /// The queue, broker and virtual host as they were written.
     scope: (String, Option<String>, Option<String>),
     queue: Pattern,
     business_key: Vec<Field>,
     ordering_key: Vec<Field>,
-    pub claim_window: Option<Duration>,
-    pub strict: bool,
-    pub idempotent: bool,
+    claim_window: Option<Duration>,
+    strict: bool,
+    idempotent: bool,
     schema: Option<jsonschema::Validator>,
-    pub check: Option<Arc<Check>>,
+    check: Option<Arc<Check>>,
 }
 
-impl Origin {
+impl Entry {
     fn new(settings: Settings, folder: &Path) -> anyhow::Result<Self> {
         let Settings { queue, broker, vhost, business_key, ordering_key, schema, check, .. } =
             settings;
@@ -81,7 +81,6 @@ impl Origin {
         })
     }
 
-    /// The narrowest entry counts, so that a catch-all cannot silently switch a stricter one off.
     fn breadth(&self) -> [bool; 4] {
         let (queue, broker, vhost) = &self.scope;
         [queue.contains('*'), queue == "*", vhost.is_none(), broker.is_none()]
@@ -92,9 +91,37 @@ impl Origin {
         own_broker.as_ref().is_none_or(|own| own == broker)
             && own_vhost.as_ref().is_none_or(|own| own == vhost)
     }
+}
+
+/// The entries that apply to one message, narrowest first. A safeguard comes from the first that has
+/// it, so that none can switch another's off. A leniency counts only in the very first.
+pub struct Origin<'a>(Vec<&'a Entry>);
+
+impl Origin<'_> {
+    pub fn is_strict(&self) -> bool {
+        self.0.iter().any(|entry| entry.strict)
+    }
+
+    pub fn is_idempotent(&self) -> bool {
+        self.0[0].idempotent
+    }
+
+    pub fn claim_window(&self) -> Option<Duration> {
+        self.0[0].claim_window
+    }
+
+    fn key(
+        &self,
+        fields: fn(&Entry) -> &[Field],
+        text: &Text<'_>,
+        facts: &Facts,
+    ) -> Option<Vec<String>> {
+        let fields = self.0.iter().map(|entry| fields(entry)).find(|fields| !fields.is_empty())?;
+        Field::key(fields, text, facts)
+    }
 
     pub fn business_values(&self, text: &Text<'_>, facts: &Facts) -> Option<Vec<String>> {
-        Field::key(&self.business_key, text, facts)
+        self.key(|entry| &entry.business_key, text, facts)
     }
 
     pub fn business_key(&self, text: &Text<'_>, facts: &Facts) -> Option<Digest> {
@@ -102,12 +129,12 @@ impl Origin {
     }
 
     pub fn ordering_key(&self, text: &Text<'_>, facts: &Facts) -> Option<Digest> {
-        Field::key(&self.ordering_key, text, facts).map(|values| digest_of(&values))
+        self.key(|entry| &entry.ordering_key, text, facts).map(|values| digest_of(&values))
     }
 
     /// `None` without a check. The error is a sentence.
     pub fn question(&self, text: &Text<'_>, facts: &Facts) -> Option<Result<Question, String>> {
-        let check = self.check.as_ref()?;
+        let check = self.0.iter().find_map(|entry| entry.check.as_ref())?;
         Some(match Field::values(&check.fields, text, facts) {
             Ok(values) => Ok(Question { check: check.clone(), values }),
             Err(field) => Err(format!("It has no value for {field}.")),
@@ -116,7 +143,9 @@ impl Origin {
 
     /// The error is a sentence that holds none of the body's values.
     pub fn check_schema(&self, content: &Content, decoder: &Decoder) -> Result<(), String> {
-        let Some(schema) = &self.schema else { return Ok(()) };
+        let Some(schema) = self.0.iter().find_map(|entry| entry.schema.as_ref()) else {
+            return Ok(());
+        };
         let body = serde_json::from_str(&decoder.decode(content).text.unwrap_or_default());
         let body = body.map_err(|_| "Its origin has a schema, and the body would not be JSON.")?;
         schema.validate(&body).map_err(|error| {
@@ -138,16 +167,15 @@ fn read_schema(file: &Path) -> anyhow::Result<jsonschema::Validator> {
 }
 
 #[derive(Default)]
-pub struct Origins(Vec<Origin>);
+pub struct Origins(Vec<Entry>);
 
 impl Origins {
     pub fn new(settings: Vec<Settings>, folder: &Path) -> anyhow::Result<Self> {
         let origin = |settings: Settings| {
             let name = format!("the origin {:?}", settings.queue);
-            Origin::new(settings, folder).context(name)
+            Entry::new(settings, folder).context(name)
         };
-        let mut origins: Vec<_> = settings.into_iter().map(origin).collect::<Result<_, _>>()?;
-        origins.sort_by_key(Origin::breadth);
+        let origins: Vec<_> = settings.into_iter().map(origin).collect::<Result<_, _>>()?;
         for (index, origin) in origins.iter().enumerate() {
             if origins[..index].iter().any(|earlier| earlier.scope == origin.scope) {
                 bail!("the origin {:?} is given twice; make one entry of the two", origin.scope.0);
@@ -158,27 +186,32 @@ impl Origins {
 
     /// An entry that applies to nothing would be a safeguard that is silently off.
     pub fn check_scopes(&self, vhosts: &[Vhost]) -> anyhow::Result<()> {
-        let applies =
-            |origin: &&Origin| vhosts.iter().any(|one| origin.is_in(&one.broker, one.name()));
-        match self.0.iter().find(|origin| !applies(origin)) {
-            Some(Origin { scope: (queue, ..), .. }) => {
-                bail!("the origin {queue:?} names a `broker` or a `vhost` that is not configured")
+        for entry @ Entry { scope: (queue, ..), .. } in &self.0 {
+            let mut hosts =
+                vhosts.iter().filter(|one| entry.is_in(&one.broker, one.name())).peekable();
+            if hosts.peek().is_none() {
+                bail!("the origin {queue:?} names a `broker` or a `vhost` that is not configured");
+            } else if hosts.all(|vhost| vhost.queues.contains(queue)) {
+                bail!(
+                    "the origin {queue:?} is a dead-letter queue; name the queue where its messages failed"
+                );
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
-    /// The entry of the target, whose consumer gets the message, unless its origin's is narrower.
-    pub fn of(&self, target: &Target, origin: Option<&str>) -> Option<&Origin> {
-        let entry = |queue: &str| {
-            (self.0.iter())
-                .find(|one| one.is_in(&target.broker, &target.vhost) && one.queue.matches(queue))
-        };
-        [Some(&*target.queue), origin]
-            .into_iter()
-            .flatten()
-            .filter_map(entry)
-            .min_by_key(|one| one.breadth())
+    /// For a message from that origin on its way to the target. Of equals, the target's come first.
+    pub fn of(&self, target: &Target, origin: Option<&str>) -> Option<Origin<'_>> {
+        let here = self.0.iter().filter(|entry| entry.is_in(&target.broker, &target.vhost));
+        let queues = [Some(&*target.queue), origin.filter(|origin| *origin != target.queue)];
+        let of_queue = |queue| here.clone().filter(move |entry| entry.queue.matches(queue));
+        let mut entries: Vec<_> = queues.into_iter().flatten().flat_map(of_queue).collect();
+        entries.sort_by_key(|entry| entry.breadth());
+        (!entries.is_empty()).then_some(Origin(entries))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn have_checks(&self) -> bool {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use leptos::prelude::*;
 use leptos_router::components::A;
-use nixie_api::{Health, Message, Operation, Page, Queue};
+use nixie_api::{Health, Message, Operation, Page, Publishing, Queue};
 
 use super::{
     Glyph, Icon,
@@ -39,7 +39,8 @@ pub fn Shell(children: Children) -> impl IntoView {
     provide_context(queues.polled(POLL, |_| true));
     provide_clock();
     let (toast, plans) = (Toast::provide(), Plans::provide());
-    let publishing = Remote::new(|| "/publishing".into()).polled(POLL, |_| true);
+    let publishing = Remote::<Publishing>::new(|| "/publishing".into()).polled(POLL, |_| true);
+    provide_context(publishing);
     let task = Task::default();
     let Actor(actor) = expect_context();
     let link = |(href, name, glyph)| view! { <A href=href><Icon glyph /><span>{name}</span></A> };

@@ -93,11 +93,11 @@ impl Row {
     fn inputs(self) -> impl IntoView {
         let [first, second, third] = self.texts;
         let input = |text: RwSignal<String>, label: &'static str| {
-            view! { <input aria-label=label placeholder=label spellcheck="false" bind:value=text /> }.into_any()
+            view! { <label class="field">{label}<input spellcheck="false" bind:value=text /></label> }.into_any()
         };
         // A text input would drop the line breaks.
         let lines = |text: RwSignal<String>, label: &'static str| {
-            view! { <textarea rows="1" aria-label=label placeholder=label spellcheck="false" bind:value=text></textarea> }.into_any()
+            view! { <label class="field">{label}<textarea rows="1" spellcheck="false" bind:value=text></textarea></label> }.into_any()
         };
         let choice = |label: &'static str, words: Vec<&'static str>| {
             let option = |word| view! { <option value=word selected=third.get_untracked() == word>{word}</option> };

@@ -18,6 +18,7 @@ pub struct Pace {
     /// In local time, as the browser's input has it.
     start_at: RwSignal<String>,
     ramp: RwSignal<bool>,
+    watch: RwSignal<String>,
 }
 
 impl Pace {
@@ -29,6 +30,7 @@ impl Pace {
             rate: number(request.rate),
             max_backlog: number(request.max_backlog),
             start_at: RwSignal::new(request.start_at.map(local).unwrap_or_default()),
+            watch: number(request.watch),
             ramp: RwSignal::new(request.ramp != Some(false)),
         }
     }
@@ -46,6 +48,7 @@ impl Pace {
             start_at: Some(
                 Timestamp::from_micros(millis as i64 * 1000).filter(|_| !millis.is_nan()),
             ),
+            watch: (action == Action::Replay).then(|| number(self.watch)),
             ramp: (action == Action::Replay).then(|| Some(self.ramp.get_untracked())),
         };
         client::patch(&format!("/operations/{id}"), &change).await
@@ -60,7 +63,7 @@ fn local(at: Timestamp) -> String {
 
 #[component]
 pub fn PaceFields(pace: Pace, action: Action) -> impl IntoView {
-    let Pace { rate, max_backlog, start_at, ramp } = pace;
+    let Pace { rate, max_backlog, start_at, ramp, watch } = pace;
     view! {
         <div class="pace">
             <label class="field">"Messages a second"<input type="number" min="1" placeholder="No limit" bind:value=rate /></label>
@@ -69,6 +72,10 @@ pub fn PaceFields(pace: Pace, action: Action) -> impl IntoView {
             <label class="choice" hidden=action != Action::Replay>
                 <input type="checkbox" bind:checked=ramp />
                 "Send 1, 10 and 100 first, and pause if they fail again."
+            </label>
+            <label class="choice" hidden=move || action != Action::Replay || !ramp.get()>
+                "Seconds to watch after each step"
+                <input type="number" min="1" placeholder="1" bind:value=watch />
             </label>
         </div>
     }

@@ -1,5 +1,5 @@
 use leptos::{ev::SubmitEvent, html, prelude::*};
-use nixie_api::{Action, Operation, Reason, Verdict};
+use nixie_api::{Action, Operation, Publishing, Reason, Verdict};
 
 use super::pace::{Pace, PaceFields};
 use crate::{
@@ -51,6 +51,10 @@ pub fn StartForm(
         _ => format!("{verb} {}", words::count(acted_on, "message")),
     };
     let required = request.needs_reason() || action == Action::Discard;
+    let publishing = expect_context::<Remote<Publishing>>().value;
+    let is_stopped = move || {
+        action.publishes() && publishing.read().as_ref().is_some_and(|now| now.stopped.is_some())
+    };
     let input = NodeRef::<html::Input>::new();
     Effect::new(move || {
         if let Some(input) = input.get().filter(|_| required) {
@@ -64,12 +68,13 @@ pub fn StartForm(
                 {if required { "Reason, for the audit" } else { "Reason, for the audit (optional)" }}
                 <input node_ref=input required=required pattern=".*\\S.*" maxlength="600" bind:value=reason />
             </label>
+            <p class="note danger" hidden=move || !is_stopped()>"All publishing is stopped, so this cannot start."</p>
             <ProblemNote problem=starting.problem />
             <footer>
                 <button type="button" on:click=move |_| on_dismiss.run(())>"Cancel"</button>
                 <button
                     class=if action == Action::Discard || request.force { "danger" } else { "primary" }
-                    disabled=move || outcome.pending == 0 || unplanned.get() || starting.busy.get()
+                    disabled=move || outcome.pending == 0 || unplanned.get() || is_stopped() || starting.busy.get()
                 >
                     {move || if unplanned.get() { "Plan again first".into() } else { text.clone() }}
                 </button>

@@ -26,9 +26,8 @@ pub fn Summary(operation: Operation) -> impl IntoView {
             Verdict::Apply => format!("to be {}", words::verb(action).1.to_lowercase()),
             Verdict::Duplicate => "to be closed, not sent".into(),
             Verdict::Processed => "to be closed as processed".into(),
-            Verdict::Unchanged => "with nothing to change".into(),
             Verdict::Held => "left open".into(),
-            Verdict::Blocked => "left alone".into(),
+            Verdict::Unchanged | Verdict::Blocked => "left alone".into(),
         };
         let place = target
             .as_ref()

@@ -26,6 +26,7 @@ impl Keys {
         let own = facts.dedup_key(&content.body);
         let find = AssertUnwindSafe(|| {
             let origin = nixie.origin(queue, facts.origin.as_ref());
+            let origin = origin.as_ref();
             let text = Text::of(content, facts, &nixie.decoder);
             Self {
                 own,

@@ -3,22 +3,24 @@
 //! So the database itself matches each value, by its own types and collation. Matching returned
 //! keys here could miss a row, and a missed row is a second payment.
 
-use std::{path::Path, time::Duration};
+use std::{collections::VecDeque, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
-use bigdecimal::BigDecimal;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, Either, Encode, Executor, FromRow, IntoArguments,
-    SqlSafeStr, Sqlite, Statement, Type, TypeInfo, mysql::MySqlConnectOptions,
-    postgres::PgConnectOptions, sqlite::SqliteConnectOptions,
+    MySql, Postgres, SqlSafeStr, Sqlite, Statement, Type, TypeInfo,
+    mysql::{MySqlConnectOptions, MySqlDatabaseError},
+    postgres::PgConnectOptions,
+    sqlite::SqliteConnectOptions,
 };
-use uuid::Uuid;
 
 use super::{Answer, Status};
 use crate::{credentials::has_stray_at, query::Field};
 
 /// MariaDB takes at most 64 named subqueries.
 const PER_STATEMENT: usize = 50;
+/// Large enough that every database takes it for a 64-bit number.
+const FIRST_POSITION: i64 = 1 << 40;
 
 pub struct Query {
     database: Database,
@@ -95,12 +97,7 @@ impl Query {
         timeout: Duration,
     ) -> Result<Vec<Answer>, String> {
         self.connect_and_ask(questions, timeout).await.map_err(|error| {
-            let said = match error.as_database_error().map(|said| (said.code(), said.message())) {
-                // These quote the value that was wrong.
-                Some((Some(code), _)) if code.starts_with("22") => format!("SQLSTATE {code}"),
-                Some((_, message)) => message.to_owned(),
-                None => error.to_string(),
-            };
+            let said = error.as_database_error().map_or(error.to_string(), |e| e.message().into());
             format!("The query failed: {}.", said.trim_end_matches('.'))
         })
     }
@@ -111,18 +108,22 @@ impl Query {
         questions: &[&[String]],
         timeout: Duration,
     ) -> sqlx::Result<Vec<Answer>> {
-        let mut parameters = vec![Parameter::Numbered; self.pieces.len() - 1];
+        let each = |parameter: &str| vec![parameter.to_owned(); self.pieces.len() - 1];
         match &self.database {
             Database::Sqlite(options) => {
                 let options = options.clone().disable_statement_logging();
+                let run = async |parameter| {
+                    let dialect = Dialect {
+                        begin: "BEGIN".into(),
+                        parameters: each(parameter),
+                        text: "TEXT",
+                    };
+                    self.run::<Sqlite>(options.connect().await?, &dialect, questions).await
+                };
                 // SQLite converts nothing for a column without a type, so ask for both.
-                let as_text = self
-                    .run::<Sqlite>(options.connect().await?, &parameters, "TEXT", questions)
-                    .await?;
-                parameters.fill(Parameter::IntegerIfItIs);
-                let as_integers = self
-                    .run::<Sqlite>(options.connect().await?, &parameters, "TEXT", questions)
-                    .await?;
+                let as_text = run("$#").await?;
+                let as_integers =
+                    run("iif(CAST(CAST($# AS INT) AS TEXT) = $#, $# + 0, $#)").await?;
                 Ok(as_text
                     .into_iter()
                     .zip(as_integers)
@@ -130,22 +131,27 @@ impl Query {
                     .collect())
             }
             Database::MySql(options) => {
-                let mut connection = options.clone().disable_statement_logging().connect().await?;
-                connection.execute("START TRANSACTION READ ONLY").await?;
-                parameters.fill(Parameter::Unnumbered);
-                self.run::<sqlx::MySql>(connection, &parameters, "CHAR", questions).await
+                let connection = options.clone().disable_statement_logging().connect().await?;
+                let dialect = Dialect {
+                    begin: "START TRANSACTION READ ONLY".into(),
+                    parameters: each("?"),
+                    text: "CHAR",
+                };
+                self.run::<MySql>(connection, &dialect, questions).await
             }
             Database::Postgres(options) => {
                 let mut connection = options.clone().disable_statement_logging().connect().await?;
-                let millis = timeout.as_millis();
-                let begin = format!("BEGIN READ ONLY; SET LOCAL statement_timeout = {millis}");
-                connection.execute(AssertSqlSafe(begin)).await?;
-                let untyped = AssertSqlSafe(self.statement(1, &parameters, "TEXT")).into_sql_str();
+                let begin = format!(
+                    "BEGIN READ ONLY; SET LOCAL statement_timeout = {}",
+                    timeout.as_millis()
+                );
+                let mut dialect = Dialect { begin, parameters: each("$#"), text: "TEXT" };
+                let untyped = AssertSqlSafe(self.statement(1, &dialect)).into_sql_str();
                 if let Some(Either::Left(types)) = connection.prepare(untyped).await?.parameters() {
-                    parameters = types.iter().map(|kind| Parameter::of(kind.name())).collect();
+                    dialect.parameters = types.iter().map(|kind| cast_to(kind.name())).collect();
                 }
                 connection.clear_cached_statements().await?;
-                self.run::<sqlx::Postgres>(connection, &parameters, "TEXT", questions).await
+                self.run::<Postgres>(connection, &dialect, questions).await
             }
         }
     }
@@ -153,54 +159,58 @@ impl Query {
     async fn run<DB: sqlx::Database>(
         &self,
         mut connection: DB::Connection,
-        parameters: &[Parameter],
-        text_type: &str,
+        dialect: &Dialect,
         questions: &[&[String]],
     ) -> sqlx::Result<Vec<Answer>>
     where
         for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
-        for<'q> Option<String>: Encode<'q, DB> + Type<DB>,
+        for<'q> String: Encode<'q, DB> + Type<DB>,
         for<'r> (i64, Option<String>): FromRow<'r, DB::Row>,
         DB::Arguments: IntoArguments<DB>,
     {
-        let mut all = Vec::new();
-        for questions in questions.chunks(PER_STATEMENT) {
-            let statement = self.statement(questions.len(), parameters, text_type);
-            let mut query = sqlx::query_as::<DB, (i64, Option<String>)>(AssertSqlSafe(statement));
-            let mut answers = vec![Ok(Status::NotDone); questions.len()];
-            for (question, answer) in questions.iter().zip(&mut answers) {
-                for value in question.iter().zip(parameters).map(|(value, how)| how.fit(value)) {
-                    if value.is_none() {
-                        *answer = Err("A value of it does not fit its type in the query.".into());
+        let begin = || AssertSqlSafe(dialect.begin.clone());
+        connection.execute(begin()).await?;
+        let (mut all, mut chunks) =
+            (Vec::new(), VecDeque::from_iter(questions.chunks(PER_STATEMENT)));
+        while let Some(chunk) = chunks.pop_front() {
+            let query = sqlx::query_as(AssertSqlSafe(self.statement(chunk.len(), dialect)));
+            let query = chunk
+                .iter()
+                .copied()
+                .flatten()
+                .fold(query, |query, value| query.bind(value.clone()));
+            match query.fetch_all(&mut connection).await {
+                Ok(rows) => all.extend(answers(chunk.len(), rows)),
+                // Dead letters are often malformed, and one must not hold the others.
+                Err(error) if is_about_a_value(&error) => {
+                    connection.execute("ROLLBACK").await?;
+                    connection.execute(begin()).await?;
+                    match chunk {
+                        [_] => all
+                            .push(Err("A value of it does not fit its place in the query.".into())),
+                        _ => chunk.chunks(1).rev().for_each(|one| chunks.push_front(one)),
                     }
-                    query = query.bind(value);
                 }
+                Err(error) => return Err(error),
             }
-            // Of several rows for one message, the furthest counts.
-            for (position, status) in query.fetch_all(&mut connection).await? {
-                let (answer, status) = (
-                    &mut answers[(position - FIRST_POSITION) as usize],
-                    Status::read(&status.unwrap_or_default()),
-                );
-                *answer = answer.clone().and_then(|so_far| Ok(so_far.max(status?)));
-            }
-            all.extend(answers);
         }
         connection.close().await?;
         Ok(all)
     }
 
-    fn statement(&self, questions: usize, parameters: &[Parameter], text_type: &str) -> String {
+    fn statement(&self, questions: usize, Dialect { parameters, text, .. }: &Dialect) -> String {
         let subquery = |question: usize| {
             let numbers = question * parameters.len() + 1..;
-            let filled = self.pieces.iter().zip(parameters.iter().zip(numbers));
-            let filled = filled.map(|(piece, (parameter, n))| piece.clone() + &parameter.spell(n));
+            let spelled =
+                parameters.iter().zip(numbers).map(|(one, n)| one.replace('#', &n.to_string()));
+            let filled =
+                self.pieces.iter().zip(spelled).map(|(piece, one)| format!("{piece}{one}"));
             let last = &self.pieces[parameters.len()];
             format!("nixie_{question} (status) AS ({}{last})", String::from_iter(filled))
         };
         let select = |question: usize| {
             let position = FIRST_POSITION + question as i64;
-            format!("SELECT {position}, CAST(status AS {text_type}) FROM nixie_{question}")
+            format!("SELECT {position}, CAST(status AS {text}) FROM nixie_{question}")
         };
         let subqueries = Vec::from_iter((0..questions).map(subquery)).join(", ");
         let selects = Vec::from_iter((0..questions).map(select)).join(" UNION ALL ");
@@ -208,49 +218,40 @@ impl Query {
     }
 }
 
-/// Large enough that every database takes it for a 64-bit number.
-const FIRST_POSITION: i64 = 1 << 40;
-
-/// Values are bound as text. This is how each becomes what the query compares it with.
-#[derive(Clone, Copy)]
-enum Parameter {
-    Unnumbered,
-    Numbered,
-    IntegerIfItIs,
-    Cast(&'static str, fn(&str) -> Option<String>),
+struct Dialect {
+    begin: String,
+    /// How each is spelled, with `#` for its number. All are bound as text.
+    parameters: Vec<String>,
+    /// The name of the type.
+    text: &'static str,
 }
 
-impl Parameter {
-    fn of(postgres_type: &str) -> Self {
-        fn spelled<T: std::str::FromStr + ToString>(value: &str) -> Option<String> {
-            Some(value.trim().parse::<T>().ok()?.to_string())
-        }
-        match postgres_type {
-            "INT2" | "INT4" | "INT8" => Self::Cast("INT8", spelled::<i64>),
-            "NUMERIC" => Self::Cast("NUMERIC", spelled::<BigDecimal>),
-            "UUID" => Self::Cast("UUID", spelled::<Uuid>),
-            "DATE" => Self::Cast("DATE", spelled::<jiff::civil::Date>),
-            _ => Self::Numbered,
-        }
+/// As text, a value would miss a padded or a case-blind column, and compare with no number.
+fn cast_to(postgres_type: &str) -> String {
+    match postgres_type {
+        "CHAR" => "CAST($# AS bpchar)".into(),
+        // So that one which is out of range is simply not found.
+        "INT2" | "INT4" => "CAST($# AS int8)".into(),
+        name => format!("CAST($# AS {name})"),
     }
+}
 
-    fn spell(self, number: usize) -> String {
-        match self {
-            Self::Unnumbered => "?".into(),
-            Self::Numbered => format!("${number}"),
-            Self::IntegerIfItIs => format!(
-                "iif(CAST(CAST(${number} AS INT) AS TEXT) = ${number}, ${number} + 0, ${number})"
-            ),
-            Self::Cast(kind, _) => format!("CAST(${number} AS {kind})"),
-        }
+/// Of several rows for one message, the furthest counts.
+fn answers(questions: usize, rows: Vec<(i64, Option<String>)>) -> Vec<Answer> {
+    let mut answers = vec![Ok(Status::NotDone); questions];
+    for (position, status) in rows {
+        let answer = &mut answers[(position - FIRST_POSITION) as usize];
+        let status = Status::read(&status.unwrap_or_default());
+        *answer = answer.clone().and_then(|so_far| Ok(so_far.max(status?)));
     }
+    answers
+}
 
-    /// `None` for a value that would fail the rest of the batch with it.
-    fn fit(self, value: &str) -> Option<String> {
-        match self {
-            Self::Cast(_, convert) => convert(value),
-            Self::Numbered if value.contains('\0') => None,
-            _ => Some(value.into()),
-        }
-    }
+/// The standard's data exceptions, which quote the value, and MySQL's mixes of collations.
+fn is_about_a_value(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some_and(|error| {
+        let mysql = error.try_downcast_ref::<MySqlDatabaseError>().map(MySqlDatabaseError::number);
+        error.code().is_some_and(|code| code.len() == 5 && code.starts_with("22"))
+            || matches!(mysql, Some(1267 | 1270 | 1271 | 3988))
+    })
 }

@@ -51,6 +51,8 @@ pub enum Hold {
     Behind,
     #[strum(to_string = "The consumer's records say that it is in progress.")]
     InProgress,
+    #[strum(to_string = "The consumer's records have the work that it named before it was edited.")]
+    OriginalRecorded,
     #[strum(to_string = "The consumer's records gave no answer. {0}")]
     Unanswered(String),
     #[strum(to_string = "Its origin is strict, so this cannot be forced.")]
@@ -90,7 +92,8 @@ impl Ruling {
             Vec::from_iter(holds.iter().map(|(hold, _)| hold.to_string())).join(" ")
         };
         match self {
-            Self::Send | Self::Apply | Self::Unchanged => None,
+            Self::Send | Self::Apply => None,
+            Self::Unchanged => Some("There is nothing to change in it.".into()),
             Self::Forced(holds) => Some(format!("Forced. {}", all(holds))),
             Self::Duplicate { in_plan: true, .. } => Some("Its twin is in this plan.".into()),
             Self::Duplicate { .. } => Some("Its twin was already replayed.".into()),

@@ -115,6 +115,7 @@ pub async fn change_pace(
     let request = &mut operation.request;
     request.rate = change.rate.unwrap_or(request.rate);
     request.ramp = change.ramp.unwrap_or(request.ramp);
+    request.watch = change.watch.unwrap_or(request.watch);
     request.max_backlog = change.max_backlog.unwrap_or(request.max_backlog);
     request.start_at = change.start_at.unwrap_or(request.start_at);
     request::check_options(request)?;

@@ -6,14 +6,11 @@ use std::{
 };
 
 use nixie_api::{
-    MessageId, OperationId, OperationItem, OperationState, Outcome, PlanLine, PlanSummary, Target,
-    Verdict,
+    Action, MessageId, OperationId, OperationItem, OperationState, Outcome, PlanLine, PlanSummary,
+    Target, Verdict,
 };
 
-use super::{
-    job::{Job, ids},
-    repair, replay, transition,
-};
+use super::{job::Job, repair, replay, transition};
 use crate::{
     Result,
     message::{outgoing::Change, verdict::Ruling},
@@ -96,11 +93,18 @@ impl<'a> Selection<'a> {
             Self::Listed(batches) => Ok(batches.next().map(<[_]>::to_vec)),
             Self::Matching(scan) => scan.next_ids().await,
             Self::DoneBy { operation, after } => {
-                let done = ItemFilter { outcome: Some(Outcome::Done), verdict: None };
-                let items =
-                    job.nixie.store.read().await?.items(*operation, done, *after, BATCH).await?;
+                let mut reader = job.nixie.store.read().await?;
+                let items = reader.items(*operation, ItemFilter::default(), *after, BATCH).await?;
                 *after = items.last().map_or(*after, |last| last.id);
-                Ok((!items.is_empty()).then(|| ids(&items)))
+                // The message whose edit a repair was made from is as repaired as the others.
+                let is_done = |item: &&OperationItem| match item.verdict {
+                    Verdict::Unchanged => {
+                        item.revision > 0 && job.request.action != Action::UndoRepair
+                    }
+                    _ => item.outcome == Outcome::Done,
+                };
+                Ok((!items.is_empty())
+                    .then(|| items.iter().filter(is_done).map(|item| item.id).collect()))
             }
         }
     }

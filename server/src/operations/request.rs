@@ -46,6 +46,7 @@ pub fn check_options(request: &OperationRequest) -> Result<()> {
         ("force", request.force, replays),
         ("new_ids", request.new_ids, replays),
         ("ramp", request.ramp.is_some(), replays),
+        ("watch", request.watch.is_some(), replays),
         ("allow_default_exchange", request.allow_default_exchange, publishes),
         ("rate", request.rate.is_some(), publishes),
         ("max_backlog", request.max_backlog.is_some(), publishes),

@@ -42,6 +42,7 @@ pub fn pace(request: &OperationRequest) -> Option<String> {
         request.rate.map(|rate| format!("at most {rate} a second")),
         request.max_backlog.map(|most| format!("with a backlog of at most {most}")),
         request.start_at.map(|at| format!("not before {at}")),
+        request.watch.map(|seconds| format!("watching for {seconds} s after each step")),
         (request.ramp == Some(false)).then(|| "without the ramp".into()),
     ];
     parts.into_iter().flatten().reduce(|all, part| format!("{all}, {part}"))

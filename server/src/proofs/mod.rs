@@ -48,12 +48,10 @@ pub async fn conclude(
         standings.filter(|one| event.applies_to(one.state)).map(|one| one.id).collect();
     if let Some(&first) = ids.first() {
         writer.apply(event, &ids).await?;
-        writer.insert_findings(&ids, finding, now()).await?;
         let entry =
             NewAuditEntry::new(actor, action, format!("{} {words}", messages(ids.len() as i64)));
-        writer
-            .record(NewAuditEntry { message_id: (ids.len() == 1).then_some(first), ..entry }, now())
-            .await?;
+        let entry = NewAuditEntry { message_id: (ids.len() == 1).then_some(first), ..entry };
+        writer.record_finding(entry, finding, &ids, now()).await?;
     }
     Ok(())
 }

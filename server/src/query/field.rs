@@ -94,7 +94,6 @@ impl Field {
         fn spell(value: &str) -> Cow<'_, str> {
             number(value).map_or(json::unquoted(value), |n| n.normalized().to_plain_string().into())
         }
-        let values = fields.iter().map(|field| field.value(text, facts, spell));
-        values.collect::<Option<_>>().filter(|_| !fields.is_empty())
+        fields.iter().map(|field| field.value(text, facts, spell)).collect()
     }
 }

@@ -32,7 +32,14 @@ fn holders<'a>(body: &'a str, path: &str) -> Result<Vec<Holder<'a>>, String> {
     let key = steps.pop().unwrap_or_default();
     let parents = path::find(body.as_bytes(), &steps).into_iter();
     let holders = parents.flat_map(|parent| path::holders(body.as_bytes(), parent, &key));
-    Ok(holders.map(|(place, members)| Holder { place, members, key: key.clone() }).collect())
+    let holder = |(place, members): (_, Vec<Member<'a>>)| {
+        // Parsers differ on which of the two counts.
+        match members.iter().filter(|member| member.has_key(&key)).count() {
+            0 | 1 => Ok(Holder { place, members, key: key.clone() }),
+            _ => Err(format!("It has {path} twice.")),
+        }
+    };
+    holders.map(holder).collect()
 }
 
 /// Whether two values differ only in white space and in how a string is escaped.
@@ -92,7 +99,7 @@ fn addition(body: &str, Holder { place, members, key }: &Holder<'_>) -> Option<(
 pub fn remove<'a>(body: &str, path: &str) -> Splices<'a> {
     let places = |Holder { members, key, .. }| {
         let found = path::position(&members, &key);
-        cuts(&members, |index| found == Some(index) || members[index].has_key(&key))
+        cuts(&members, |index| found == Some(index))
     };
     Ok(holders(body, path)?.into_iter().flat_map(places).map(|place| (place, "".into())).collect())
 }
@@ -100,7 +107,7 @@ pub fn remove<'a>(body: &str, path: &str) -> Splices<'a> {
 pub fn rename<'a>(body: &str, path: &str, to: &str) -> Splices<'a> {
     let mut splices = Vec::new();
     for Holder { members, key, .. } in holders(body, path)?.iter().filter(|one| one.key != to) {
-        for member in members.iter().filter(|member| member.has_key(key)) {
+        if let Some(member) = members.iter().find(|member| member.has_key(key)) {
             if members.iter().any(|other| other.has_key(to)) {
                 return Err(format!("It has both {path} and {to}."));
             }

@@ -56,7 +56,7 @@ fn only_the_named_value_changes() {
         );
     }
     assert_eq!(fixed(r#"{"remove": {"path": "a"}}"#, &body).unwrap(), around(""));
-    assert_eq!(fixed(r#"{"remove": {"path": "a"}}"#, r#"{"a":1,"a":2}"#).unwrap(), "{}");
+
     assert_eq!(fixed(r#"{"set": {"path": "a", "value": 1}}"#, " { }").unwrap(), r#" {"a":1 }"#);
 }
 
@@ -78,6 +78,7 @@ fn what_would_need_a_guess_is_refused() {
         (r#"{"set": {"path": "a.b", "value": 1}}"#, r#"{"a":1}"#, "no place for a.b"),
         (r#"{"set": {"path": "3", "value": 1}}"#, "[1]", "no place for 3"),
         (r#"{"remove": {"path": "a"}}"#, r#"{"a":1"#, "not JSON"),
+        (r#"{"remove": {"path": "a"}}"#, r#"{"a":1,"a":2}"#, "twice"),
         (r#"{"remove": {"path": "$.a"}}"#, "{}", "not a path"),
         (r#"{"replace": {"text": "}", "with": ""}}"#, "{}", "no longer be JSON"),
         (&grow, &"a".repeat(100), "would grow"),

@@ -37,8 +37,12 @@ impl Reader {
     ) -> Result<Vec<AuditEntry>> {
         let about = |message| {
             sql!(
-                "AND (message_id = ? OR operation_id IN
-                    (SELECT operation_id FROM operation_items WHERE message_id = ?))",
+                "AND id IN (
+                    SELECT id FROM audit WHERE message_id = ?
+                    UNION SELECT audit_id FROM findings WHERE message_id = ?
+                    UNION SELECT id FROM audit WHERE operation_id IN
+                        (SELECT operation_id FROM operation_items WHERE message_id = ?))",
+                message,
                 message,
                 message
             )

@@ -105,6 +105,41 @@ async fn a_check_reads_mariadb() {
 }
 
 #[tokio::test]
+async fn postgres_compares_by_each_columns_own_type_and_an_edit_hides_nothing() {
+    let (records, database) = (Database::postgres().await, Database::sqlite());
+    for sql in [
+        "CREATE EXTENSION citext",
+        "CREATE TYPE kind AS ENUM ('pay', 'refund')",
+        "CREATE TABLE done (code CHAR(9), mail citext, kind kind, id UUID)",
+        "INSERT INTO done VALUES ('AB1', 'ada@x.test', 'pay', 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11')",
+    ] {
+        records.execute(sql).await;
+    }
+    let query = "SELECT 'done' FROM done WHERE (code, mail, kind, id) = ({body.0}, {body.1}, {body.2}, {body.3})";
+    let (broker, server) = start_with(
+        &database,
+        &format!("check = {{ url = '{}', query = \"{query}\" }}", records.url),
+    )
+    .await;
+    let body = |kind| {
+        json!(["AB1   ", "Ada@X.test", kind, "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"]).to_string()
+    };
+    let letters = [("a", "pay"), ("b", "odd"), ("c", "refund"), ("d", "pay")];
+    let ids =
+        dead_letters(&broker, &server, &letters.map(|(id, kind)| letter(id, &body(kind)))).await;
+    server.edit(4, 0, json!({"body": body("refund")})).await;
+    assert_eq!(
+        server.report(&server.plan_replay(&ids).await).await,
+        [
+            "processed pending: The consumer's records say that it is done.",
+            "held skipped: The consumer's records gave no answer. A value of it does not fit its place in the query.",
+            "send pending",
+            "held skipped: The consumer's records have the work that it named before it was edited.",
+        ]
+    );
+}
+
+#[tokio::test]
 async fn a_check_cannot_write() {
     let (records, database) = (Database::postgres().await, Database::sqlite());
     records.execute("CREATE SEQUENCE counter").await;
@@ -164,7 +199,8 @@ async fn without_an_answer_a_message_is_held_and_a_strict_origin_cannot_force_it
     let (endpoint, database) = (Endpoint::default(), Database::sqlite());
     let check = endpoint.serve().await;
     let (broker, server) =
-        start_with(&database, &format!("strict = true\n{check}[[origins]]\nqueue = '*'")).await;
+        start_with(&database, &format!("strict = true\n{check}[[origins]]\nqueue = 'elsewhere'"))
+            .await;
     let ids = dead_letters(&broker, &server, &[json!(1), json!("")].map(order)).await;
     let force = json!({"action": "replay", "ids": ids, "force": true, "reason": "Hurry"});
     for (mode, words) in [("silent", "within 3s"), ("broken", "502"), ("short", "one for each")] {
@@ -200,7 +236,7 @@ async fn a_check_that_fails_during_a_run_pauses_it() {
     endpoint.set("", &["2"]);
     server.steer(plan.id, "resume").await;
     server.reaches(plan.id, OperationState::Done).await;
-    assert_eq!(server.states().await, [Open, Processed, Replayed]);
+    assert_eq!(server.states().await, [Replayed, Processed, Replayed]);
 }
 
 async fn the_records_settle_doubt_and_an_idempotent_origin_resends(database: Database) {

@@ -150,3 +150,19 @@ async fn the_ramp_also_stops_for_a_consumer_that_drops_our_headers() {
     broker.publish("dlq", &[letter("0", "0").with_header("x-original-queue", text("work"))]).await;
     assert!(server.reaches(plan.id, Paused).await.outcome.done <= 111);
 }
+
+#[tokio::test]
+async fn the_ramp_watches_for_as_long_as_it_is_told() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    let ids = dead_letters(&broker, &server, &numbered(3)).await;
+    let mut consumer = broker.subscribe("work").await;
+    let plan = server.plan(json!({"action": "replay", "ids": ids, "watch": 3600})).await;
+    let other = server.plan(json!({"action": "replay", "ids": ids[1..]})).await;
+    server.steer(plan.id, "start").await;
+    let first = consumer.next().await.unwrap().unwrap();
+    // That takes a whole watch of the default length.
+    assert_eq!(server.finish(&other).await.outcome.done, 2);
+    first.nack(BasicNackOptions::default()).await.unwrap();
+    assert_eq!(server.reaches(plan.id, Paused).await.outcome.pending, 2);
+}

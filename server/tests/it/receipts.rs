@@ -32,6 +32,7 @@ async fn a_receipt_comes_by_queue_or_by_http(database: Database) {
     assert_eq!(server.states().await, [Processed, Processed, Replayed, Open]);
     let actors: Vec<_> =
         server.audit("action=processed").await.into_iter().map(|entry| entry.actor).collect();
+    assert_eq!(server.audit("message=2&action=processed").await.len(), 1);
     assert_eq!(actors, ["system:nixie", "token:receipts"]);
 
     server.perform(json!({"action": "restore", "ids": [1]})).await;

@@ -132,3 +132,36 @@ async fn a_broker_that_is_down_at_the_start_is_waited_for() {
     assert_eq!(server.queue().await.health, Health::Capturing);
     assert!(!server.output().contains(SECRET) && !problem.contains(SECRET));
 }
+
+#[tokio::test]
+async fn a_safeguard_that_could_not_work_is_refused_with_the_cause() {
+    let (broker, database) = (Broker::new().await, Database::sqlite());
+    let config = database.folder.path().join("nixie.toml");
+    let sql =
+        |query| format!("queue = 'work'\ncheck = {{ url = 'sqlite://x', query = \"{query}\" }}");
+    for (entry, cause) in [
+        ("queue = 'dlq'".into(), "is a dead-letter queue"),
+        ("queue = 'work'\nvhost = 'other'".into(), "not configured"),
+        ("queue = 'work'\nstrict = true".into(), "needs a `business_key`"),
+        ("queue = 'work'\nbusiness_key = ['order']".into(), "is not body.PATH"),
+        ("queue = 'work'\nschema = 'missing.json'".into(), "missing.json"),
+        (sql("SELECT 'done' WHERE id = '{message_id}'"), "inside quotes"),
+        (sql("SELECT 'done' WHERE id = ?"), "names no value"),
+    ] {
+        std::fs::write(&config, format!("[[origins]]\n{entry}")).unwrap();
+        let arguments = [
+            "serve",
+            "--broker",
+            &broker.url(),
+            "--queue",
+            "dlq",
+            "--database",
+            &database.url,
+            "--config",
+            config.to_str().unwrap(),
+        ];
+        let mut process = Process::spawn(nixie(&arguments));
+        eventually("it ends", async || process.child.try_wait().unwrap()).await;
+        assert!(process.output().contains(cause), "{entry}");
+    }
+}

@@ -17,10 +17,16 @@ use crate::{
 
 /// Has the consumers' records answer for those of the messages whose origin has a check.
 pub async fn ask(asker: &mut Asker, batch: Vec<&mut Ready>) {
-    let questions: Vec<_> = batch.iter().filter_map(|ready| ready.question.as_ref()).collect();
+    let slots = batch.into_iter().flat_map(|ready| {
+        [
+            (&ready.question, &mut ready.answer),
+            (&ready.original_question, &mut ready.original_answer),
+        ]
+    });
+    let (questions, slots): (Vec<_>, Vec<_>) =
+        slots.filter_map(|(question, slot)| Some((question.as_ref()?, slot))).unzip();
     let answers = asker.ask(&questions).await;
-    let asked = batch.into_iter().filter(|ready| ready.question.is_some());
-    asked.zip(answers).for_each(|(ready, answer)| ready.answer = Some(answer));
+    slots.into_iter().zip(answers).for_each(|(slot, answer)| *slot = Some(answer));
 }
 
 /// What the database knows that bears on a batch.
@@ -74,6 +80,10 @@ impl Evidence {
             _ => Holds::new(),
         };
         holds.extend(self.earlier.get(&work.id).map(|earlier| (Hold::Behind, Some(*earlier))));
+        // No answer is no sign: what was edited was often malformed.
+        if let Some(Ok(Status::Done | Status::InProgress)) = ready.original_answer {
+            holds.push((Hold::OriginalRecorded, None));
+        }
         let by_records = match &ready.answer {
             Some(Ok(Status::InProgress)) => Some(Hold::InProgress),
             Some(Err(problem)) => Some(Hold::Unanswered(problem.clone())),

@@ -94,14 +94,6 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
         if waiting.is_empty() {
             return duplicates::close(job).await;
         }
-        // Going on would only hold all the rest as well.
-        if let Some(problem) = asker.problem().filter(|_| !job.request.force) {
-            return job
-                .pause(&format!(
-                    "The consumer's records gave no answer. {problem} Fix that, then resume."
-                ))
-                .await;
-        }
 
         let size = pace.next_window(job, &mut targets).await?.min(waiting.len());
         rooms.max_backlog = pace.max_backlog();
@@ -124,6 +116,15 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
             window.entries.iter_mut().filter_map(|(_, one)| one.ready_mut()).collect(),
         )
         .await;
+        // Going on would only hold all the rest as well.
+        if let Some(problem) = asker.problem().filter(|_| !job.request.force) {
+            rooms.end_window(job).await?;
+            return job
+                .pause(&format!(
+                    "The consumer's records gave no answer. {problem} Fix that, then resume."
+                ))
+                .await;
+        }
         let sent = window.send(job, &mut targets).await?;
         pace.count(&sent);
         for one in &sent {

@@ -21,7 +21,7 @@ pub const WINDOW: usize = 500;
 const RAMP_STOPS: [usize; 3] = [1, 11, 111];
 const WATCH: Duration = Duration::from_secs(1);
 /// How many watches longer it waits for consumers that have not got to its messages.
-const MORE_WATCHES: usize = 9;
+const MORE_WATCHES: u32 = 9;
 /// Fewer would make one bad message look like a consumer that has broken.
 const TELLING_COUNT: usize = 20;
 /// A paced window holds this much of a second's messages.
@@ -124,14 +124,20 @@ impl Pace {
     }
 
     async fn watch(&mut self, job: &Job<'_>, targets: &mut Targets<'_>) -> Result<()> {
-        for _ in 0..=MORE_WATCHES {
+        for watched in 1.. {
             job.wait("Watching whether the first messages fail again.", WATCH).await?;
             self.check_deaths(job).await?;
             let mut is_catching_up = false;
             for target in &self.targets {
                 is_catching_up = is_catching_up || targets.is_catching_up(target).await;
             }
-            if !is_catching_up {
+            self.await_start(job).await?;
+            let wanted = self
+                .request
+                .watch
+                .map_or(1, NonZeroU32::get)
+                .saturating_add(if is_catching_up { MORE_WATCHES } else { 0 });
+            if watched >= wanted || self.request.ramp == Some(false) {
                 break;
             }
         }

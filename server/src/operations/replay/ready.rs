@@ -16,6 +16,7 @@ use crate::{
         outgoing::{self, Address, Change, Route},
     },
     now,
+    origins::Origin,
     query::Text,
     store::Candidate,
 };
@@ -36,6 +37,9 @@ pub struct Ready {
     /// For the consumer's records, where its origin has a check, and what they said.
     pub question: Option<Question>,
     pub answer: Option<Answer>,
+    /// The same for its original, where an edit has changed what the check goes by.
+    pub original_question: Option<Question>,
+    pub original_answer: Option<Answer>,
 }
 
 impl Ready {
@@ -61,6 +65,8 @@ impl Ready {
             is_strict: false,
             question: None,
             answer: None,
+            original_question: None,
+            original_answer: None,
         }
     }
 }
@@ -122,6 +128,7 @@ impl<'a> Described<'a> {
         route: Route,
         user: Option<&str>,
         new_ids: bool,
+        original: Option<Content>,
     ) -> Result<Ready, String> {
         let (fingerprint, routing_key) = (self.fingerprint(), self.routing_key().to_owned());
         let mut changes = self.cautions(&target, route);
@@ -138,10 +145,17 @@ impl<'a> Described<'a> {
         } = candidate;
 
         let origin = nixie.origins.of(&target, facts.origin.as_deref());
+        let origin = origin.as_ref();
         let text = Text::of(&content, &facts, &nixie.decoder);
         let business = origin.and_then(|origin| origin.business_key(&text, &facts));
         let question = origin.and_then(|origin| origin.question(&text, &facts)).transpose();
-        let is_strict = origin.is_some_and(|origin| origin.strict);
+        let original_question = origin.zip(original).and_then(|(origin, original)| {
+            let facts = nixie.frameworks.read(&original, &captured_from.queue);
+            let before =
+                origin.question(&Text::of(&original, &facts, &nixie.decoder), &facts)?.ok()?;
+            (!matches!(&question, Ok(Some(now)) if now.values == before.values)).then_some(before)
+        });
+        let is_strict = origin.is_some_and(Origin::is_strict);
         if is_strict && business.is_none() {
             return Err("Its origin is strict, and a part of its business key is missing.".into());
         }
@@ -159,7 +173,7 @@ impl<'a> Described<'a> {
             fingerprint,
             identified: has_id || business.is_some(),
             business_key: business.map(|key| dedup::scoped(&key, &target)),
-            window_start: origin.and_then(|origin| Some(now() - origin.claim_window?)),
+            window_start: origin.and_then(|origin| Some(now() - origin.claim_window()?)),
             has_origin: facts.origin.is_some(),
             may_be_retrying: facts.may_be_retrying,
             ..Work::default()
@@ -198,6 +212,8 @@ impl<'a> Described<'a> {
             is_strict,
             answer: question.as_ref().err().cloned().map(Err),
             question: question.unwrap_or_default(),
+            original_question,
+            original_answer: None,
         })
     }
 

@@ -8,6 +8,7 @@ use crate::{
     message::state::{AttemptState, Event, Finding},
     now,
     operations::{audit, find, job::Job, words},
+    origins::Origin,
     proofs,
     store::{Attempt, ItemResult, NewAuditEntry, Reader, Writer},
 };
@@ -65,7 +66,7 @@ pub async fn doubt(
         let entry = |origin| job.nixie.origins.of(&attempt.target, origin);
         let entries = [None, attempt.origin.as_deref()].map(entry);
         !attempt.is_return
-            && entries.iter().all(|entry| entry.is_some_and(|entry| entry.idempotent))
+            && entries.iter().all(|entry| entry.as_ref().is_some_and(Origin::is_idempotent))
     };
     let may_resend = |id: &MessageId| {
         let own = attempts.iter().filter(|one| one.message_id == *id && one.operation_id == job.id);

@@ -11,11 +11,12 @@ use crate::{
     broker::{self, Depth, Fate, Publisher, Routes, Vhost},
     capture::roster,
     message::{
+        Content,
         outgoing::{self, Route},
         state::{self, Event},
     },
     operations::job::Job,
-    store::{Candidate, Version},
+    store::{Candidate, HELD_BYTES, Version},
 };
 
 pub enum Prepared {
@@ -43,6 +44,8 @@ pub struct Targets<'a> {
     nixie: &'a Nixie,
     request: &'a OperationRequest,
     mirrored: HashSet<Target>,
+    /// Of the last candidates that were edited, for the checks.
+    originals: HashMap<MessageId, Content>,
     publishers: HashMap<(&'a str, &'a str), Publisher>,
     /// For each queue asked about: the ways in, or why there is none.
     surveyed: HashMap<Target, Result<(Routes, Depth), String>>,
@@ -51,18 +54,41 @@ pub struct Targets<'a> {
 impl<'a> Targets<'a> {
     pub async fn new(job: &'a Job<'a>) -> crate::Result<Self> {
         let mirrored = roster::wanted(job.nixie).await?.into_values().collect();
-        let (publishers, surveyed) = Default::default();
-        Ok(Self { nixie: job.nixie, request: &job.request, mirrored, publishers, surveyed })
+        let (originals, publishers, surveyed) = Default::default();
+        Ok(Self {
+            nixie: job.nixie,
+            request: &job.request,
+            mirrored,
+            originals,
+            publishers,
+            surveyed,
+        })
     }
 
     /// As many of the messages as fit in memory, in the version that is sent.
-    pub async fn candidates(&self, ids: &[MessageId]) -> crate::Result<(usize, Vec<Candidate>)> {
+    pub async fn candidates(
+        &mut self,
+        ids: &[MessageId],
+    ) -> crate::Result<(usize, Vec<Candidate>)> {
         let version = if self.request.action == Action::Return {
             Version::Received
         } else {
             Version::Current
         };
-        Ok(self.nixie.store.read().await?.candidates(ids, version).await?)
+        let mut reader = self.nixie.store.read().await?;
+        let (mut taken, mut candidates) = reader.candidates(ids, version).await?;
+        let edited =
+            candidates.iter().filter(|one| one.revision > 0 && self.nixie.origins.have_checks());
+        let edited: Vec<_> = edited.map(|one| (one.id, 0)).collect();
+        if !edited.is_empty() {
+            let originals = reader.first_contents(&edited, HELD_BYTES).await?;
+            if let Some((left_out, _)) = edited.get(originals.len()) {
+                taken = ids.partition_point(|id| id < left_out);
+                candidates.retain(|one| one.id < *left_out);
+            }
+            self.originals = edited.iter().map(|(id, _)| *id).zip(originals).collect();
+        }
+        Ok((taken, candidates))
     }
 
     pub async fn prepare(&mut self, candidate: Candidate) -> broker::Result<Prepared> {
@@ -91,6 +117,7 @@ impl<'a> Targets<'a> {
             let route = self.route(vhost, captured_from, &content.envelope.routing_key).await?;
             route.map(|route| Ready::to_return(candidate, route, vhost.user()))
         } else {
+            let original = self.originals.remove(&candidate.id);
             let described = Described::new(self.nixie, candidate);
             let Some(queue) = self.request.target.as_ref().or(described.destination(vhost)) else {
                 return blocked(&described.why_no_origin(vhost));
@@ -98,7 +125,7 @@ impl<'a> Targets<'a> {
             let target = vhost.queue(queue);
             let route = self.route(vhost, &target, described.routing_key()).await?;
             route.and_then(|route| {
-                described.make_ready(target, route, vhost.user(), self.request.new_ids)
+                described.make_ready(target, route, vhost.user(), self.request.new_ids, original)
             })
         };
         let ready = match ready {

@@ -129,7 +129,9 @@ fn was_forced(item: &OperationItem, holds: &Holds) -> bool {
     let by_order_alone = Ruling::Forced(vec![(Hold::Behind, None)]).reason().unwrap_or_default();
     holds.iter().all(|(hold, other)| match hold {
         Hold::TwinDiscarded | Hold::TwinEdited => item.related_id == *other,
-        Hold::Behind | Hold::InProgress | Hold::Unanswered(_) => hold.is_in(reason),
+        Hold::Behind | Hold::InProgress | Hold::OriginalRecorded | Hold::Unanswered(_) => {
+            hold.is_in(reason)
+        }
         // Which of the holds by a twin it is can change as the twins before it are sent.
         _ => item.related_id.is_some() && !reason.starts_with(&by_order_alone),
     })
