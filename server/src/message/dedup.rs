@@ -127,29 +127,41 @@ impl Claims {
 #[derive(Default)]
 pub struct Ahead {
     /// A hash table would take twice the memory at a million, as it grows by doubling.
-    first: BTreeMap<Digest, (MessageId, Digest)>,
+    first: BTreeMap<Short, (MessageId, Short)>,
     /// Only forced messages share a key, so this is usually empty.
-    forced: HashMap<(Digest, Digest), MessageId>,
+    forced: HashMap<(Short, Short), MessageId>,
+}
+
+/// Half of a digest. Two that are equal by chance can only keep a message from being sent, since a
+/// duplicate is closed by its whole fingerprint.
+type Short = [u8; 8];
+
+fn short(digest: &Digest) -> Short {
+    std::array::from_fn(|index| digest[index])
 }
 
 impl Ahead {
     pub fn add(&mut self, work: &Work) {
-        for &key in &work.keys {
-            if self.first.entry(key).or_insert((work.id, work.fingerprint)).0 != work.id {
-                self.forced.entry((key, work.fingerprint)).or_insert(work.id);
+        let fingerprint = short(&work.fingerprint);
+        for key in work.keys.iter().map(short) {
+            if self.first.entry(key).or_insert((work.id, fingerprint)).0 != work.id {
+                self.forced.entry((key, fingerprint)).or_insert(work.id);
             }
         }
     }
 
     fn twin_of(&self, work: &Work) -> Option<MessageId> {
-        work.twin_keys().iter().find_map(|key| match self.first.get(key)? {
-            (id, fingerprint) if *fingerprint == work.fingerprint => Some(*id),
-            _ => self.forced.get(&(*key, work.fingerprint)).copied(),
+        let wanted = short(&work.fingerprint);
+        work.twin_keys().iter().map(short).find_map(|key| match self.first.get(&key)? {
+            (id, fingerprint) if *fingerprint == wanted => Some(*id),
+            _ => self.forced.get(&(key, wanted)).copied(),
         })
     }
 
-    fn rival_of(&self, work: &Work) -> Option<(MessageId, Digest)> {
-        work.keys.iter().find_map(|key| self.first.get(key)).copied()
+    /// With whether it has the same fingerprint.
+    fn rival_of(&self, work: &Work) -> Option<(MessageId, bool)> {
+        let (id, fingerprint) = work.keys.iter().find_map(|key| self.first.get(&short(key)))?;
+        Some((*id, *fingerprint == short(&work.fingerprint)))
     }
 }
 
@@ -170,7 +182,7 @@ pub fn judge(work: &Work, claims: &Claims, ahead: &Ahead) -> Ruling {
     }
 
     let is_twin = claims.on(work).any(|claim| claim.fingerprint == work.fingerprint);
-    let clash = |fingerprint: Digest| match (fingerprint == work.fingerprint, work.identified) {
+    let clash = |is_alike: bool| match (is_alike, work.identified) {
         (true, true) if !work.has_origin => Hold::UnknownOrigin,
         (true, true) if work.business_key.is_some() && !is_twin => Hold::OtherBodySameKey,
         (true, true) => Hold::FailedAfterTwin,
@@ -182,15 +194,15 @@ pub fn judge(work: &Work, claims: &Claims, ahead: &Ahead) -> Ruling {
         let hold = match claim.state {
             AttemptState::InDoubt => Hold::TwinInDoubt,
             _ if claim.message_id == work.id => Hold::SentBefore,
-            _ => clash(claim.fingerprint),
+            _ => clash(claim.fingerprint == work.fingerprint),
         };
         (hold, claim.message_id)
     } else if let Some(twin) = work.discarded_twin {
         (Hold::TwinDiscarded, twin)
     } else if let Some(twin) = work.edited_twin {
         (Hold::TwinEdited, twin)
-    } else if let Some((twin, fingerprint)) = ahead.rival_of(work) {
-        (clash(fingerprint), twin)
+    } else if let Some((twin, is_alike)) = ahead.rival_of(work) {
+        (clash(is_alike), twin)
     } else if work.may_be_retrying {
         (Hold::MayBeRetrying, work.id)
     } else {

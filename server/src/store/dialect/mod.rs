@@ -64,7 +64,9 @@ impl Pools {
     pub async fn sqlite(path: &Path) -> Result<Self> {
         let options = (SqliteConnectOptions::new().filename(path).disable_statement_logging())
             // Each size of batch is a statement of its own, and a large one takes megabytes.
-            .statement_cache_capacity(32);
+            .statement_cache_capacity(32)
+            // Every row is collected anyway, and a full buffer makes two threads take turns.
+            .row_buffer_size(super::BATCH + 1);
         let pool =
             |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
         let writing = (options.clone().create_if_missing(true))
