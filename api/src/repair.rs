@@ -37,6 +37,12 @@ pub enum Fix {
         with: String,
     },
     SetHeader(Header),
+    /// Changes a header only where it has that value, and keeps its type.
+    ChangeHeader {
+        name: String,
+        from: String,
+        to: String,
+    },
     RemoveHeader {
         name: String,
     },

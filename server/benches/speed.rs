@@ -17,6 +17,7 @@ use support::*;
 
 const PATIENCE: Duration = Duration::from_mins(30);
 const WINDOW: usize = 500;
+const TURNS: usize = 5;
 const SMALL: usize = 10_000;
 /// How many more arrive while the requests are timed again.
 const BURST: usize = 100_000;
@@ -43,6 +44,7 @@ async fn main() {
         ("PostgreSQL", Database::postgres().await, Database::postgres().await),
     ] {
         println!("\n{name}");
+        capture_beside_the_bare_drain(&broker, small.url.starts_with("sqlite")).await;
         let (server, _) = capture(&broker, &small, SMALL).await;
         let when_small = requests(&broker, &server, &small, SMALL).await;
         server.terminate().await;
@@ -77,6 +79,24 @@ async fn main() {
         with_a_key_and_a_check(&broker, &small, SMALL + BURST).await;
         broker.channel.queue_purge("work".into(), Default::default()).await.unwrap();
     }
+}
+
+/// In turns, since the machine's speed drifts.
+async fn capture_beside_the_bare_drain(broker: &Broker, on_sqlite: bool) {
+    let mut ratios = Vec::new();
+    for _ in 0..TURNS {
+        publish(broker, "work", 0..BURST).await;
+        let draining = rate(BURST, drain(broker, "work", BURST)).await;
+        let database = if on_sqlite { Database::sqlite() } else { Database::postgres().await };
+        let (server, capturing) = capture(broker, &database, BURST).await;
+        server.terminate().await;
+        ratios.push(capturing / draining);
+    }
+    ratios.sort_by(f64::total_cmp);
+    println!(
+        "  capture of {BURST}: {:.2} of the bare drain, the median of {ratios:.2?}",
+        ratios[TURNS / 2]
+    );
 }
 
 /// The latencies at rest, and halfway through a burst.

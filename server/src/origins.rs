@@ -110,18 +110,16 @@ impl Origin<'_> {
         self.0[0].claim_window
     }
 
-    fn key(
-        &self,
-        fields: fn(&Entry) -> &[Field],
-        text: &Text<'_>,
-        facts: &Facts,
-    ) -> Option<Vec<String>> {
-        let fields = self.0.iter().map(|entry| fields(entry)).find(|fields| !fields.is_empty())?;
-        Field::key(fields, text, facts)
+    fn fields(&self, of: fn(&Entry) -> &[Field]) -> Option<&[Field]> {
+        self.0.iter().map(|entry| of(entry)).find(|fields| !fields.is_empty())
+    }
+
+    fn check(&self) -> Option<&Arc<Check>> {
+        self.0.iter().find_map(|entry| entry.check.as_ref())
     }
 
     pub fn business_values(&self, text: &Text<'_>, facts: &Facts) -> Option<Vec<String>> {
-        self.key(|entry| &entry.business_key, text, facts)
+        Field::key(self.fields(|entry| &entry.business_key)?, text, facts)
     }
 
     pub fn business_key(&self, text: &Text<'_>, facts: &Facts) -> Option<Digest> {
@@ -129,12 +127,13 @@ impl Origin<'_> {
     }
 
     pub fn ordering_key(&self, text: &Text<'_>, facts: &Facts) -> Option<Digest> {
-        self.key(|entry| &entry.ordering_key, text, facts).map(|values| digest_of(&values))
+        Field::key(self.fields(|entry| &entry.ordering_key)?, text, facts)
+            .map(|values| digest_of(&values))
     }
 
     /// `None` without a check. The error is a sentence.
     pub fn question(&self, text: &Text<'_>, facts: &Facts) -> Option<Result<Question, String>> {
-        let check = self.0.iter().find_map(|entry| entry.check.as_ref())?;
+        let check = self.check()?;
         Some(match Field::values(&check.fields, text, facts) {
             Ok(values) => Ok(Question { check: check.clone(), values }),
             Err(field) => Err(format!("It has no value for {field}.")),
@@ -208,6 +207,17 @@ impl Origins {
         let mut entries: Vec<_> = queues.into_iter().flatten().flat_map(of_queue).collect();
         entries.sort_by_key(|entry| entry.breadth());
         (!entries.is_empty()).then_some(Origin(entries))
+    }
+
+    /// Whether the origin and the target each have a key or a check of their own, so that one is ignored.
+    pub fn disagree(&self, target: &Target, origin: Option<&str>) -> bool {
+        let Some(origin) = origin.filter(|origin| *origin != target.queue) else { return false };
+        let alone = |queue: &str| self.of(&Target { queue: queue.into(), ..target.clone() }, None);
+        let Some((one, other)) = alone(origin).zip(alone(&target.queue)) else { return false };
+        let keys =
+            one.fields(|entry| &entry.business_key).zip(other.fields(|entry| &entry.business_key));
+        keys.is_some_and(|(one, other)| one != other)
+            || one.check().zip(other.check()).is_some_and(|(one, other)| !Arc::ptr_eq(one, other))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -21,6 +21,7 @@ enum Kind {
     ConvertValue,
     ReplaceText,
     SetHeader,
+    ChangeHeader,
     RemoveHeader,
 }
 
@@ -57,6 +58,7 @@ impl Row {
                 };
                 Self::new(Kind::SetHeader, [name, text, value.kind.to_string()])
             }
+            Fix::ChangeHeader { name, from, to } => Self::new(Kind::ChangeHeader, [name, to, from]),
             Fix::RemoveHeader { name } => Self::new(Kind::RemoveHeader, [name, none(), none()]),
         }
     }
@@ -86,6 +88,7 @@ impl Row {
                 };
                 Fix::SetHeader(Header { name: first, value })
             }
+            Kind::ChangeHeader => Fix::ChangeHeader { name: first, to: second, from: third },
             Kind::RemoveHeader => Fix::RemoveHeader { name: first },
         })
     }
@@ -126,6 +129,11 @@ impl Row {
                     choice("Header type", types),
                 ]
             }
+            Kind::ChangeHeader => vec![
+                input(first, "Header"),
+                lines(second, "New value"),
+                lines(third, "Only if it is"),
+            ],
             Kind::RemoveHeader => vec![input(first, "Header")],
         }
     }
@@ -153,6 +161,9 @@ pub fn in_words(fix: &Fix) -> String {
         Fix::Replace { text, with } => format!("Replace {text:?} with {with:?}"),
         Fix::SetHeader(Header { name, value }) => {
             format!("Set the header {name} to {} ({})", value.value, value.kind)
+        }
+        Fix::ChangeHeader { name, from, to } => {
+            format!("Set the header {name} to {to:?} where it is {from:?}")
         }
         Fix::RemoveHeader { name } => format!("Remove the header {name}"),
     }

@@ -8,8 +8,8 @@ use std::{collections::VecDeque, path::Path, time::Duration};
 use anyhow::{Context, anyhow, bail};
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, Either, Encode, Executor, FromRow, IntoArguments,
-    MySql, Postgres, SqlSafeStr, Sqlite, Statement, Type, TypeInfo,
-    mysql::{MySqlConnectOptions, MySqlDatabaseError},
+    MySql, Postgres, Row, SqlSafeStr, Sqlite, Statement, Type, TypeInfo,
+    mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlRow},
     postgres::PgConnectOptions,
     sqlite::SqliteConnectOptions,
 };
@@ -19,6 +19,7 @@ use crate::{credentials::has_stray_at, query::Field};
 
 /// MariaDB takes at most 64 named subqueries.
 const PER_STATEMENT: usize = 50;
+const TRUNCATED_VALUE: u32 = 1292;
 /// Large enough that every database takes it for a 64-bit number.
 const FIRST_POSITION: i64 = 1 << 40;
 
@@ -117,6 +118,7 @@ impl Query {
                         begin: "BEGIN".into(),
                         parameters: each(parameter),
                         text: "TEXT",
+                        coercion: None,
                     };
                     self.run::<Sqlite>(options.connect().await?, &dialect, questions).await
                 };
@@ -136,6 +138,9 @@ impl Query {
                     begin: "START TRANSACTION READ ONLY".into(),
                     parameters: each("?"),
                     text: "CHAR",
+                    coercion: Some(|row: &MySqlRow| {
+                        row.try_get::<u32, _>("Code").map_or(true, |code| code == TRUNCATED_VALUE)
+                    }),
                 };
                 self.run::<MySql>(connection, &dialect, questions).await
             }
@@ -145,7 +150,12 @@ impl Query {
                     "BEGIN READ ONLY; SET LOCAL statement_timeout = {}",
                     timeout.as_millis()
                 );
-                let mut dialect = Dialect { begin, parameters: each("$#"), text: "TEXT" };
+                let mut dialect = Dialect::<Postgres> {
+                    begin,
+                    parameters: each("$#"),
+                    text: "TEXT",
+                    coercion: None,
+                };
                 let untyped = AssertSqlSafe(self.statement(1, &dialect)).into_sql_str();
                 if let Some(Either::Left(types)) = connection.prepare(untyped).await?.parameters() {
                     dialect.parameters = types.iter().map(|kind| cast_to(kind.name())).collect();
@@ -159,7 +169,7 @@ impl Query {
     async fn run<DB: sqlx::Database>(
         &self,
         mut connection: DB::Connection,
-        dialect: &Dialect,
+        dialect: &Dialect<DB>,
         questions: &[&[String]],
     ) -> sqlx::Result<Vec<Answer>>
     where
@@ -179,10 +189,18 @@ impl Query {
                 .copied()
                 .flatten()
                 .fold(query, |query, value| query.bind(value.clone()));
-            match query.fetch_all(&mut connection).await {
-                Ok(rows) => all.extend(answers(chunk.len(), rows)),
+            let rows = query.fetch_all(&mut connection).await;
+            let was_coerced = match dialect.coercion.filter(|_| rows.is_ok()) {
+                Some(is_coercion) => {
+                    connection.fetch_all("SHOW WARNINGS").await?.iter().any(is_coercion)
+                }
+                None => false,
+            };
+            match rows {
+                Ok(rows) if !was_coerced => all.extend(answers(chunk.len(), rows)),
+                Err(error) if !is_about_a_value(&error) => return Err(error),
                 // Dead letters are often malformed, and one must not hold the others.
-                Err(error) if is_about_a_value(&error) => {
+                _ => {
                     connection.execute("ROLLBACK").await?;
                     connection.execute(begin()).await?;
                     match chunk {
@@ -191,14 +209,17 @@ impl Query {
                         _ => chunk.chunks(1).rev().for_each(|one| chunks.push_front(one)),
                     }
                 }
-                Err(error) => return Err(error),
             }
         }
         connection.close().await?;
         Ok(all)
     }
 
-    fn statement(&self, questions: usize, Dialect { parameters, text, .. }: &Dialect) -> String {
+    fn statement<DB: sqlx::Database>(
+        &self,
+        questions: usize,
+        Dialect { parameters, text, .. }: &Dialect<DB>,
+    ) -> String {
         let subquery = |question: usize| {
             let numbers = question * parameters.len() + 1..;
             let spelled =
@@ -218,12 +239,14 @@ impl Query {
     }
 }
 
-struct Dialect {
+struct Dialect<DB: sqlx::Database> {
     begin: String,
     /// How each is spelled, with `#` for its number. All are bound as text.
     parameters: Vec<String>,
     /// The name of the type.
     text: &'static str,
+    /// MySQL reads "5-B" as the number 5, and only warns. This tells such a warning.
+    coercion: Option<fn(&DB::Row) -> bool>,
 }
 
 /// As text, a value would miss a padded or a case-blind column, and compare with no number.

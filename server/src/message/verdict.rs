@@ -16,6 +16,8 @@ pub enum Ruling {
     },
     Processed,
     Unchanged,
+    /// Unchanged, because an edit has already done the same.
+    AlreadyRepaired,
     Held(Holds),
     Blocked(String),
 }
@@ -53,6 +55,10 @@ pub enum Hold {
     InProgress,
     #[strum(to_string = "The consumer's records have the work that it named before it was edited.")]
     OriginalRecorded,
+    #[strum(
+        to_string = "Its origin and its target have different business keys or checks, and only one counts."
+    )]
+    TwoConfigs,
     #[strum(to_string = "The consumer's records gave no answer. {0}")]
     Unanswered(String),
     #[strum(to_string = "Its origin is strict, so this cannot be forced.")]
@@ -80,7 +86,7 @@ impl Ruling {
             Self::Apply => Verdict::Apply,
             Self::Duplicate { .. } => Verdict::Duplicate,
             Self::Processed => Verdict::Processed,
-            Self::Unchanged => Verdict::Unchanged,
+            Self::Unchanged | Self::AlreadyRepaired => Verdict::Unchanged,
             Self::Held(_) => Verdict::Held,
             Self::Blocked(_) => Verdict::Blocked,
         }
@@ -93,6 +99,9 @@ impl Ruling {
         };
         match self {
             Self::Send | Self::Apply => None,
+            Self::AlreadyRepaired => {
+                Some("An edit has already left nothing to change in it.".into())
+            }
             Self::Unchanged => Some("There is nothing to change in it.".into()),
             Self::Forced(holds) => Some(format!("Forced. {}", all(holds))),
             Self::Duplicate { in_plan: true, .. } => Some("Its twin is in this plan.".into()),

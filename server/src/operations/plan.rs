@@ -97,11 +97,11 @@ impl<'a> Selection<'a> {
                 let items = reader.items(*operation, ItemFilter::default(), *after, BATCH).await?;
                 *after = items.last().map_or(*after, |last| last.id);
                 // The message whose edit a repair was made from is as repaired as the others.
-                let is_done = |item: &&OperationItem| match item.verdict {
-                    Verdict::Unchanged => {
-                        item.revision > 0 && job.request.action != Action::UndoRepair
-                    }
-                    _ => item.outcome == Outcome::Done,
+                let already = Ruling::AlreadyRepaired
+                    .reason()
+                    .filter(|_| job.request.action == Action::Replay);
+                let is_done = |item: &&OperationItem| {
+                    item.outcome == Outcome::Done || (already.is_some() && item.reason == already)
                 };
                 Ok((!items.is_empty())
                     .then(|| items.iter().filter(is_done).map(|item| item.id).collect()))

@@ -28,12 +28,26 @@ pub(super) async fn plan(job: &Job<'_>, mut ids: &[MessageId]) -> Result<Vec<Pla
     let mut planned = Vec::new();
     while !ids.is_empty() {
         let (taken, revised) = revise(job.nixie, &job.request, ids).await?;
-        planned.extend(revised.into_iter().map(|(old, new)| {
-            Planned::new(old.id, old.revision, new.err().unwrap_or(Ruling::Apply))
-        }));
+        for (old, new) in revised {
+            let (id, revision) = (old.id, old.revision);
+            let ruling = match new.err().unwrap_or(Ruling::Apply) {
+                Ruling::Unchanged if revision > 0 && had_the_fault(job, old).await? => {
+                    Ruling::AlreadyRepaired
+                }
+                ruling => ruling,
+            };
+            planned.push(Planned::new(id, revision, ruling));
+        }
         ids = &ids[taken..];
     }
     Ok(planned)
+}
+
+/// Whether the repair would have changed the message as it came.
+async fn had_the_fault(job: &Job<'_>, edited: Candidate) -> Result<bool> {
+    let original = job.nixie.store.read().await?.content(edited.id, 0).await?;
+    let original = original.map(|content| Candidate { content, ..edited });
+    Ok(original.is_some_and(|original| repaired(job.nixie, &job.request, &original).is_ok()))
 }
 
 pub(super) async fn run(job: &Job<'_>) -> Result<()> {

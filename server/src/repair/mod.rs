@@ -38,7 +38,7 @@ pub fn check(fixes: &[Fix]) -> Result<(), String> {
         Fix::SetHeader(header) => parse_table(std::slice::from_ref(header))
             .map(drop)
             .map_err(|problem| format!("Bad header: {problem}.")),
-        Fix::Replace { .. } | Fix::RemoveHeader { .. } => Ok(()),
+        Fix::Replace { .. } | Fix::ChangeHeader { .. } | Fix::RemoveHeader { .. } => Ok(()),
     })
 }
 
@@ -50,10 +50,18 @@ pub fn apply(
     is_fixed_header: impl Fn(&str) -> bool,
 ) -> Result<Content, String> {
     let mut repaired = content.clone();
-    let changes_body = |fix: &Fix| !matches!(fix, Fix::SetHeader(_) | Fix::RemoveHeader { .. });
+    let changes_body = |fix: &Fix| {
+        !matches!(fix, Fix::SetHeader(_) | Fix::ChangeHeader { .. } | Fix::RemoveHeader { .. })
+    };
     for fix in fixes {
         let edit = match fix {
             Fix::SetHeader(header) => Edit { set_headers: vec![header.clone()], ..Edit::default() },
+            Fix::ChangeHeader { name, from, to } => {
+                let old = repaired.envelope.headers.get(name).map(|value| value.to_header(name));
+                let Some(mut header) = old.filter(|old| old.value.value == *from) else { continue };
+                header.value.value.clone_from(to);
+                Edit { set_headers: vec![header], ..Edit::default() }
+            }
             Fix::RemoveHeader { name } if repaired.envelope.headers.get(name).is_some() => {
                 Edit { remove_headers: vec![name.clone()], ..Edit::default() }
             }
@@ -96,7 +104,7 @@ fn splices<'a>(fix: &'a Fix, body: &str) -> Result<Vec<Splice<'a>>, String> {
         Fix::Remove { path } => json::remove(body, path),
         Fix::Rename { path, to } => json::rename(body, path, to),
         Fix::Convert { path, to } => json::convert(body, path, *to),
-        Fix::SetHeader(_) | Fix::RemoveHeader { .. } => Ok(Vec::new()),
+        Fix::SetHeader(_) | Fix::ChangeHeader { .. } | Fix::RemoveHeader { .. } => Ok(Vec::new()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use nixie_api::{Fix, HeaderChange, Json, JsonType};
+use nixie_api::{Fix, Header, HeaderChange, Json, JsonType};
 use strum::VariantArray;
 
 use super::{
@@ -31,8 +31,15 @@ pub fn suggest(old: &Content, new: &Content, decoder: &Decoder) -> Result<Vec<Fi
     for HeaderChange { before, after } in
         header_changes(&old.envelope.headers, &new.envelope.headers)
     {
-        let removal = before.map(|header| Fix::RemoveHeader { name: header.name });
-        fixes.extend(after.map(Fix::SetHeader).or(removal));
+        fixes.extend(match (before, after) {
+            (Some(Header { name, value: old }), Some(Header { value: new, .. }))
+                if old.kind == new.kind && old.value != new.value =>
+            {
+                Some(Fix::ChangeHeader { name, from: old.value, to: new.value })
+            }
+            (_, Some(new)) => Some(Fix::SetHeader(new)),
+            (old, None) => old.map(|old| Fix::RemoveHeader { name: old.name }),
+        });
     }
     match fixes.len() {
         0 => Err("No value differs from the original. Edit the message first.".into()),

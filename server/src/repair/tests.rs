@@ -114,3 +114,19 @@ fn an_edit_becomes_fixes_that_suit_other_messages_too() {
         assert_eq!(repaired(&fixes, other).unwrap(), expected, "{fixes:?}");
     }
 }
+
+#[test]
+fn an_edit_of_a_header_leaves_other_values_of_it_alone() {
+    let of_tenant = |tenant: &str| {
+        let mut content = content("");
+        content.envelope.headers.set("tenant", tenant.into());
+        content
+    };
+    let fixes = suggest(&of_tenant("acme "), &of_tenant("acme"), &Decoder::default()).unwrap();
+    for (old, new) in [("acme ", "acme"), ("other", "other")] {
+        assert_eq!(
+            apply(&fixes, &of_tenant(old), &Decoder::default(), |_| false),
+            Ok(of_tenant(new))
+        );
+    }
+}

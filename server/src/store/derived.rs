@@ -7,7 +7,8 @@ use nixie_api::{GroupId, Message, MessageId, Timestamp};
 use super::{
     BATCH, Reader, Result, Writer,
     groups::Seen,
-    sql::{Rows, list, sql},
+    sql::{Rows, Sql, list, sql},
+    tallies::Tally,
 };
 use crate::message::{
     digest::Digest,
@@ -120,6 +121,15 @@ impl Writer {
         self.run(sql!("UPDATE failure_groups SET key = ? WHERE id = ?", key, id)).await
     }
 
+    /// A second death claims what its first would, whatever an edit in between has made of the key.
+    pub(super) async fn inherit_business_keys(&mut self, which: Sql<'_>) -> Result<()> {
+        let update = sql!(
+            "UPDATE messages
+             SET business_key = (SELECT f.business_key FROM messages f WHERE f.id = messages.first_id)"
+        );
+        self.run(update.then(which).then(sql!("AND first_id <> id"))).await
+    }
+
     pub async fn set_order_keys(&mut self, keys: &[(MessageId, Digest)]) -> Result<()> {
         self.run(sql!(
             "WITH fresh (edited_id, key) AS (?)
@@ -151,7 +161,8 @@ impl Writer {
         let mut touched = BTreeSet::from_iter(messages.iter().map(|(old, _)| old.group_id));
         touched.extend(groups.values());
 
-        self.count_in_groups(these(), -1).await?;
+        let mut changes =
+            Vec::from_iter(self.tallies_of(these()).await?.into_iter().map(Tally::negated));
         let rows =
             add_columns(Rows::of(messages).column(|(old, _)| old.id), |(_, new)| new, &groups);
         let update = (sql!("WITH fresh (id,").then(sql!(COLUMNS)).then(sql!(") AS (?)", rows)))
@@ -163,7 +174,9 @@ impl Writer {
                  FROM fresh f WHERE messages.id = f.id"
             ));
         self.run(update).await?;
-        self.count_in_groups(these(), 1).await?;
+        self.inherit_business_keys(these()).await?;
+        changes.extend(self.tallies_of(these()).await?);
+        self.count_in_groups(&changes).await?;
 
         self.run(sql!(
             "UPDATE failure_groups SET latest_id = coalesce(

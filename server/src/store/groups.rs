@@ -1,4 +1,4 @@
-//! Groups, and the tallies that count their messages without reading them.
+//! Groups, and their counts.
 
 use std::collections::HashMap;
 
@@ -7,6 +7,7 @@ use nixie_api::{GroupId, MessageId, MessageState, Timestamp};
 use super::{
     Derived, Filter, Reader, Result, Writer,
     sql::{Rows, Sql, list, sql},
+    tallies::hour,
 };
 use crate::message::digest::Digest;
 
@@ -78,12 +79,6 @@ impl Reader {
     pub async fn groups(&mut self, ids: &[GroupId]) -> Result<Vec<GroupRow>> {
         self.all(sql!("SELECT * FROM failure_groups WHERE id IN (?)", list(ids))).await
     }
-}
-
-const HOUR_MICROS: i64 = 3_600_000_000;
-
-fn hour(time: Timestamp) -> i64 {
-    time.micros() / HOUR_MICROS
 }
 
 fn counting<'a>(filter: &Filter<'a>) -> Sql<'a> {
@@ -167,24 +162,6 @@ impl Writer {
         Ok(groups)
     }
 
-    /// Counts the messages that meet the condition in their groups, or with -1 takes them out.
-    pub(super) async fn count_in_groups(&mut self, which: Sql<'_>, each: i64) -> Result<()> {
-        self.tally(which.clone(), None, each).await?;
-        // `+ 0` keeps either planner from reading the whole index of groups, to save a sort.
-        let select = sql!(
-            "INSERT INTO arrivals (group_id, hour, count)
-             SELECT group_id + 0,
-                CASE WHEN failed_at < captured_at THEN failed_at ELSE captured_at END / ?,
-                count(*) * ?
-             FROM messages",
-            HOUR_MICROS,
-            each
-        );
-        let merge = "GROUP BY 1, 2
-            ON CONFLICT (group_id, hour) DO UPDATE SET count = arrivals.count + excluded.count";
-        self.run(select.then(which).then(sql!(merge))).await
-    }
-
     pub async fn annotate_group(
         &mut self,
         id: GroupId,
@@ -193,25 +170,5 @@ impl Writer {
     ) -> Result<()> {
         let update = "UPDATE failure_groups SET note = ?, owner = ? WHERE id = ?";
         self.run(sql!(update, note, owner, id)).await
-    }
-
-    /// Adds the messages that meet the condition to the tallies, or with -1 takes them away. They
-    /// count under the given state, or else under their own.
-    pub(super) async fn tally(
-        &mut self,
-        which: Sql<'_>,
-        state: Option<MessageState>,
-        each: i64,
-    ) -> Result<()> {
-        let select = sql!(
-            "INSERT INTO tallies (group_id, queue_id, state, origin, count)
-             SELECT group_id + 0, queue_id, coalesce(?, state), origin, count(*) * ? FROM messages",
-            state,
-            each
-        );
-        let merge = "GROUP BY 1, 2, 3, 4
-            ON CONFLICT (group_id, queue_id, state, coalesce(origin, ''))
-            DO UPDATE SET count = tallies.count + excluded.count";
-        self.run(select.then(which).then(sql!(merge))).await
     }
 }

@@ -1,12 +1,15 @@
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use nixie_api::{Message, MessageId, MessageState, OperationId, QueueId, Target, Timestamp};
+use nixie_api::{
+    GroupId, Message, MessageId, MessageState, OperationId, QueueId, Target, Timestamp,
+};
 
 use super::{
     BATCH, Derived, Filter, HELD_BYTES, Reader, Result, Span, Writer, derived,
     groups::Seen,
     revisions::{fitting, unwrap},
     sql::{Rows, Sql, list, sql},
+    tallies::{Tally, hour},
 };
 use crate::message::{Content, digest::Digest, state::Event};
 
@@ -218,6 +221,24 @@ fn within<'a>(filter: &Filter<'a>, span: Span<'a>) -> Sql<'a> {
     }
 }
 
+/// Counting them here is quicker than having the database read them back.
+fn tallies(
+    queue_id: QueueId,
+    messages: &[NewMessage<'_>],
+    groups: &HashMap<Digest, GroupId>,
+    now: Timestamp,
+) -> Vec<Tally> {
+    let mut counts = BTreeMap::new();
+    for Derived { facts, group_key, .. } in messages.iter().map(|new| &new.derived) {
+        *counts.entry((group_key, &facts.origin, hour(facts.failed_by(now)))).or_default() += 1;
+    }
+    let tally = |((key, origin, hour), count): ((_, &Option<String>, _), _)| {
+        let (group_id, state, origin) = (groups[key], MessageState::Open, origin.clone());
+        Tally { group_id, queue_id, state, origin, hour, count }
+    };
+    counts.into_iter().map(tally).collect()
+}
+
 impl Writer {
     /// Returns the first of `count` new ids.
     pub async fn reserve_message_ids(&mut self, count: usize) -> Result<MessageId> {
@@ -255,7 +276,10 @@ impl Writer {
         );
         let rows = derived::add_columns(rows, |new| &new.derived, &groups);
         self.run(insert.then(sql!(derived::COLUMNS)).then(sql!(") ?", rows))).await?;
-        self.count_in_groups(sql!("WHERE id >= ?", ids.start), 1).await?;
+        self.count_in_groups(&tallies(queue, messages, &groups, now)).await?;
+        if messages.iter().any(|new| new.parent.is_some()) {
+            self.inherit_business_keys(sql!("WHERE id >= ?", ids.start)).await?;
+        }
 
         let originals: Vec<_> =
             messages.iter().map(|new| (new, new.content.envelope.encode())).collect();
@@ -279,8 +303,9 @@ impl Writer {
         let (from, to) = event.transition();
         // `|| ''` keeps either planner off the index of states, which would read them all.
         let moving = || sql!("WHERE id IN (?) AND state || '' IN (?)", list(ids), list(from));
-        self.tally(moving(), None, -1).await?;
-        self.tally(moving(), Some(to), 1).await?;
+        let moved = self.tallies_of(moving()).await?.into_iter();
+        let changes = moved.flat_map(|old| [Tally { state: to, ..old.clone() }, old.negated()]);
+        self.count_in_states(&Vec::from_iter(changes)).await?;
         self.run(sql!("UPDATE messages SET state = ?", to).then(moving())).await?;
         match event.attempt_transition() {
             Some((from, to)) => self.move_attempts(ids, from, to).await,

@@ -15,6 +15,7 @@ mod operations;
 mod queues;
 mod revisions;
 mod sql;
+mod tallies;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]

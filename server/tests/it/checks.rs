@@ -36,7 +36,7 @@ async fn check_by_sql(url: &str, execute: impl AsyncFn(&'static str)) {
     let check = format!("[origins.check]\nurl = '{url}'\nquery = \"\"\"{QUERY}\"\"\"");
     let (broker, server) = start_with(&database, &check).await;
     let unusual = [
-        json!("x' OR 'x'='x"),
+        json!("1' OR 'x'='x"),
         json!(10000000000000001_u64),
         json!(10000000000000000_u64),
         json!(null),
@@ -44,8 +44,8 @@ async fn check_by_sql(url: &str, execute: impl AsyncFn(&'static str)) {
     let letters: Vec<_> = (1..=120).map(Value::from).chain(unusual).map(order).collect();
     let ids = dead_letters(&broker, &server, &letters).await;
 
-    // Only PostgreSQL refuses to compare a text with a number.
-    let unfit = usize::from(url.starts_with("postgres"));
+    // Only SQLite compares a text with a number as it is.
+    let unfit = usize::from(!url.starts_with("sqlite"));
     let plan = server.plan_replay(&ids).await;
     assert_eq!(
         json!(plan.plan),
@@ -228,7 +228,9 @@ async fn a_check_that_fails_during_a_run_pauses_it() {
     let (endpoint, database) = (Endpoint::default(), Database::sqlite());
     let (broker, server) = start_with(&database, &endpoint.serve().await).await;
     let ids = dead_letters(&broker, &server, &[1, 2, 3].map(Value::from).map(order)).await;
-    let plan = server.plan(json!({"action": "replay", "ids": ids})).await;
+    let plan = server
+        .plan(json!({"action": "replay", "ids": ids, "force": true, "reason": "Of no use here"}))
+        .await;
     endpoint.set("broken", &[]);
     server.steer(plan.id, "start").await;
     assert!(server.reaches(plan.id, OperationState::Paused).await.note.unwrap().contains("502"));

@@ -11,6 +11,7 @@ on_both_databases!(
     a_key_that_is_configured_later_covers_earlier_replays,
     a_claim_expires_only_after_its_window,
     an_edit_of_a_key_hides_nothing,
+    a_second_death_still_claims_the_key_of_its_original,
     a_held_or_failed_message_holds_the_later_ones_of_its_ordering_key,
     a_refusal_in_a_run_holds_the_later_ones_of_its_ordering_key,
 );
@@ -150,4 +151,26 @@ async fn an_edit_of_a_key_hides_nothing(database: Database) {
     let fixes = json!([{"add": {"path": "account", "value": 1}}]);
     server.perform(json!({"action": "repair", "ids": [6], "fixes": fixes})).await;
     assert_eq!(json!(server.plan_replay(&[2, 4, 6]).await.plan), json!({"held": 3}));
+}
+
+#[tokio::test]
+async fn a_target_with_another_key_than_the_origins_holds_the_message() {
+    let database = Database::sqlite();
+    let others = "[[origins]]\nqueue = 'v*'\nbusiness_key = ['message_id']";
+    let (broker, server) = start_with(&database, &format!("{KEY}\n{others}")).await;
+    broker.declare("v2", &[]).await;
+    let ids = dead_letters(&broker, &server, &[claim("a", "7", "1", 5)]).await;
+    let plan = server.plan(json!({"action": "replay", "ids": ids, "target": "v2"})).await;
+    assert!(server.report(&plan).await[0].starts_with("held skipped: Its origin and its target"));
+}
+
+async fn a_second_death_still_claims_the_key_of_its_original(database: Database) {
+    let (broker, server) = start_with(&database, KEY).await;
+    dead_letters(&broker, &server, &[claim("a", "7", "1", 5), claim("b", "7", "1", 5)]).await;
+    server.edit(1, 0, json!({"body": r#"{"contract": {"number": 8}}"#})).await;
+    server.replay(&[1]).await;
+    broker.reject("work", 1).await;
+    server.await_count("", 3).await;
+    server.edit(2, 0, json!({"body": r#"{"contract": {"number": 7}}"#})).await;
+    assert_eq!(json!(server.plan_replay(&[2, 3]).await.plan), json!({"send": 1, "held": 1}));
 }

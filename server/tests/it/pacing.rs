@@ -130,9 +130,9 @@ async fn a_full_target_pauses_the_replay_and_loses_nothing() {
 async fn a_consumer_that_breaks_halfway_pauses_the_replay() {
     let database = Database::sqlite();
     let (broker, server) = start(&database).await;
-    let ids = dead_letters(&broker, &server, &numbered(3000)).await;
-    let plan = server.plan(json!({"action": "replay", "ids": ids, "rate": 400})).await;
-    broker.reject_after("work", 1500).await;
+    let ids = dead_letters(&broker, &server, &numbered(2000)).await;
+    let plan = server.plan(json!({"action": "replay", "ids": ids, "rate": 50})).await;
+    broker.reject_after("work", 200).await;
     server.steer(plan.id, "start").await;
     assert!(server.reaches(plan.id, Paused).await.note.unwrap().contains("of the last"));
 }
@@ -143,12 +143,12 @@ async fn the_ramp_also_stops_for_a_consumer_that_drops_our_headers() {
     let (broker, server) = start(&database).await;
     let ids = dead_letters(&broker, &server, &numbered(300)).await;
     let mut consumer = broker.subscribe("work").await;
-    let plan = server.plan(json!({"action": "replay", "ids": ids})).await;
+    let plan = server.plan(json!({"action": "replay", "ids": ids, "watch": 3600})).await;
     server.steer(plan.id, "start").await;
 
     consumer.next().await.unwrap().unwrap();
     broker.publish("dlq", &[letter("0", "0").with_header("x-original-queue", text("work"))]).await;
-    assert!(server.reaches(plan.id, Paused).await.outcome.done <= 111);
+    assert_eq!(server.reaches(plan.id, Paused).await.outcome.done, 1);
 }
 
 #[tokio::test]

@@ -21,6 +21,7 @@ async fn an_edit_becomes_a_repair_that_is_replayed_or_undone(database: Database)
     dead_letters(&broker, &server, &Vec::from_iter(bodies.iter().map(|body| letter("", body))))
         .await;
     server.edit(1, 0, json!({"body": payment(0, "EUR")})).await;
+    server.edit(1101, 0, json!({"body": payment(1, "USD")})).await;
     let fixes = server.get::<Value>("/messages/1/fixes").await["items"].take();
     assert_eq!(fixes, json!([{"set": {"path": "currency", "value": "EUR", "only_if": "XXX"}}]));
 
@@ -38,6 +39,8 @@ async fn an_edit_becomes_a_repair_that_is_replayed_or_undone(database: Database)
     assert_eq!((samples().await, server.count("body.currency:EUR").await), (planned, 1099));
     assert_eq!(server.message(2).await.history[0].text, "Repaired, as revision 1");
 
+    let replay = server.plan(json!({"action": "replay", "operation": plan.id})).await;
+    assert_eq!((server.items(&replay).await[0].id, replay.outcome.total()), (1, 1099));
     server.replay(&[2]).await;
     assert_eq!(broker.take_bodies("work").await, [payment(1, "EUR")]);
     server.edit(3, 1, json!({"body": "edited since"})).await;

@@ -80,6 +80,7 @@ impl Evidence {
             _ => Holds::new(),
         };
         holds.extend(self.earlier.get(&work.id).map(|earlier| (Hold::Behind, Some(*earlier))));
+        holds.extend(ready.has_two_configs.then_some((Hold::TwoConfigs, None)));
         // No answer is no sign: what was edited was often malformed.
         if let Some(Ok(Status::Done | Status::InProgress)) = ready.original_answer {
             holds.push((Hold::OriginalRecorded, None));

@@ -117,7 +117,7 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
         )
         .await;
         // Going on would only hold all the rest as well.
-        if let Some(problem) = asker.problem().filter(|_| !job.request.force) {
+        if let Some(problem) = asker.problem().filter(|_| window.lacks_an_answer()) {
             rooms.end_window(job).await?;
             return job
                 .pause(&format!(

@@ -34,6 +34,7 @@ pub struct Ready {
     pub changes: Vec<Change>,
     pub is_ordered: bool,
     pub is_strict: bool,
+    pub has_two_configs: bool,
     /// For the consumer's records, where its origin has a check, and what they said.
     pub question: Option<Question>,
     pub answer: Option<Answer>,
@@ -63,6 +64,7 @@ impl Ready {
             changes,
             is_ordered: false,
             is_strict: false,
+            has_two_configs: false,
             question: None,
             answer: None,
             original_question: None,
@@ -200,6 +202,7 @@ impl<'a> Described<'a> {
         changes.dedup();
 
         Ok(Ready {
+            has_two_configs: nixie.origins.disagree(&target, facts.origin.as_deref()),
             work,
             revision,
             attempt,

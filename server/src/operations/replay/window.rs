@@ -46,6 +46,15 @@ pub struct Sent {
 }
 
 impl Window {
+    /// Whether a check has not answered for a message that was not forced past just that.
+    pub fn lacks_an_answer(&self) -> bool {
+        self.entries.iter().any(|(item, prepared)| {
+            let is_unanswered =
+                prepared.ready().is_some_and(|one| matches!(one.answer, Some(Err(_))));
+            is_unanswered && !was_forced(item, &vec![(Hold::Unanswered(String::new()), None)])
+        })
+    }
+
     pub async fn send(self, job: &Job<'_>, targets: &mut Targets<'_>) -> Result<Vec<Sent>> {
         let (claimed, claimed_at) = self.claim(job).await?;
         let Some(publisher) =
@@ -129,9 +138,11 @@ fn was_forced(item: &OperationItem, holds: &Holds) -> bool {
     let by_order_alone = Ruling::Forced(vec![(Hold::Behind, None)]).reason().unwrap_or_default();
     holds.iter().all(|(hold, other)| match hold {
         Hold::TwinDiscarded | Hold::TwinEdited => item.related_id == *other,
-        Hold::Behind | Hold::InProgress | Hold::OriginalRecorded | Hold::Unanswered(_) => {
-            hold.is_in(reason)
-        }
+        Hold::Behind
+        | Hold::InProgress
+        | Hold::TwoConfigs
+        | Hold::OriginalRecorded
+        | Hold::Unanswered(_) => hold.is_in(reason),
         // Which of the holds by a twin it is can change as the twins before it are sent.
         _ => item.related_id.is_some() && !reason.starts_with(&by_order_alone),
     })

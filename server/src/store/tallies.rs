@@ -1,0 +1,83 @@
+//! Keeps the counts that spare a list or a group from reading its messages.
+
+use nixie_api::{GroupId, MessageState, QueueId, Timestamp};
+
+use super::{
+    Reader, Result, Writer,
+    sql::{Rows, Sql, sql},
+};
+
+const HOUR_MICROS: i64 = 3_600_000_000;
+
+pub(super) fn hour(time: Timestamp) -> i64 {
+    time.micros() / HOUR_MICROS
+}
+
+/// Messages that are alike in all that is counted.
+#[derive(Clone, sqlx::FromRow)]
+pub(super) struct Tally {
+    pub group_id: GroupId,
+    pub queue_id: QueueId,
+    pub state: MessageState,
+    pub origin: Option<String>,
+    /// In which they failed.
+    pub hour: i64,
+    pub count: i64,
+}
+
+impl Tally {
+    pub fn negated(self) -> Self {
+        Self { count: -self.count, ..self }
+    }
+}
+
+impl Reader {
+    /// Of at most a batch of messages.
+    pub(super) async fn tallies_of(&mut self, which: Sql<'_>) -> Result<Vec<Tally>> {
+        // `+ 0` keeps either planner from reading the whole index of groups, to save a sort.
+        let select = sql!(
+            "SELECT group_id + 0 AS group_id, queue_id, state, origin,
+                CASE WHEN failed_at < captured_at THEN failed_at ELSE captured_at END / ? AS hour,
+                count(*) AS count
+             FROM messages",
+            HOUR_MICROS
+        );
+        self.all(select.then(which).then(sql!("GROUP BY 1, 2, 3, 4, 5"))).await
+    }
+}
+
+impl Writer {
+    /// For messages that change their state.
+    pub(super) async fn count_in_states(&mut self, tallies: &[Tally]) -> Result<()> {
+        let rows = (Rows::of(tallies).column(|tally| tally.group_id))
+            .column(|tally| tally.queue_id)
+            .column(|tally| tally.state)
+            .column(|tally| tally.origin.as_ref())
+            .column(|tally| tally.count);
+        self.run(sql!(
+            "WITH more (group_id, queue_id, state, origin, count) AS (?)
+             INSERT INTO tallies (group_id, queue_id, state, origin, count)
+             SELECT group_id, queue_id, state, origin, sum(count) FROM more GROUP BY 1, 2, 3, 4
+             ON CONFLICT (group_id, queue_id, state, coalesce(origin, ''))
+             DO UPDATE SET count = tallies.count + excluded.count",
+            rows
+        ))
+        .await
+    }
+
+    /// For messages that join or leave their groups.
+    pub(super) async fn count_in_groups(&mut self, tallies: &[Tally]) -> Result<()> {
+        self.count_in_states(tallies).await?;
+        let rows = (Rows::of(tallies).column(|tally| tally.group_id))
+            .column(|tally| tally.hour)
+            .column(|tally| tally.count);
+        self.run(sql!(
+            "WITH more (group_id, hour, count) AS (?)
+             INSERT INTO arrivals (group_id, hour, count)
+             SELECT group_id, hour, sum(count) FROM more GROUP BY 1, 2
+             ON CONFLICT (group_id, hour) DO UPDATE SET count = arrivals.count + excluded.count",
+            rows
+        ))
+        .await
+    }
+}
