@@ -8,7 +8,7 @@ use crate::{
     Nixie, Result,
     message::{
         Content,
-        dedup::{Claims, Identity, Work, claimed_keys},
+        dedup::{Claims, SentKeys, Work, claimed_keys},
     },
     query::Text,
     store::{Attempt, BATCH, HELD_BYTES, NewClaim, Reader, Writer},
@@ -46,12 +46,9 @@ pub async fn backfill(
             let origin = nixie.origins.of(&attempt.target, attempt.origin.as_deref());
             let text = Text::of(content, &facts, &nixie.decoder);
             let business = origin.and_then(|origin| origin.business_key(&text, &facts));
-            let versions = [
-                Identity { own: attempt.dedup_key, business: attempt.business_key },
-                Identity { own: facts.dedup_key(&content.body), business },
-                Identity { own: attempt.sent_key, business },
-            ];
-            let mut keys = claimed_keys(versions, facts.message_id.is_some(), &attempt.target);
+            let own = [facts.dedup_key(&content.body), attempt.sent_key];
+            let sent = SentKeys { own, has_id: facts.message_id.is_some(), business };
+            let mut keys = claimed_keys(attempt.captured_keys, sent, &attempt.target);
             keys.retain(|key| !held.contains(&(*key, attempt.id)));
             Work { keys, fingerprint: attempt.fingerprint, ..Work::default() }
         };

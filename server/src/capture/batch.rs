@@ -108,7 +108,7 @@ async fn insert(
         {
             died.push(attempt.message_id);
         }
-        let inherited_key = attempt.map(|attempt| attempt.dedup_key);
+        let inherited_key = attempt.map(|attempt| attempt.captured_keys.dedup_key);
         messages.push(NewMessage {
             content: received,
             derived: keys.columns(mirror.queue, delivery.inner(), facts, inherited_key),

@@ -19,20 +19,33 @@ pub fn scoped(key: &Digest, target: &Target) -> Digest {
     digest(&[target.broker.as_bytes(), target.vhost.as_bytes(), target.queue.as_bytes(), key])
 }
 
-/// What tells the work of one version of a message.
-#[derive(Clone, Copy)]
-pub struct Identity {
-    /// Of its id, or else of its body.
-    pub own: Digest,
+/// Those of a message before any edit.
+#[derive(Clone, Copy, sqlx::FromRow)]
+pub struct CapturedKeys {
+    /// Of its id, or else of its body. A second death has its first's.
+    pub dedup_key: Digest,
+    business_key: Option<Digest>,
+    first_business_key: Option<Digest>,
+}
+
+/// Those of the revision that is sent.
+pub struct SentKeys {
+    /// Of its id, or else of its body: as it is stored, and as it goes out.
+    pub own: [Digest; 2],
+    pub has_id: bool,
     pub business: Option<Digest>,
 }
 
-/// What an attempt claims: the keys of its message as it was captured, as it is now, and as it goes
-/// out. So no edit hides it from its twins. The body counts only where nothing better tells the work.
-pub fn claimed_keys(versions: [Identity; 3], has_id: bool, target: &Target) -> Vec<Digest> {
-    let keys =
-        |Identity { own, business }| [business, (has_id || business.is_none()).then_some(own)];
-    let keys = versions.into_iter().flat_map(keys).flatten();
+/// What an attempt claims: the keys of its message as it first died, as it was captured, and as it is
+/// sent. So no edit hides it from its twins. The body counts only where nothing better tells the work.
+pub fn claimed_keys(captured: CapturedKeys, sent: SentKeys, target: &Target) -> Vec<Digest> {
+    let versions =
+        [captured.first_business_key, captured.business_key].map(|key| (captured.dedup_key, key));
+    let versions = versions.into_iter().chain(sent.own.map(|own| (own, sent.business)));
+    let keys = |(own, business): (_, Option<_>)| {
+        [business, (sent.has_id || business.is_none()).then_some(own)]
+    };
+    let keys = versions.flat_map(keys).flatten();
     let mut keys: Vec<_> = keys.map(|key| scoped(&key, target)).collect();
     keys.sort_unstable();
     keys.dedup();

@@ -7,10 +7,11 @@ use uuid::Uuid;
 
 use super::{
     BATCH, Reader, Result, Writer,
-    sql::{Rows, list, sql},
+    messages::CAPTURED_KEYS,
+    sql::{Rows, Sql, list, sql},
 };
 use crate::message::{
-    dedup::{Claims, Work},
+    dedup::{CapturedKeys, Claims, Work},
     digest::Digest,
     state::AttemptState,
 };
@@ -53,8 +54,8 @@ pub struct Attempt {
     pub dead_letter_queue: String,
     pub origin: Option<String>,
     pub first_id: MessageId,
-    pub dedup_key: Digest,
-    pub business_key: Option<Digest>,
+    #[sqlx(flatten)]
+    pub captured_keys: CapturedKeys,
 }
 
 impl Attempt {
@@ -63,29 +64,32 @@ impl Attempt {
     }
 }
 
-const ATTEMPTS: &str = "SELECT a.id, a.operation_id, a.message_id, a.revision, a.state, q.broker,
-        q.vhost, a.target AS queue, a.sent_key, a.sent_payload, a.fingerprint, a.written_at,
-        a.is_return = 1 AS is_return, q.name AS dead_letter_queue, m.origin, m.first_id,
-        m.dedup_key, m.business_key
-    FROM attempts a JOIN messages m ON m.id = a.message_id JOIN queues q ON q.id = m.queue_id";
+fn attempts<'a>() -> Sql<'a> {
+    let columns =
+        "SELECT a.id, a.operation_id, a.message_id, a.revision, a.state, q.broker, q.vhost,
+        a.target AS queue, a.sent_key, a.sent_payload, a.fingerprint, a.written_at,
+        a.is_return = 1 AS is_return, q.name AS dead_letter_queue, m.origin, m.first_id,";
+    let from =
+        "FROM attempts a JOIN messages m ON m.id = a.message_id JOIN queues q ON q.id = m.queue_id";
+    sql!(columns).then(sql!(CAPTURED_KEYS)).then(sql!(from))
+}
 
 impl Reader {
     /// Those that the consumer's records are due to be asked about.
     pub async fn attempts_to_check(&mut self, now: Timestamp) -> Result<Vec<Attempt>> {
         let due = sql!("WHERE a.check_at <= ? ORDER BY a.check_at LIMIT ?", now, BATCH);
-        self.all(sql!(ATTEMPTS).then(due)).await
+        self.all(attempts().then(due)).await
     }
 
     pub async fn attempts(&mut self, ids: &[Uuid]) -> Result<Vec<Attempt>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        self.all(sql!(ATTEMPTS).then(sql!("WHERE a.id IN (?)", Rows::of(ids).column(|id| id))))
-            .await
+        self.all(attempts().then(sql!("WHERE a.id IN (?)", Rows::of(ids).column(|id| id)))).await
     }
 
     pub async fn attempts_of(&mut self, messages: &[MessageId]) -> Result<Vec<Attempt>> {
-        self.all(sql!(ATTEMPTS).then(sql!("WHERE a.message_id IN (?)", list(messages)))).await
+        self.all(attempts().then(sql!("WHERE a.message_id IN (?)", list(messages)))).await
     }
 
     /// The messages whose attempt is in this state, while the operation has no outcome for them.

@@ -7,7 +7,7 @@ use nixie_api::{GroupId, Message, MessageId, Timestamp};
 use super::{
     BATCH, Reader, Result, Writer,
     groups::Seen,
-    sql::{Rows, Sql, list, sql},
+    sql::{Rows, list, sql},
     tallies::Tally,
 };
 use crate::message::{
@@ -121,15 +121,6 @@ impl Writer {
         self.run(sql!("UPDATE failure_groups SET key = ? WHERE id = ?", key, id)).await
     }
 
-    /// A second death claims what its first would, whatever an edit in between has made of the key.
-    pub(super) async fn inherit_business_keys(&mut self, which: Sql<'_>) -> Result<()> {
-        let update = sql!(
-            "UPDATE messages
-             SET business_key = (SELECT f.business_key FROM messages f WHERE f.id = messages.first_id)"
-        );
-        self.run(update.then(which).then(sql!("AND first_id <> id"))).await
-    }
-
     pub async fn set_order_keys(&mut self, keys: &[(MessageId, Digest)]) -> Result<()> {
         self.run(sql!(
             "WITH fresh (edited_id, key) AS (?)
@@ -174,7 +165,6 @@ impl Writer {
                  FROM fresh f WHERE messages.id = f.id"
             ));
         self.run(update).await?;
-        self.inherit_business_keys(these()).await?;
         changes.extend(self.tallies_of(these()).await?);
         self.count_in_groups(&changes).await?;
 

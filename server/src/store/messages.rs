@@ -11,11 +11,14 @@ use super::{
     sql::{Rows, Sql, list, sql},
     tallies::{Tally, hour},
 };
-use crate::message::{Content, digest::Digest, state::Event};
+use crate::message::{Content, dedup::CapturedKeys, digest::Digest, state::Event};
 
 const SUMMARY_COLUMNS: &str = "SELECT m.id, m.state, q.broker, q.vhost, q.name AS queue, m.origin,
     m.routing_key, m.reason, m.message_id, m.message_type, m.framework, m.group_id, m.failure_type,
     m.failure_message, m.revision, m.previous_id, m.published_at, m.failed_at, m.captured_at";
+pub(super) const CAPTURED_KEYS: &str = "m.dedup_key, m.business_key,
+    CASE WHEN m.first_id = m.id THEN m.business_key
+        ELSE (SELECT business_key FROM messages WHERE id = m.first_id) END AS first_business_key";
 const FROM_MESSAGES: &str = "FROM messages m JOIN queues q ON q.id = m.queue_id";
 
 /// A delivery, ready to store.
@@ -36,8 +39,8 @@ pub struct Candidate {
     pub captured_from: Target,
     pub broker_host: String,
     pub origin: Option<String>,
-    pub dedup_key: Digest,
-    pub business_key: Option<Digest>,
+    #[sqlx(flatten)]
+    pub captured_keys: CapturedKeys,
     pub order_key: Option<Digest>,
     #[sqlx(flatten)]
     pub content: Content,
@@ -145,8 +148,9 @@ impl Reader {
         let taken = left_out.map_or(ids.len(), |(first, _)| ids.partition_point(|id| id < first));
         let columns = sql!(
             "SELECT m.id, m.state, m.revision, q.broker, q.vhost, m.broker_host, q.name AS queue,
-                    m.origin, m.dedup_key, m.business_key, m.order_key, r.envelope, r.body"
-        );
+                    m.origin, m.order_key, r.envelope, r.body,"
+        )
+        .then(sql!(CAPTURED_KEYS));
         let select = columns.then(sql!(FROM_MESSAGES)).then(current()).then(by_id(&ids[..taken]));
         let mut candidates: Vec<Candidate> = self.all(select).await?;
         if version == Version::Current {
@@ -277,9 +281,6 @@ impl Writer {
         let rows = derived::add_columns(rows, |new| &new.derived, &groups);
         self.run(insert.then(sql!(derived::COLUMNS)).then(sql!(") ?", rows))).await?;
         self.count_in_groups(&tallies(queue, messages, &groups, now)).await?;
-        if messages.iter().any(|new| new.parent.is_some()) {
-            self.inherit_business_keys(sql!("WHERE id >= ?", ids.start)).await?;
-        }
 
         let originals: Vec<_> =
             messages.iter().map(|new| (new, new.content.envelope.encode())).collect();

@@ -40,7 +40,7 @@ const STEPS: usize = 1500;
 on_both_databases!(no_work_is_sent_twice_unforced_and_no_message_is_lost);
 
 async fn no_work_is_sent_twice_unforced_and_no_message_is_lost(store: Store) {
-    let seed = std::env::var("NIXIE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let seed = std::env::var("NIXIE_TEST_SEED").map_or(2, |seed| seed.parse().unwrap());
     let mut world = World::new(store, seed).await;
     for step in 0..STEPS {
         // Old work gives way to new, or soon all of it would be claimed.
@@ -363,7 +363,18 @@ impl World {
             |rival: &Arrival| if rival.attempt > attempt { rival.was_forced } else { was_forced };
         if let Some(rival) = self.arrivals.iter().filter(is_rival).find(|rival| !is_excused(rival))
         {
-            panic!("message {} repeats the work of {}", work.id, rival.message);
+            let told = |content: &Content| {
+                (content.envelope.properties.message_id.clone(), body(content).to_string())
+            };
+            let [ours, theirs] =
+                [[original(work.id), &content], [original(rival.message), &rival.content]];
+            panic!(
+                "message {} {:?} repeats the work of {} {:?}",
+                work.id,
+                ours.map(told),
+                rival.message,
+                theirs.map(told)
+            );
         }
         if self.arrivals.iter().any(|other| is_rival(&other)) {
             self.note("forced");

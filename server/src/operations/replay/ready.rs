@@ -10,7 +10,7 @@ use crate::{
     frameworks::Replay,
     message::{
         Content,
-        dedup::{self, Identity, Work},
+        dedup::{self, SentKeys, Work},
         digest::Digest,
         facts::Facts,
         outgoing::{self, Address, Change, Route},
@@ -136,14 +136,7 @@ impl<'a> Described<'a> {
         let mut changes = self.cautions(&target, route);
         let Self { nixie, candidate, facts, .. } = self;
         let Candidate {
-            id,
-            revision,
-            dedup_key,
-            business_key,
-            order_key,
-            captured_from,
-            mut content,
-            ..
+            id, revision, captured_keys, order_key, captured_from, mut content, ..
         } = candidate;
 
         let origin = nixie.origins.of(&target, facts.origin.as_deref());
@@ -167,11 +160,10 @@ impl<'a> Described<'a> {
         let new_id = new_id.as_deref();
         let revision_key = facts.dedup_key(&content.body);
         let sent_key = new_id.map_or(revision_key, dedup::id_key);
-        let versions = [(dedup_key, business_key), (revision_key, business), (sent_key, business)];
-        let versions = versions.map(|(own, business)| Identity { own, business });
+        let sent = SentKeys { own: [revision_key, sent_key], has_id, business };
         let work = Work {
             id,
-            keys: dedup::claimed_keys(versions, has_id, &target),
+            keys: dedup::claimed_keys(captured_keys, sent, &target),
             fingerprint,
             identified: has_id || business.is_some(),
             business_key: business.map(|key| dedup::scoped(&key, &target)),
@@ -193,7 +185,12 @@ impl<'a> Described<'a> {
         nixie.frameworks.prepare(&mut replay);
         changes.extend(replay.changes);
         let (envelope, routing_key) = (&mut content.envelope, &routing_key);
-        changes.extend(outgoing::renew(envelope, attempt, &business.unwrap_or(dedup_key), new_id));
+        changes.extend(outgoing::renew(
+            envelope,
+            attempt,
+            &business.unwrap_or(captured_keys.dedup_key),
+            new_id,
+        ));
         changes.extend(outgoing::address(
             envelope,
             &Address { queue: &target.queue, route, routing_key, user },
