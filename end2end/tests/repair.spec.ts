@@ -19,7 +19,8 @@ test("one edit repairs its group, which is then replayed", async ({ page, broker
   await expect(plan.getByLabel("Only if it is")).toHaveValue('"XXX"');
   await expect(plan.locator(".verdicts li")).toHaveText([
     /2 messages to be repaired/,
-    /2 messages left alone.*nothing to change/,
+    /1 message left alone.*An edit has already/,
+    /1 message left alone.*There is nothing to change/,
   ]);
   await expect(plan.locator('[data-change="added"]').first()).toContainText('"currency": "EUR"');
   await plan.getByRole("button", { name: "Repair 2 messages" }).click();
