@@ -23,8 +23,8 @@ CREATE TABLE word_index (rowid BIGINT PRIMARY KEY, words TEXT NOT NULL);
 CREATE INDEX word_index_by_word ON word_index USING gin (string_to_array(words COLLATE "C", ' '));
 
 -- One row. Later messages are not in the index yet.
-CREATE TABLE word_index_progress (last_message_id BIGINT NOT NULL, rules BYTEA);
-INSERT INTO word_index_progress VALUES (0, NULL);
+CREATE TABLE word_index_progress (last_message_id BIGINT NOT NULL);
+INSERT INTO word_index_progress VALUES (0);
 
 -- Stands in for the index: one for each batch of capture that it has not reached.
 CREATE TABLE sieves (

@@ -24,8 +24,8 @@ CREATE VIRTUAL TABLE word_index USING fts5 (
 );
 
 -- One row. Later messages are not in the index yet.
-CREATE TABLE word_index_progress (last_message_id INTEGER NOT NULL, rules BLOB) STRICT;
-INSERT INTO word_index_progress VALUES (0, NULL);
+CREATE TABLE word_index_progress (last_message_id INTEGER NOT NULL) STRICT;
+INSERT INTO word_index_progress VALUES (0);
 
 -- Stands in for the index: one for each batch of capture that it has not reached.
 CREATE TABLE sieves (

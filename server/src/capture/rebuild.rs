@@ -28,7 +28,7 @@ pub async fn adopt_rules(nixie: &Nixie) -> Result<()> {
     if !nixie.has_current_rules(&mut writer).await? {
         let rebuilt_through = (writer.last_message_id().await? > 0).then_some(0);
         writer.set_derivation(&Derivation { rules: Some(nixie.rules), rebuilt_through }).await?;
-        writer.restart_index_unless_made_by(&nixie.rules).await?;
+        writer.restart_index().await?;
         rekey_groups(nixie, &mut writer).await?;
     }
     Ok(writer.commit().await?)

@@ -6,7 +6,6 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{FutureExt, TryFutureExt};
 use nixie_api::{Target, Timestamp};
 use tracing::{error, warn};
 
@@ -49,22 +48,20 @@ async fn keep_asking(nixie: &Nixie, lease: &Lease) -> Result<()> {
     loop {
         let mut reader = nixie.store.read().await?;
         let mut due = reader.attempts_to_check(now()).await?;
-        let due = if due.is_empty() {
-            Vec::new()
-        } else {
-            take_with_contents(&mut reader, &mut due).await?
-        };
+        let due = take_with_contents(&mut reader, &mut due).await?;
         drop(reader);
-        let pause = if due.is_empty() { POLL } else { Duration::ZERO };
-        let round = ask(nixie, lease, &due).and_then(|()| tokio::time::sleep(pause).map(Ok));
+        let round = async {
+            if due.is_empty() {
+                tokio::time::sleep(POLL).await;
+                return Ok(());
+            }
+            ask(nixie, lease, &due).await
+        };
         nixie.shutdown.run_until_cancelled(round).await.ok_or(Error::Interrupted)??;
     }
 }
 
 async fn ask(nixie: &Nixie, lease: &Lease, due: &[(Attempt, Content)]) -> Result<()> {
-    if due.is_empty() {
-        return Ok(());
-    }
     let questions: Vec<_> = due
         .iter()
         .filter_map(|(attempt, sent)| Some((attempt, question(nixie, attempt, sent)?)))

@@ -7,7 +7,7 @@ use super::{
     sql::{Rows, list, sql},
 };
 
-use crate::{message::digest::Digest, query::Sieve};
+use crate::query::Sieve;
 
 /// Bounds the memory of a search, as one sieve may take megabytes.
 const SIEVES_AT_ONCE: usize = 64;
@@ -79,13 +79,9 @@ impl Writer {
     }
 
     /// The old entries stay until they are replaced, but count for nothing.
-    pub async fn restart_index_unless_made_by(&mut self, rules: &Digest) -> Result<()> {
-        let restart = "UPDATE word_index_progress SET last_message_id = 0, rules = ?
-            WHERE rules IS DISTINCT FROM ?";
-        if self.change(sql!(restart, rules, rules)).await? > 0 {
-            self.run(sql!("DELETE FROM sieves")).await?;
-        }
-        Ok(())
+    pub async fn restart_index(&mut self) -> Result<()> {
+        self.run(sql!("UPDATE word_index_progress SET last_message_id = 0")).await?;
+        self.run(sql!("DELETE FROM sieves")).await
     }
 
     /// Takes a batch that [`Reader::unindexed`] gave. A message that was edited meanwhile stays stale.
