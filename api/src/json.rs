@@ -30,13 +30,14 @@ pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn string_length(text: &str) -> Option<usize> {
-    let mut escaped = false;
-    let closes = |byte| {
-        let closes = byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        closes
-    };
-    text.bytes().skip(1).position(closes).map(|inner| inner + 2)
+    let mut length = 1;
+    loop {
+        length += memchr::memchr2(b'"', b'\\', text.as_bytes().get(length..)?)? + 1;
+        if text.as_bytes()[length - 1] == b'"' {
+            return Some(length);
+        }
+        length += 1;
+    }
 }
 
 /// Indents JSON, changing nothing but the white space between tokens. It can grow many times over,

@@ -243,6 +243,14 @@ pub struct OperationItem {
     pub outcome: Outcome,
     /// Why it has that outcome or, while it is pending, that verdict.
     pub reason: Option<String>,
+    /// The plan's reason for a program: words such as `twin_in_doubt`, separated by spaces.
+    pub codes: Option<String>,
     /// The twin that the reason speaks of.
     pub related_id: Option<MessageId>,
+}
+
+impl OperationItem {
+    pub fn has_code(&self, code: &str) -> bool {
+        self.codes.as_ref().is_some_and(|codes| codes.split(' ').any(|own| own == code))
+    }
 }

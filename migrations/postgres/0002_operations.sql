@@ -26,6 +26,7 @@ CREATE TABLE operation_items (
     verdict TEXT NOT NULL,
     outcome TEXT NOT NULL,
     reason TEXT,
+    codes TEXT,
     related_id BIGINT,
     finished_at BIGINT,
     PRIMARY KEY (operation_id, message_id)

@@ -26,6 +26,7 @@ CREATE TABLE operation_items (
     verdict TEXT NOT NULL,
     outcome TEXT NOT NULL,
     reason TEXT,
+    codes TEXT,
     related_id INTEGER,
     finished_at INTEGER,
     PRIMARY KEY (operation_id, message_id)

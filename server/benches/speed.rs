@@ -17,6 +17,8 @@ use support::*;
 
 const PATIENCE: Duration = Duration::from_mins(30);
 const WINDOW: usize = 500;
+/// As capture's.
+const PREFETCH: u16 = 8000;
 const TURNS: usize = 5;
 const SMALL: usize = 10_000;
 /// How many more arrive while the requests are timed again.
@@ -212,7 +214,7 @@ async fn publish(broker: &Broker, queue: &str, numbers: Range<usize>) -> Duratio
 
 /// Acknowledges and stores nothing.
 async fn drain(broker: &Broker, queue: &str, count: usize) {
-    broker.channel.basic_qos(2000, Default::default()).await.unwrap();
+    broker.channel.basic_qos(PREFETCH, Default::default()).await.unwrap();
     let (options, arguments) = Default::default();
     let consumer = broker.channel.basic_consume(queue.into(), "bare".into(), options, arguments);
     let mut batches = consumer.await.unwrap().take(count).chunks(WINDOW);

@@ -61,13 +61,10 @@ impl Entry {
     fn new(settings: Settings, folder: &Path) -> anyhow::Result<Self> {
         let Settings { queue, broker, vhost, business_key, ordering_key, schema, check, .. } =
             settings;
-        if settings.strict && (business_key.is_empty() || check.is_none()) {
-            bail!("`strict` needs a `business_key` and a `check`");
-        }
         if settings.claim_window.is_some_and(|window| window.is_zero()) {
             bail!("a `claim_window` of nothing would let every duplicate through");
         }
-        let check = check.map(|check| Check::new(check, &business_key, folder).map(Arc::new));
+        let check = check.map(|check| Check::new(check, folder).map(Arc::new));
         Ok(Self {
             queue: Pattern::with_stars(&queue),
             scope: (queue, broker, vhost),
@@ -86,6 +83,14 @@ impl Entry {
         [queue.contains('*'), queue == "*", vhost.is_none(), broker.is_none()]
     }
 
+    /// Whether it applies wherever the other does.
+    fn covers(&self, other: &Self) -> bool {
+        let ((_, broker, vhost), (queue, its_broker, its_vhost)) = (&self.scope, &other.scope);
+        self.queue.matches(queue)
+            && (broker.is_none() || broker == its_broker)
+            && (vhost.is_none() || vhost == its_vhost)
+    }
+
     fn is_in(&self, broker: &str, vhost: &str) -> bool {
         let (_, own_broker, own_vhost) = &self.scope;
         own_broker.as_ref().is_none_or(|own| own == broker)
@@ -100,6 +105,10 @@ pub struct Origin<'a>(Vec<&'a Entry>);
 impl Origin<'_> {
     pub fn is_strict(&self) -> bool {
         self.0.iter().any(|entry| entry.strict)
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.fields(|entry| &entry.ordering_key).is_some()
     }
 
     pub fn is_idempotent(&self) -> bool {
@@ -134,8 +143,9 @@ impl Origin<'_> {
     /// `None` without a check. The error is a sentence.
     pub fn question(&self, text: &Text<'_>, facts: &Facts) -> Option<Result<Question, String>> {
         let check = self.check()?;
-        Some(match Field::values(&check.fields, text, facts) {
-            Ok(values) => Ok(Question { check: check.clone(), values }),
+        let fields = check.fields(self.fields(|entry| &entry.business_key));
+        Some(match Field::values(fields, text, facts) {
+            Ok(values) => Ok(Question { check: check.clone(), fields: fields.into(), values }),
             Err(field) => Err(format!("It has no value for {field}.")),
         })
     }
@@ -178,6 +188,14 @@ impl Origins {
         for (index, origin) in origins.iter().enumerate() {
             if origins[..index].iter().any(|earlier| earlier.scope == origin.scope) {
                 bail!("the origin {:?} is given twice; make one entry of the two", origin.scope.0);
+            }
+            let with_broader = Origin(origins.iter().filter(|one| one.covers(origin)).collect());
+            let key = with_broader.fields(|entry| &entry.business_key);
+            if origin.strict && (key.is_none() || with_broader.check().is_none()) {
+                bail!(
+                    "the origin {:?} is `strict`, so it or a broader one needs a `business_key` and a `check`",
+                    origin.scope.0
+                );
             }
         }
         Ok(Self(origins))
@@ -226,6 +244,10 @@ impl Origins {
 
     pub fn have_checks(&self) -> bool {
         self.0.iter().any(|origin| origin.check.is_some())
+    }
+
+    pub fn have_ordering_keys(&self) -> bool {
+        self.0.iter().any(|origin| !origin.ordering_key.is_empty())
     }
 
     /// Differs between configs that could give a message other keys.

@@ -52,6 +52,9 @@ struct QueueInfo {
     effective_policy_definition: Option<Value>,
     messages_ready: Option<u64>,
     message_bytes_ready: Option<u64>,
+    messages_unacknowledged: Option<u64>,
+    #[serde(default)]
+    message_stats: Value,
 }
 
 impl QueueInfo {
@@ -135,6 +138,12 @@ impl Management {
             last_counted: info.messages_ready.zip(info.message_bytes_ready),
             knows_policy: info.shape().knows_policy,
         })
+    }
+
+    pub async fn is_stuck(&self, vhost: &str, queue: &str) -> Result<bool> {
+        let info = self.queue(vhost, queue).await?;
+        let acknowledging = info.message_stats["ack_details"]["rate"].as_f64() > Some(0.0);
+        Ok(info.messages_unacknowledged > Some(0) && !acknowledging)
     }
 
     pub async fn topology(&self, vhost: &str) -> Result<Topology> {

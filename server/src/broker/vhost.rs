@@ -150,6 +150,12 @@ impl Vhost {
         }
     }
 
+    /// Whether the management API tells that its consumers hold messages, and acknowledge none.
+    pub async fn is_stuck(&self, queue: &str) -> bool {
+        let Some(management) = &self.management else { return false };
+        management.is_stuck(self.name(), queue).await.unwrap_or(false)
+    }
+
     /// Asks the management API, unless it was asked within `max_age`.
     pub async fn topology(&self, max_age: Duration) -> Result<Arc<Topology>> {
         let no_api = || Error::Refused("Nixie can look for queues only with --management.".into());

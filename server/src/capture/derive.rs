@@ -7,6 +7,7 @@ use nixie_api::Target;
 use crate::{
     Nixie,
     message::{Content, dedup, digest::Digest, facts::Facts},
+    origins::Origin,
     query::Text,
     store::Derived,
 };
@@ -67,7 +68,7 @@ pub fn edited_order_key(
     origin: Option<&String>,
     edited: &Content,
 ) -> Option<Digest> {
-    let entry = nixie.origin(queue, origin)?;
+    let entry = nixie.origin(queue, origin).filter(Origin::is_ordered)?;
     let facts = nixie.frameworks.read(edited, &queue.queue);
     let key = entry.ordering_key(&Text::of(edited, &facts, &nixie.decoder), &facts)?;
     Some(dedup::scoped(&key, &Target { queue: origin?.clone(), ..queue.clone() }))

@@ -130,7 +130,9 @@ async fn rebuild(nixie: &Nixie, lease: &Lease) -> Result<()> {
         let derivation = writer.derivation().await?;
         if (derivation.rules, derivation.rebuilt_through) == (Some(nixie.rules), Some(through)) {
             writer.rederive(&derived).await?;
-            follow_edits(nixie, &mut writer, &ids[..derived.len()]).await?;
+            if nixie.origins.have_ordering_keys() {
+                follow_edits(nixie, &mut writer, &ids[..derived.len()]).await?;
+            }
             let attempts = writer.attempts_of(&ids[..derived.len()]).await?;
             claims::backfill(nixie, &mut writer, attempts).await?;
             let newest = writer.last_message_id().await?;

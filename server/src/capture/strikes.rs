@@ -5,8 +5,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Strikes(pub i64);
 
-/// Two batches, so that one arrives while the other commits. Also a quorum queue's own maximum.
-pub const FULL_PREFETCH: u16 = 2000;
+/// Enough batches that the broker goes on delivering while a commit waits for the disk.
+pub const FULL_PREFETCH: u16 = 8000;
 
 impl Strikes {
     pub const NONE: Self = Self(0);

@@ -3,12 +3,14 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{Answer, Check};
+use crate::query::Field;
 
 /// After this many in a row, a million messages do not go on to wait for a timeout each.
 const MOST_FAILURES: u32 = 2;
 
 pub struct Question {
     pub check: Arc<Check>,
+    pub fields: Vec<Field>,
     pub values: Vec<String>,
 }
 
@@ -27,10 +29,10 @@ impl Asker {
         }
         let mut answers = vec![Err(String::new()); questions.len()];
         for (address, positions) in by_check {
-            let values: Vec<_> = positions.iter().map(|at| &questions[*at].values[..]).collect();
+            let own: Vec<_> = positions.iter().map(|at| questions[*at]).collect();
             let (failures, problem) = self.failures.remove(&address).unwrap_or_default();
             let answered = match failures {
-                ..MOST_FAILURES => questions[positions[0]].check.ask(&values).await,
+                ..MOST_FAILURES => own[0].check.ask(&own).await,
                 _ => Err(problem),
             };
             let answered = answered.unwrap_or_else(|problem| {

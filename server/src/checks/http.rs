@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::{Answer, Status};
-use crate::{credentials::has_stray_at, query::Field};
+use super::{Answer, Question, Status};
+use crate::credentials::has_stray_at;
 
 pub struct Endpoint {
     client: Client,
@@ -35,13 +35,11 @@ impl Endpoint {
         Ok(Self { client: client.build()?, url })
     }
 
-    pub async fn ask(
-        &self,
-        fields: &[Field],
-        questions: &[&[String]],
-    ) -> Result<Vec<Answer>, String> {
-        let item = |values| BTreeMap::from_iter(fields.iter().map(Field::to_string).zip(values));
-        let items = Vec::from_iter(questions.iter().copied().map(item));
+    pub async fn ask(&self, questions: &[&Question]) -> Result<Vec<Answer>, String> {
+        let items = questions.iter().map(|Question { fields, values, .. }| {
+            BTreeMap::from_iter(fields.iter().map(ToString::to_string).zip(values))
+        });
+        let items = Vec::from_iter(items);
         let request = self.client.post(self.url.clone()).json(&json!({"items": items}));
         let response = request.send().await.map_err(|error| {
             let error = anyhow::Error::from(error.without_url());

@@ -30,8 +30,8 @@ pub struct Settings {
 
 pub struct Check {
     records: Records,
-    /// What a question about one message holds.
-    pub fields: Vec<Field>,
+    /// What a question about one message holds. Empty for an endpoint that names none.
+    fields: Vec<Field>,
     timeout: Duration,
     /// How long a message can be with the consumer and not in its records. Only its owner can know.
     pub settle_after: Option<Duration>,
@@ -54,16 +54,12 @@ pub enum Status {
 pub type Answer = Result<Status, String>;
 
 impl Check {
-    /// An endpoint is asked by the business key, unless the settings say otherwise.
-    pub fn new(settings: Settings, business_key: &[Field], folder: &Path) -> anyhow::Result<Self> {
+    pub fn new(settings: Settings, folder: &Path) -> anyhow::Result<Self> {
         let Settings { url, query, fields, headers, timeout, settle_after } = settings;
         let is_http = url.trim().to_ascii_lowercase().starts_with("http");
         let (records, fields) = match (query, fields) {
             (None, fields) if is_http => {
-                let by_id = || vec![Field::MessageId];
-                let fields =
-                    Some(fields.unwrap_or(business_key.into())).filter(|all| !all.is_empty());
-                (Records::Http(http::Endpoint::new(&url, &headers)?), fields.unwrap_or_else(by_id))
+                (Records::Http(http::Endpoint::new(&url, &headers)?), fields.unwrap_or_default())
             }
             (Some(query), None) if !is_http && headers.is_empty() => {
                 let (query, fields) = sql::Query::new(url.trim(), &query, folder)?;
@@ -81,12 +77,23 @@ impl Check {
         })
     }
 
-    /// Takes the values of the fields for each message. The outer error is the whole check's.
-    async fn ask(&self, questions: &[&[String]]) -> Result<Vec<Answer>, String> {
+    /// An endpoint is asked by the business key, unless its settings say otherwise.
+    pub fn fields<'a>(&'a self, business_key: Option<&'a [Field]>) -> &'a [Field] {
+        match &self.fields[..] {
+            [] => business_key.unwrap_or(&[Field::MessageId]),
+            own => own,
+        }
+    }
+
+    /// The outer error is the whole check's.
+    async fn ask(&self, questions: &[&Question]) -> Result<Vec<Answer>, String> {
         let asking = async {
             match &self.records {
-                Records::Sql(query) => query.ask(questions, self.timeout).await,
-                Records::Http(endpoint) => endpoint.ask(&self.fields, questions).await,
+                Records::Sql(query) => {
+                    let values = Vec::from_iter(questions.iter().map(|one| &one.values[..]));
+                    query.ask(&values, self.timeout).await
+                }
+                Records::Http(endpoint) => endpoint.ask(questions).await,
             }
         };
         let answers = tokio::time::timeout(self.timeout, asking).await;

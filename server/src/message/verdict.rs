@@ -25,7 +25,8 @@ pub enum Ruling {
 /// Each with the other message that it speaks of, if there is one.
 pub type Holds = Vec<(Hold, Option<MessageId>)>;
 
-#[derive(Clone, Debug, PartialEq, strum::Display)]
+#[derive(Clone, Debug, PartialEq, strum::Display, strum::EnumDiscriminants)]
+#[strum_discriminants(derive(strum::IntoStaticStr), strum(serialize_all = "snake_case"))]
 pub enum Hold {
     #[strum(to_string = "Another message has the same id but other content or another origin.")]
     OtherBody,
@@ -66,14 +67,13 @@ pub enum Hold {
 }
 
 impl Hold {
-    /// Whether a plan that gave this reason showed it.
-    pub fn is_in(&self, reason: &str) -> bool {
-        match self {
-            Self::Unanswered(_) => reason.contains(&Self::Unanswered(String::new()).to_string()),
-            _ => reason.contains(&self.to_string()),
-        }
+    /// Stored, and so never to change.
+    pub fn code(&self) -> &'static str {
+        HoldDiscriminants::from(self).into()
     }
 }
+
+pub const ALREADY_REPAIRED: &str = "already_repaired";
 
 impl Ruling {
     pub fn in_wrong_state(state: MessageState) -> Self {
@@ -109,6 +109,17 @@ impl Ruling {
             Self::Processed => Some("The consumer's records say that it is done.".into()),
             Self::Held(holds) => Some(all(holds)),
             Self::Blocked(reason) => Some(reason.clone()),
+        }
+    }
+
+    /// What later steps go by, since the words of a reason may change.
+    pub fn codes(&self) -> Option<String> {
+        match self {
+            Self::Forced(holds) | Self::Held(holds) => {
+                Some(Vec::from_iter(holds.iter().map(|(hold, _)| hold.code())).join(" "))
+            }
+            Self::AlreadyRepaired => Some(ALREADY_REPAIRED.into()),
+            _ => None,
         }
     }
 

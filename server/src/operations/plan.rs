@@ -13,7 +13,10 @@ use nixie_api::{
 use super::{job::Job, repair, replay, transition};
 use crate::{
     Result,
-    message::{outgoing::Change, verdict::Ruling},
+    message::{
+        outgoing::Change,
+        verdict::{ALREADY_REPAIRED, Ruling},
+    },
     now,
     query::{self, Query},
     search::Scan,
@@ -97,11 +100,9 @@ impl<'a> Selection<'a> {
                 let items = reader.items(*operation, ItemFilter::default(), *after, BATCH).await?;
                 *after = items.last().map_or(*after, |last| last.id);
                 // The message whose edit a repair was made from is as repaired as the others.
-                let already = Ruling::AlreadyRepaired
-                    .reason()
-                    .filter(|_| job.request.action == Action::Replay);
                 let is_done = |item: &&OperationItem| {
-                    item.outcome == Outcome::Done || (already.is_some() && item.reason == already)
+                    item.outcome == Outcome::Done
+                        || (job.request.action == Action::Replay && item.has_code(ALREADY_REPAIRED))
                 };
                 Ok((!items.is_empty())
                     .then(|| items.iter().filter(is_done).map(|item| item.id).collect()))
@@ -141,7 +142,8 @@ impl Tally {
             }
             Verdict::Unchanged | Verdict::Held | Verdict::Blocked => Outcome::Skipped,
         };
-        OperationItem { id, revision, verdict, outcome, reason, related_id: ruling.related() }
+        let (codes, related_id) = (ruling.codes(), ruling.related());
+        OperationItem { id, revision, verdict, outcome, reason, codes, related_id }
     }
 
     fn summary(self) -> PlanSummary {

@@ -28,26 +28,34 @@ pub(super) async fn plan(job: &Job<'_>, mut ids: &[MessageId]) -> Result<Vec<Pla
     let mut planned = Vec::new();
     while !ids.is_empty() {
         let (taken, revised) = revise(job.nixie, &job.request, ids).await?;
-        for (old, new) in revised {
-            let (id, revision) = (old.id, old.revision);
-            let ruling = match new.err().unwrap_or(Ruling::Apply) {
-                Ruling::Unchanged if revision > 0 && had_the_fault(job, old).await? => {
-                    Ruling::AlreadyRepaired
-                }
-                ruling => ruling,
+        let is_edited_and_fine =
+            |(old, new): &&Revised| old.revision > 0 && matches!(new, Err(Ruling::Unchanged));
+        let edited = Vec::from_iter(revised.iter().filter(is_edited_and_fine).map(|(old, _)| old));
+        let were_faulty = were_faulty(job, &edited).await?;
+        planned.extend(revised.into_iter().map(|(old, new)| {
+            let ruling = match were_faulty.binary_search(&old.id) {
+                Ok(_) => Ruling::AlreadyRepaired,
+                Err(_) => new.err().unwrap_or(Ruling::Apply),
             };
-            planned.push(Planned::new(id, revision, ruling));
-        }
+            Planned::new(old.id, old.revision, ruling)
+        }));
         ids = &ids[taken..];
     }
     Ok(planned)
 }
 
-/// Whether the repair would have changed the message as it came.
-async fn had_the_fault(job: &Job<'_>, edited: Candidate) -> Result<bool> {
-    let original = job.nixie.store.read().await?.content(edited.id, 0).await?;
-    let original = original.map(|content| Candidate { content, ..edited });
-    Ok(original.is_some_and(|original| repaired(job.nixie, &job.request, &original).is_ok()))
+/// Those of the messages that the repair would have changed as they came.
+async fn were_faulty(job: &Job<'_>, mut edited: &[&Candidate]) -> Result<Vec<MessageId>> {
+    let mut faulty = Vec::new();
+    while !edited.is_empty() {
+        let wanted = Vec::from_iter(edited.iter().map(|one| (one.id, 0)));
+        let originals = job.nixie.store.read().await?.first_contents(&wanted, HELD_BYTES).await?;
+        for (one, original) in edited.iter().zip(&originals) {
+            faulty.extend(repaired(job.nixie, &job.request, one, original).map(|_| one.id));
+        }
+        edited = &edited[originals.len()..];
+    }
+    Ok(faulty)
 }
 
 pub(super) async fn run(job: &Job<'_>) -> Result<()> {
@@ -151,7 +159,7 @@ async fn revise(
             Some(None) => return Ok((ids.partition_point(|id| *id < old.id), revised)),
             _ if old.state != Open => Err(Ruling::in_wrong_state(old.state)),
             Some(Some(before)) => before,
-            None => repaired(nixie, request, &old),
+            None => repaired(nixie, request, &old, &old.content),
         };
         revised.push((old, new));
         turn.give_way().await;
@@ -162,15 +170,16 @@ async fn revise(
 fn repaired(
     nixie: &Nixie,
     request: &OperationRequest,
-    old: &Candidate,
+    message: &Candidate,
+    old: &Content,
 ) -> std::result::Result<Content, Ruling> {
-    let is_fixed_header = nixie.frameworks.fixed_headers(&old.content);
-    let new = repair::apply(&request.fixes, &old.content, &nixie.decoder, is_fixed_header)
+    let is_fixed_header = nixie.frameworks.fixed_headers(old);
+    let new = repair::apply(&request.fixes, old, &nixie.decoder, is_fixed_header)
         .map_err(Ruling::Blocked)?;
-    if new.body == old.content.body {
-        return if new.has_headers_of(&old.content) { Err(Ruling::Unchanged) } else { Ok(new) };
+    if new.body == old.body {
+        return if new.has_headers_of(old) { Err(Ruling::Unchanged) } else { Ok(new) };
     }
-    if let Some(origin) = nixie.origin(&old.captured_from, old.origin.as_ref()) {
+    if let Some(origin) = nixie.origin(&message.captured_from, message.origin.as_ref()) {
         origin.check_schema(&new, &nixie.decoder).map_err(Ruling::Blocked)?;
     }
     Ok(new)

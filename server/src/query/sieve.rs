@@ -3,7 +3,6 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{ANY_WORD, Text, words::Words};
@@ -25,11 +24,15 @@ impl Sieve {
         has_time: impl Fn() -> bool,
     ) -> Self {
         let mut sieve = Self { messages: texts.len() as i64, entries: Vec::new() };
-        let mut entries = FxHashSet::default();
+        // Most words repeat, and this spots most repeats for less than a set would cost.
+        let (mut entries, mut recent) = (Vec::new(), vec![None; 1 << 10]);
         for (position, text) in (0..).zip(texts) {
             let part = sieve.part_of(position);
             let mut add = |word: &str| {
-                entries.insert(hash(word) | part);
+                let entry = hash(word) | part;
+                if recent[entry as usize >> 22].replace(entry) != Some(entry) {
+                    entries.push(entry);
+                }
             };
             if !has_time()
                 || catch_unwind(AssertUnwindSafe(|| text.for_each_word(&mut add))).is_err()
@@ -37,8 +40,8 @@ impl Sieve {
                 add(ANY_WORD);
             }
         }
-        let mut entries = Vec::from_iter(entries);
         entries.sort_unstable();
+        entries.dedup();
         sieve.entries = entries.into_iter().flat_map(u32::to_be_bytes).collect();
         sieve
     }

@@ -120,16 +120,18 @@ impl Reader {
         self.integers(sql!(since, list(messages), operation)).await
     }
 
-    /// How many of the operation's messages with these ids have died again.
-    pub async fn second_deaths(
+    /// The operation's attempts at these messages that are in a state other than confirmed.
+    pub async fn count_attempts(
         &mut self,
         operation: OperationId,
         ids: &RangeInclusive<MessageId>,
+        state: AttemptState,
     ) -> Result<i64> {
         self.integer(sql!(
             "SELECT count(*) FROM attempts
-             WHERE state <> 'confirmed' AND state = 'died' AND operation_id = ?
+             WHERE state <> 'confirmed' AND state = ? AND operation_id = ?
                 AND message_id + 0 BETWEEN ? AND ?",
+            state,
             operation,
             *ids.start(),
             *ids.end()
@@ -137,7 +139,7 @@ impl Reader {
         .await
     }
 
-    /// The same for a consumer that drops our header: twins that were captured since that message.
+    /// Second deaths at a consumer that drops our header: twins that were captured since that message.
     pub async fn unlinked_deaths(
         &mut self,
         operation: OperationId,

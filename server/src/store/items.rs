@@ -63,7 +63,7 @@ impl Reader {
         limit: usize,
     ) -> Result<Vec<OperationItem>> {
         let sql = sql!(
-            "SELECT message_id AS id, revision, verdict, outcome, reason, related_id
+            "SELECT message_id AS id, revision, verdict, outcome, reason, codes, related_id
              FROM operation_items WHERE operation_id = ? AND message_id > ?",
             operation,
             after
@@ -92,8 +92,8 @@ impl Reader {
     /// The actor is whoever started the operation, which its first audit entry records.
     pub async fn finished_items_of(&mut self, message: MessageId) -> Result<Vec<MessageItem>> {
         self.all(sql!(
-            "SELECT i.message_id AS id, i.revision, i.verdict, i.outcome, i.reason, i.related_id,
-                    i.operation_id, o.request, coalesce(i.finished_at, o.started_at) AS at,
+            "SELECT i.message_id AS id, i.revision, i.verdict, i.outcome, i.reason, i.codes,
+                    i.related_id, i.operation_id, o.request, coalesce(i.finished_at, o.started_at) AS at,
                 (SELECT max(target) FROM attempts
                  WHERE message_id = i.message_id AND operation_id = o.id) AS target,
                     (SELECT actor FROM audit WHERE operation_id = o.id ORDER BY id LIMIT 1) AS actor
@@ -129,10 +129,11 @@ impl Writer {
             .column(|item| item.verdict)
             .column(|item| item.outcome)
             .column(|item| item.reason.as_ref())
+            .column(|item| item.codes.as_ref())
             .column(|item| item.related_id);
         self.run(sql!(
             "INSERT INTO operation_items
-                (operation_id, message_id, revision, verdict, outcome, reason, related_id) ?",
+                (operation_id, message_id, revision, verdict, outcome, reason, codes, related_id) ?",
             rows
         ))
         .await?;

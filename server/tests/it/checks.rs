@@ -276,3 +276,15 @@ async fn the_records_settle_doubt_and_an_idempotent_origin_resends(database: Dat
         (1, 0)
     );
 }
+
+#[tokio::test]
+async fn an_endpoint_is_asked_by_the_key_of_another_entry_and_serves_its_strictness() {
+    let (records, database) = (Endpoint::default(), Database::sqlite());
+    let config = records.serve().await;
+    let (key, check) = config.split_once('\n').unwrap();
+    records.set("working", &["1"]);
+    let origins = format!("strict = true\n{key}\n[[origins]]\nqueue = '*'\n{check}");
+    let (broker, server) = start_with(&database, &origins).await;
+    let ids = dead_letters(&broker, &server, &[order(json!(1)), order(json!(2))]).await;
+    assert_eq!(json!(server.plan_replay(&ids).await.plan), json!({"processed": 1, "send": 1}));
+}

@@ -99,6 +99,40 @@ async fn a_consumer_that_fails_late_sees_only_the_first_steps() {
     assert_eq!(paused.outcome.done, 11);
 }
 
+/// A consumer that prefetches all that it can get takes the ramp's messages, and fails at them after that.
+async fn fail_after(more: &[&str], slow_work: impl AsyncFn(&Broker, &Server, &Operation)) {
+    let (broker, database) = (Broker::new().await, Database::sqlite());
+    let server = Server::start(&broker.url(), &database, more).await;
+    let ids = dead_letters(&broker, &server, &numbered(400)).await;
+    let mut consumer = broker.subscribe("work").await;
+    let plan = server.plan(json!({"action": "replay", "ids": ids})).await;
+    server.steer(plan.id, "start").await;
+    let held: Vec<_> = consumer.by_ref().take(111).collect().await;
+    slow_work(&broker, &server, &plan).await;
+    let all = BasicNackOptions { multiple: true, requeue: false };
+    held[110].as_ref().unwrap().nack(all).await.unwrap();
+    assert_eq!(server.reaches(plan.id, Paused).await.outcome.done, 111);
+}
+
+#[tokio::test]
+async fn a_consumer_that_prefetches_and_takes_seconds_to_fail_sees_only_the_first_steps() {
+    // Another ramp takes three seconds, where nobody consumes.
+    fail_after(&[], async |broker, server, _| {
+        broker.declare("other", &[]).await;
+        server.perform(json!({"action": "replay", "query": "id:>200", "target": "other"})).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn with_the_management_api_the_ramp_outlasts_a_consumer_that_hangs() {
+    fail_after(&["--management", &Broker::management_url()], async |_, server, plan| {
+        let is_stuck = |note: &String| note.contains("finishes none");
+        server.operation_once(plan.id, |running| running.note.as_ref().is_some_and(is_stuck)).await;
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn a_full_target_pauses_the_replay_and_loses_nothing() {
     let (broker, database) = (Broker::new().await, Database::sqlite());

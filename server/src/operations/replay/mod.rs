@@ -6,6 +6,7 @@ mod judge;
 mod model;
 mod pace;
 mod planner;
+mod ramp;
 mod ready;
 mod recovery;
 mod room;

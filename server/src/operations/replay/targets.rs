@@ -204,11 +204,9 @@ impl<'a> Targets<'a> {
         self.surveyed.get(target)?.as_ref().ok().map(|(_, depth)| *depth)
     }
 
-    /// Whether it has consumers, and messages that they have yet to get to.
-    pub async fn is_catching_up(&mut self, target: &Target) -> bool {
-        let depth =
-            async { self.publisher(self.vhost_of(target)).await?.depth(&target.queue).await };
-        matches!(depth.await, Ok(Ok(Depth { ready: 1.., consumers: 1.. })))
+    /// `None` if the broker does not tell.
+    pub async fn present_depth(&mut self, target: &Target) -> Option<Depth> {
+        self.publisher(self.vhost_of(target)).await.ok()?.depth(&target.queue).await.ok()?.ok()
     }
 
     /// After anything but a confirm, the queue or its binding may be gone: ask again.

@@ -132,20 +132,23 @@ impl Window {
     }
 }
 
-/// A force covers only what its plan showed. Only a forced item has a reason to be sent.
+/// A force covers only what its plan showed.
 fn was_forced(item: &OperationItem, holds: &Holds) -> bool {
-    let Some(reason) = &item.reason else { return false };
-    let by_order_alone = Ruling::Forced(vec![(Hold::Behind, None)]).reason().unwrap_or_default();
     holds.iter().all(|(hold, other)| match hold {
         Hold::TwinDiscarded | Hold::TwinEdited => item.related_id == *other,
         Hold::Behind
         | Hold::InProgress
         | Hold::TwoConfigs
         | Hold::OriginalRecorded
-        | Hold::Unanswered(_) => hold.is_in(reason),
+        | Hold::Unanswered(_) => item.has_code(hold.code()),
         // Which of the holds by a twin it is can change as the twins before it are sent.
-        _ => item.related_id.is_some() && !reason.starts_with(&by_order_alone),
+        _ => item.related_id.is_some() && !has_only_order_ahead(item),
     })
+}
+
+/// A hold by a twin would come before the one by order.
+fn has_only_order_ahead(item: &OperationItem) -> bool {
+    item.codes.as_ref().is_none_or(|codes| codes.starts_with(Hold::Behind.code()))
 }
 
 /// By both clocks: the monotonic one misses a suspend, and the other can be set back.

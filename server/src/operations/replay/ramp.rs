@@ -1,0 +1,168 @@
+//! Sends 1, 10 and 100 messages before the rest, and pauses a replay whose messages die again.
+
+use std::{
+    collections::HashSet,
+    num::NonZeroU32,
+    ops::RangeInclusive,
+    time::{Duration, Instant},
+};
+
+use nixie_api::{MessageId, Target};
+
+use super::{pace::GLANCE, targets::Targets, window::Sent};
+use crate::{Result, broker::Depth, message::state::AttemptState, operations::job::Job};
+
+/// How many have been sent when it stops to watch.
+const STOPS: [usize; 3] = [1, 11, 111];
+const LAST_STOP: usize = STOPS[2];
+/// How long a consumer may take to get to a message, or to fail at it, unseen.
+const SLOW_CONSUMER: Duration = Duration::from_secs(10);
+/// The same for one that is seen to hold its messages. Most clients' timeouts are shorter.
+const STUCK_CONSUMER: Duration = Duration::from_secs(70);
+/// Fewer would make one bad message look like a consumer that has broken.
+const TELLING_COUNT: usize = 20;
+
+const WATCHING: &str = "Watching whether the first messages fail again.";
+const STUCK: &str = "Watching a consumer that holds its messages and finishes none.";
+
+pub struct Ramp {
+    /// What this worker has sent. Whoever resumed the operation has seen what came before.
+    all: Step,
+    /// The same, as it stood at each stop.
+    steps: Vec<Step>,
+    targets: HashSet<Target>,
+    /// When it reached the stop where it stands.
+    watching_since: Option<Instant>,
+    /// How many had been sent, and had died, a short while ago.
+    lately: (usize, i64),
+    /// The time and the newest message, when the first was about to be sent.
+    began: (Instant, MessageId),
+    counted_deaths_at: Instant,
+}
+
+#[derive(Clone)]
+struct Step {
+    sent: usize,
+    ids: RangeInclusive<MessageId>,
+}
+
+impl Ramp {
+    pub fn new() -> Self {
+        Self {
+            all: Step { sent: 0, ids: 0..=0 },
+            steps: Vec::new(),
+            targets: HashSet::new(),
+            watching_since: None,
+            lately: (0, 0),
+            began: (Instant::now(), 0),
+            counted_deaths_at: Instant::now(),
+        }
+    }
+
+    pub fn count(&mut self, Sent { id, target, .. }: &Sent) {
+        let Step { sent, ids } = &self.all;
+        let first = if *sent == 0 { *id } else { *id.min(ids.start()) };
+        self.all = Step { sent: sent + 1, ids: first..=*id.max(ids.end()) };
+        self.watching_since = None;
+        if self.all.sent <= LAST_STOP {
+            self.targets.insert(target.clone());
+        }
+    }
+
+    /// How many may go now. `None` if it has watched for a moment instead.
+    pub async fn allowance(
+        &mut self,
+        job: &Job<'_>,
+        targets: &mut Targets<'_>,
+        seconds: Option<NonZeroU32>,
+    ) -> Result<Option<usize>> {
+        let sent = self.all.sent;
+        if sent == 0 {
+            self.began = (Instant::now(), job.nixie.store.read().await?.last_message_id().await?);
+        } else if STOPS.contains(&sent) && self.steps.last().is_none_or(|step| step.sent < sent) {
+            self.steps.push(self.all.clone());
+            self.watching_since = Some(Instant::now());
+        } else if self.watching_since.is_some() || self.counted_deaths_at.elapsed() >= GLANCE {
+            // After the ramp, one bad message among the first no longer stands for the rest.
+            self.steps.retain(|step| step.sent > 1 || sent <= LAST_STOP);
+            self.check_deaths(job).await?;
+        }
+        if let Some(since) = self.watching_since {
+            if let Some(note) = self.why_to_watch(job, targets, since.elapsed(), seconds).await? {
+                return job.wait(note, GLANCE).await.map(|()| None);
+            }
+            self.watching_since = None;
+        }
+        Ok(Some(STOPS.iter().find(|stop| **stop > sent).map_or(usize::MAX, |stop| stop - sent)))
+    }
+
+    async fn why_to_watch(
+        &self,
+        job: &Job<'_>,
+        targets: &mut Targets<'_>,
+        watched: Duration,
+        seconds: Option<NonZeroU32>,
+    ) -> Result<Option<&'static str>> {
+        if watched.as_secs() < seconds.map_or(1, |seconds| seconds.get().into()) {
+            return Ok(Some(WATCHING));
+        }
+        // AMQP does not tell whether a consumer has finished what it took, so only time or proof can.
+        let may_fail_late = self.all.sent == LAST_STOP && seconds.is_none() && {
+            let mut reader = job.nixie.store.read().await?;
+            let proved = reader.count_attempts(job.id, &self.all.ids, AttemptState::Proved);
+            proved.await? * 2 < LAST_STOP as i64
+        };
+        let since_first = self.began.0.elapsed();
+        for target in &self.targets {
+            let Some(Depth { ready, consumers: 1.. }) = targets.present_depth(target).await else {
+                continue;
+            };
+            if (ready > 0 && watched < SLOW_CONSUMER)
+                || (may_fail_late && since_first < SLOW_CONSUMER)
+            {
+                return Ok(Some(WATCHING));
+            } else if may_fail_late
+                && since_first < STUCK_CONSUMER
+                && targets.vhost_of(target).is_stuck(&target.queue).await
+            {
+                return Ok(Some(STUCK));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn deaths(&self, job: &Job<'_>, Step { ids, .. }: &Step) -> Result<i64> {
+        let mut reader = job.nixie.store.read().await?;
+        let linked = reader.count_attempts(job.id, ids, AttemptState::Died).await?;
+        // This reads all that has been captured meanwhile, so only the first steps can afford it.
+        Ok(match self.all.sent <= LAST_STOP {
+            true => linked + reader.unlinked_deaths(job.id, ids, self.began.1).await?,
+            false => linked,
+        })
+    }
+
+    /// The early steps count by themselves too, since a slow consumer has only got to those. So do
+    /// the latest messages, since a consumer can break halfway.
+    async fn check_deaths(&mut self, job: &Job<'_>) -> Result<()> {
+        self.counted_deaths_at = Instant::now();
+        let (sent, died) = (self.all.sent, self.deaths(job, &self.all).await?);
+        let mut samples = vec![("", sent, died)];
+        for step in self.steps.iter().rev() {
+            samples.push(("first ", step.sent, self.deaths(job, step).await?));
+        }
+        if sent >= self.lately.0 + TELLING_COUNT {
+            let (sent_before, died_before) = std::mem::replace(&mut self.lately, (sent, died));
+            let sent = sent - sent_before;
+            samples.push(("last ", sent, (died - died_before).min(sent as i64)));
+        }
+        match samples.into_iter().find(|(_, sent, died)| died * 2 > *sent as i64) {
+            Some((which, sent, died)) => {
+                job.pause(&format!(
+                    "{died} of the {which}{sent} sent failed again. Fix the cause, then resume."
+                ))
+                .await
+            }
+            None => Ok(()),
+        }
+    }
+}
