@@ -29,6 +29,9 @@ words! {
         Edit,
         /// A group got a note or an owner.
         Annotate,
+        SaveSearch,
+        DeleteSearch,
+        Export,
         StartCapture,
         StopCapture,
         ResumeCapture,
@@ -66,5 +69,7 @@ pub struct AuditEntry {
     pub reason: Option<String>,
     /// Set where the action concerned exactly one message.
     pub message_id: Option<MessageId>,
+    /// The revision that an edit made.
+    pub revision: Option<i64>,
     pub operation_id: Option<OperationId>,
 }

@@ -4,7 +4,7 @@
 use serde::de::IgnoredAny;
 
 /// Past this, indentation would outgrow the text many times over.
-const MAX_DEPTH: usize = 64;
+pub const MAX_DEPTH: usize = 64;
 
 /// Says what is wrong with the text as JSON, and where.
 pub fn check(text: &str) -> Result<(), serde_json::Error> {

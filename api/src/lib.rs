@@ -26,7 +26,9 @@ mod queue;
 mod repair;
 mod reply;
 mod revision;
+mod search;
 mod session;
+mod status;
 mod time;
 
 pub use audit::*;
@@ -39,7 +41,9 @@ pub use queue::*;
 pub use repair::*;
 pub use reply::*;
 pub use revision::*;
+pub use search::*;
 pub use session::*;
+pub use status::*;
 pub use time::*;
 
 pub type GroupId = i64;

@@ -16,6 +16,13 @@ words! {
     }
 }
 
+impl MessageState {
+    /// Whether Nixie or a person has yet to decide what becomes of it.
+    pub fn is_unfinished(self) -> bool {
+        matches!(self, Self::Open | Self::Replaying | Self::InDoubt)
+    }
+}
+
 /// A message as a list shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
@@ -44,6 +51,10 @@ pub struct Message {
     pub published_at: Option<Timestamp>,
     pub failed_at: Option<Timestamp>,
     pub captured_at: Timestamp,
+    /// Its value for each `column` that a list was asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub columns: Vec<Option<String>>,
 }
 
 impl Message {

@@ -200,6 +200,8 @@ pub struct TargetLoad {
 /// The messages of a plan that share a verdict, a target and a reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanLine {
+    /// What the operation's items are asked for by.
+    pub id: i64,
     pub verdict: Verdict,
     pub target: Option<Target>,
     pub reason: Option<String>,
@@ -239,6 +241,8 @@ pub struct OperationItem {
     pub id: MessageId,
     /// The revision that was planned.
     pub revision: i64,
+    /// Of the plan.
+    pub line: i64,
     pub verdict: Verdict,
     pub outcome: Outcome,
     /// Why it has that outcome or, while it is pending, that verdict.

@@ -36,8 +36,9 @@ pub struct Diff {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DiffLine {
     pub change: LineChange,
-    /// In the older body for a removed line, else in the newer.
-    pub number: usize,
+    /// Its number in the older body, and in the newer.
+    pub before: Option<usize>,
+    pub after: Option<usize>,
     pub text: String,
 }
 

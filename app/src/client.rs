@@ -5,7 +5,7 @@ use nixie_api::{Edit, MessageId, Problem, SavedRevision};
 use serde::{Serialize, de::DeserializeOwned};
 use web_sys::{AbortSignal, File};
 
-use crate::session;
+use crate::{links, session};
 
 pub type Result<T> = std::result::Result<T, Problem>;
 
@@ -13,11 +13,15 @@ pub const UNAUTHORIZED: u16 = 401;
 pub const STALE: u16 = 412;
 
 pub fn url(path: &str) -> String {
-    format!("/api/v1{path}")
+    links::to(&format!("/api/v1{path}"))
 }
 
 pub async fn get<T: DeserializeOwned>(path: &str, abort: Option<&AbortSignal>) -> Result<T> {
     parse(send(Request::get(&url(path)).abort_signal(abort).build()).await?).await
+}
+
+pub async fn delete(path: &str) -> Result<()> {
+    send(Request::delete(&url(path)).build()).await.map(drop)
 }
 
 pub async fn get_bytes(path: &str) -> Result<Vec<u8>> {
@@ -79,8 +83,11 @@ async fn send(request: std::result::Result<Request, gloo_net::Error>) -> Result<
 }
 
 async fn parse<T: DeserializeOwned>(response: Response) -> Result<T> {
-    let text = response.text().await.map_err(unreachable)?;
-    let mut json = serde_json::Deserializer::from_str(&text);
+    from_json(&response.text().await.map_err(unreachable)?)
+}
+
+pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
+    let mut json = serde_json::Deserializer::from_str(text);
     // A header may nest 64 deep, and each level is two in JSON.
     json.disable_recursion_limit();
     T::deserialize(&mut json)

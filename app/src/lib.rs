@@ -2,22 +2,27 @@
 
 mod client;
 mod components;
+mod dom;
 mod links;
+mod list;
+mod live;
 mod pages;
 mod plan;
 mod remote;
+mod search;
 mod session;
+mod shell;
 mod words;
 
 use leptos::prelude::*;
 use leptos_router::{
-    components::{Redirect, Route, Router, Routes},
+    components::{Route, Router, Routes},
     path,
 };
 use wasm_bindgen::prelude::wasm_bindgen;
 
-use components::Shell;
 use session::SessionGate;
+use shell::Shell;
 
 #[wasm_bindgen(start)]
 fn start() {
@@ -27,13 +32,14 @@ fn start() {
 
 #[component]
 fn App() -> impl IntoView {
-    let home = || view! { <Redirect path="/messages" options=links::replacing() /> };
+    let home = || request_animation_frame(|| links::replace(&links::to("/")));
     view! {
-        <Router>
+        <Router base=links::to("")>
+            {links::follow_router()}
             <SessionGate>
                 <Shell>
                     <Routes fallback=pages::NotFound>
-                        <Route path=path!("/") view=home />
+                        <Route path=path!("/") view=pages::Overview />
                         <Route path=path!("/setup") view=home />
                         <Route path=path!("/sign-in") view=home />
                         <Route path=path!("/messages") view=pages::Messages />

@@ -2,22 +2,32 @@
 
 use std::time::Duration;
 
+use js_sys::Date;
 use leptos::{prelude::*, task::spawn_local};
 use nixie_api::Problem;
 use serde::de::DeserializeOwned;
 use web_sys::AbortController;
 
-use crate::{client, session};
+use crate::client;
 
 const RETRY: Duration = Duration::from_secs(2);
+/// Between an answer and the next request that nobody asked for. A slow one rests for longer.
+const LEAST_REST_MILLIS: f64 = 200.0;
+const RESTS_PER_ANSWER: f64 = 4.0;
 
 thread_local! {
-    static CHANGES: ArcTrigger = ArcTrigger::new();
+    static OWN_CHANGES: ArcTrigger = ArcTrigger::new();
+    static NEWS: ArcTrigger = ArcTrigger::new();
 }
 
-/// Makes everything on the page load again.
+/// After something that this user did: everything on the page loads again, and may move.
 pub fn reload_all() {
-    CHANGES.with(Notify::notify);
+    OWN_CHANGES.with(Notify::notify);
+}
+
+/// After news from the server: what is live loads again, and stays in its place.
+pub fn refresh_all() {
+    NEWS.with(Notify::notify);
 }
 
 /// The latest answer to a GET. It keeps the last one while the next loads, and after an error.
@@ -26,8 +36,9 @@ pub struct Remote<T: 'static> {
     pub problem: RwSignal<Option<Problem>>,
     /// Whether `value` is still that of an earlier path.
     pub outdated: RwSignal<bool>,
-    busy: StoredValue<bool>,
-    again: Trigger,
+    /// How many answers someone has asked for, as opposed to those that news brought.
+    pub reloads: RwSignal<u32>,
+    loading: StoredValue<Loading, LocalStorage>,
 }
 
 impl<T> Clone for Remote<T> {
@@ -41,73 +52,104 @@ impl<T> Copy for Remote<T> {}
 impl<T: DeserializeOwned + PartialEq + Send + Sync> Remote<T> {
     /// Loads whenever the path changes. An empty path loads nothing.
     pub fn new(path: impl Fn() -> String + Send + Sync + 'static) -> Self {
-        let (value, problem, outdated, busy, again) = Default::default();
-        let remote = Self { value, problem, outdated, busy, again };
-        let path = Memo::new(move |_| path());
-        Effect::new(move |last: Option<Loading>| {
-            CHANGES.with(Track::track);
-            remote.again.track();
-            let path = path.get();
-            if last.is_none_or(|last| last.path != path) {
-                remote.outdated.set(true);
-                remote.problem.set(None);
-            }
-            remote.load(path)
-        });
-        let server_was_away = |problem: &Problem| !(400..500).contains(&problem.status);
-        remote.polled(RETRY, move |remote| {
-            remote.problem.read().as_ref().is_some_and(server_was_away)
-        })
+        let (value, problem, outdated, reloads) = Default::default();
+        let loading = StoredValue::new_local(Loading::default());
+        let remote = Self { value, problem, outdated, reloads, loading };
+        remote.follow(Memo::new(move |_| path()));
+        remote
     }
 
-    /// Also loads again at this interval, while the condition holds and someone is looking.
-    pub fn polled(self, every: Duration, condition: impl Fn(Self) -> bool + 'static) -> Self {
-        let tick = move || {
-            let wanted = untrack(|| !session::has_expired() && condition(self));
-            if wanted && !document().hidden() && !self.busy.get_value() {
-                self.reload();
+    fn follow(self, path: Memo<String>) {
+        Effect::new(move || {
+            OWN_CHANGES.with(Track::track);
+            let path = path.get();
+            if path != self.loading.read_value().path {
+                self.outdated.set(true);
+                self.problem.set(None);
             }
-        };
-        if let Ok(timer) = set_interval_with_handle(tick, every) {
-            on_cleanup(move || timer.clear());
-        }
+            self.load(path, true);
+        });
+    }
+
+    /// Also follows what others do.
+    pub fn live(self) -> Self {
+        Effect::watch(|| NEWS.with(Track::track), move |(), _, _| self.refresh(), false);
         self
     }
 
     pub fn reload(self) {
-        self.again.notify();
+        let path = self.loading.read_value().path.clone();
+        self.load(path, true);
     }
 
-    fn load(self, path: String) -> Loading {
-        let loading = Loading { path: path.clone(), abort: AbortController::new().ok() };
-        let signal = loading.abort.as_ref().map(AbortController::signal);
-        self.busy.set_value(!path.is_empty());
-        if !path.is_empty() {
-            spawn_local(async move {
-                let answer = client::get(&path, signal.as_ref()).await;
-                if !signal.is_some_and(|signal| signal.aborted()) {
-                    self.store(answer);
-                }
-            });
+    fn refresh(self) {
+        let mut loading = self.loading.write_value();
+        loading.has_news = true;
+        if !loading.is_busy {
+            let path = loading.path.clone();
+            drop(loading);
+            self.load(path, self.outdated.get_untracked());
         }
-        loading
     }
 
-    /// An equal answer wakes nobody, so polling redraws nothing.
-    fn store(self, answer: client::Result<T>) {
-        self.busy.try_set_value(false);
+    fn load(self, path: String, is_asked_for: bool) {
+        let abort = AbortController::new().ok().filter(|_| !path.is_empty());
+        let signal = abort.as_ref().map(AbortController::signal);
+        self.loading.set_value(Loading {
+            path: path.clone(),
+            is_busy: abort.is_some(),
+            has_news: false,
+            abort,
+        });
+        let (Some(signal), began) = (signal, Date::now()) else { return };
+        spawn_local(async move {
+            let answer = client::get(&path, Some(&signal)).await;
+            if signal.aborted() {
+                return;
+            }
+            let server_was_away =
+                matches!(&answer, Err(problem) if !(400..500).contains(&problem.status));
+            // The shell already says that the server is away.
+            if is_asked_for || !server_was_away {
+                self.store(answer, is_asked_for);
+            }
+            let rest = ((Date::now() - began) * RESTS_PER_ANSWER).max(LEAST_REST_MILLIS);
+            let rested = move || {
+                if !signal.aborted() {
+                    self.loading.write_value().is_busy = false;
+                    if server_was_away || self.loading.read_value().has_news {
+                        self.refresh();
+                    }
+                }
+            };
+            set_timeout(
+                rested,
+                if server_was_away { RETRY } else { Duration::from_millis(rest as u64) },
+            );
+        });
+    }
+
+    /// An equal answer wakes nobody, and so redraws nothing.
+    fn store(self, answer: client::Result<T>, is_asked_for: bool) {
         let problem = answer.as_ref().err().cloned();
         self.problem.maybe_update(|old| std::mem::replace(old, problem.clone()) != problem);
         if let Ok(new) = answer {
             self.outdated.maybe_update(std::mem::take);
             self.value.maybe_update(|old| old.replace(new).as_ref() != old.as_ref());
+            if is_asked_for {
+                *self.reloads.write() += 1;
+            }
         }
     }
 }
 
 /// Dropping it hangs up, which also stops a slow search on the server.
+#[derive(Default)]
 struct Loading {
     path: String,
+    /// Until its rest is over.
+    is_busy: bool,
+    has_news: bool,
     abort: Option<AbortController>,
 }
 

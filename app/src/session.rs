@@ -3,7 +3,11 @@
 use leptos::{prelude::*, task::spawn_local};
 use nixie_api::{Session, SignInLink};
 
-use crate::{client, pages::SignIn, remote::reload_all};
+use crate::{
+    client, links,
+    pages::{SignIn, drafts},
+    remote::reload_all,
+};
 
 thread_local! {
     static SIGNED_IN: ArcRwSignal<Option<bool>> = ArcRwSignal::new(None);
@@ -23,8 +27,9 @@ pub struct Actor(pub RwSignal<Option<String>>);
 pub fn sign_out() {
     spawn_local(async {
         let _ = client::tell("/sign-out").await;
+        drafts::forget_all();
         // A fresh page, so that no payload stays in this one.
-        let _ = location().assign("/");
+        let _ = location().assign(&links::to("/"));
     });
 }
 
@@ -43,11 +48,14 @@ pub fn SessionGate(children: ChildrenFn) -> impl IntoView {
     // The token is in the fragment, which no server or proxy logs.
     let token = location_hash().map(|hash| hash.trim_start_matches('#').to_owned());
     let token = token.filter(|token| !token.is_empty());
-    let token_for = |path| token.clone().filter(|_| location_pathname().as_deref() == Some(path));
+    let token_for = |path| token.clone().filter(|_| location_pathname() == Some(links::to(path)));
     let (setup_token, link_token) = (RwSignal::new(token_for("/setup")), token_for("/sign-in"));
     spawn_local(async move {
+        if setup_token.read_untracked().is_some() {
+            return expired();
+        }
         let linked = match link_token {
-            Some(token) => Some(client::post("/sign-in/link", &SignInLink { token }).await),
+            Some(token) => Some(client::post("/sign-in-link", &SignInLink { token }).await),
             None => None,
         };
         link_problem.set(linked.clone().and_then(Result::err));

@@ -12,11 +12,27 @@ pub fn count(count: i64, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 
+/// As CSS takes it.
+pub fn percent(part: i64, whole: i64) -> String {
+    let tenths = part * 1000 / whole.max(1);
+    format!("{}.{}%", tenths / 10, tenths % 10)
+}
+
 pub fn size(bytes: usize) -> String {
     match bytes {
         0..10_000 => count(bytes as i64, "byte"),
         10_000..10_000_000 => format!("{} kB", number(bytes as i64 / 1000)),
         _ => format!("{} MB", bytes / 1_000_000),
+    }
+}
+
+/// Such as "3 min", in the largest unit that says enough.
+pub fn duration(seconds: i64) -> String {
+    match seconds {
+        ..60 => format!("{seconds} s"),
+        60..3600 => format!("{} min", seconds / 60),
+        3600..172_800 => format!("{} h", seconds / 3600),
+        _ => format!("{} days", seconds / 86_400),
     }
 }
 
@@ -38,6 +54,10 @@ pub fn verb(action: Action) -> (&'static str, &'static str) {
         Action::SettleSent => ("Settle as sent", "Settled"),
         Action::SettleNotSent => ("Settle as not sent", "Settled"),
     }
+}
+
+pub fn operation(action: Action, outcome: Outcomes) -> String {
+    format!("{}: {}", verb(action).0, count(outcome.total(), "message"))
 }
 
 pub fn outcomes(

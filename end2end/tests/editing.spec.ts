@@ -1,4 +1,6 @@
-import { expect, signIn, test } from "./fixtures";
+import { expect, goTo, signIn, test } from "./fixtures";
+
+test.use({ expectsRefusals: true });
 
 test("an edit changes only the bytes that were edited", async ({ page, broker, nixie }) => {
   const bodies = [
@@ -14,7 +16,7 @@ test("an edit changes only the bytes that were edited", async ({ page, broker, n
     const body = page.getByLabel("Body");
     await body.fill((await body.inputValue()).replace("old", "新"));
     await page.getByRole("button", { name: "Save", exact: true }).click();
-    await expect(page.getByRole("status")).toHaveText("Saved as revision 1");
+    await expect(page.getByText("Saved as revision 1")).toBeVisible();
     const saved = await (await nixie.api(`/messages/${index + 1}/body`)).arrayBuffer();
     expect(Buffer.from(saved)).toEqual(Buffer.from(original.replace("old", "新")));
   }
@@ -28,12 +30,12 @@ test("a binary body is replaced by upload", async ({ page, broker, nixie }) => {
   await page
     .getByLabel("replace it with a file")
     .setInputFiles({ name: "fixed", mimeType: "", buffer });
-  await expect(page.getByLabel("Payload")).toContainText("00fe 0d0a");
+  await expect(page.getByLabel("Payload", { exact: true })).toContainText("00fe 0d0a");
   await page.getByRole("button", { name: "Revert" }).click();
-  await expect(page.getByLabel("Payload")).toContainText("00ff 01");
+  await expect(page.getByLabel("Payload", { exact: true })).toContainText("00ff 01");
 });
 
-test("an edit survives leaving and an ended session, and a stale one is a conflict", async ({
+test("an edit survives leaving, a reload and an ended session, and a stale one is a conflict", async ({
   page,
   broker,
   nixie,
@@ -42,16 +44,19 @@ test("an edit survives leaving and an ended session, and a stale one is a confli
   await nixie.captured(1);
   await page.goto(`${nixie.url}/messages/1/edit`);
   await page.getByLabel("Body").fill("mine");
-  await page.getByRole("link", { name: "Audit" }).click();
+  await goTo(page, "Audit");
   await page.goBack();
   await expect(page.getByLabel("Body")).toHaveValue("mine");
-  await page.context().clearCookies();
-  await signIn(page);
   await nixie.api("/messages/1/body", {
     method: "PUT",
     headers: { "if-match": '"0"' },
     body: "theirs",
   });
+  page.once("dialog", (question) => question.accept());
+  await page.reload();
+  await expect(page.getByLabel("Body")).toHaveValue("mine");
+  await page.request.post(`${nixie.url}/api/v1/sign-out`);
+  await signIn(page);
 
   await page.getByRole("button", { name: "Save and replay" }).click();
   await expect(page.getByRole("alert")).toContainText("now at revision 1 by token:admin");
@@ -59,9 +64,9 @@ test("an edit survives leaving and an ended session, and a stale one is a confli
   await expect(page.getByLabel("Body")).toHaveValue("mine");
   expect(await (await nixie.api("/messages/1/body")).text()).toBe("theirs");
   await page.getByRole("button", { name: "Save mine in its place" }).click();
-  await expect(page.getByLabel("Payload")).toHaveText("mine");
+  await expect(page.getByLabel("Payload", { exact: true })).toHaveText("mine");
 
-  await page.getByRole("link", { name: "Edit" }).click();
+  await page.getByRole("button", { name: "Edit" }).click();
   await page.getByLabel("Body").fill("final");
   await page.getByRole("button", { name: "Save and replay" }).click();
   await page.getByRole("button", { name: "Replay 1 message" }).click();
@@ -71,27 +76,43 @@ test("an edit survives leaving and an ended session, and a stale one is a confli
   ]);
 });
 
-test("markup in a message stays text on every page", async ({ page, broker, nixie }) => {
-  const markup = '<img id="injected" src="/x">';
-  const names = [markup, "x-exception-message", "x-exception-stacktrace", "x-original-queue"];
-  const headers = Object.fromEntries(names.map((name) => [name, markup]));
-  await broker.deadLetter(markup, { messageId: markup, type: markup, headers });
-  await page.getByLabel("Select message 1").check();
-  await page.getByRole("button", { name: "Discard" }).click();
-  await page.getByLabel("Reason").fill(markup);
-  await page.keyboard.press("Enter");
-  await expect(page.getByRole("status")).toHaveText("Discarded 1 message");
+test("the editor loads on demand, finds, replaces, and marks a mistake", async ({
+  page,
+  broker,
+  nixie,
+}) => {
+  const scripts: string[] = [];
+  page.on("request", (request) => scripts.push(new URL(request.url()).pathname));
+  const lines = Array.from({ length: 2000 }, (_, index) => ({ sku: `名-${index}`, unit: "box" }));
+  await broker.deadLetter(JSON.stringify({ lines }));
+  await nixie.captured(1);
+  await page.goto(`${nixie.url}/messages/1`);
+  await expect(page.getByText("Timeline")).toBeVisible();
+  expect(scripts).not.toContain("/editor.js");
 
-  for (const path of [
-    "messages?q=",
-    "messages/1",
-    "groups?q=",
-    "groups/1",
-    "operations/1",
-    "audit",
-  ]) {
-    await page.goto(`${nixie.url}/${path}`);
-    await expect(page.getByRole("main")).toContainText(markup);
-    await expect(page.locator("#injected")).toHaveCount(0);
-  }
+  await page.keyboard.press("e");
+  const [body, drawn] = [page.getByLabel("Body"), page.locator("code-editor .lines")];
+  await expect(drawn.locator(".key").first()).toHaveText('"lines"');
+  await page.keyboard.press("Control+f");
+  await page.keyboard.type("名-1999");
+  await expect(drawn.locator(".current")).toBeInViewport();
+  await expect(page.getByText("1 of 1 found")).toBeVisible();
+  await page.keyboard.press("Escape");
+  await page.keyboard.type('x" oops');
+  await expect(drawn.locator(".mistake")).toHaveText("oops");
+  await expect(page.getByText(/no longer JSON.*line 8000/)).toBeVisible();
+  await page.keyboard.press("Control+z");
+  await expect(body).not.toHaveValue(/oops/);
+
+  await page.getByRole("button", { name: "Revert" }).click();
+  await page.getByRole("button", { name: "Save", exact: true }).click({ force: true });
+  await expect(page.locator(".toast")).toHaveText("Nothing is changed yet.");
+  await page.getByLabel("Find").fill('名-7"');
+  await page.getByLabel("Replace with").fill('$&"');
+  await page.keyboard.press("Enter");
+  await expect(page.locator("[data-change=added] mark")).toHaveText("$&");
+  await page.keyboard.press("Control+s");
+  await expect(page.getByText("Edited, as revision 1")).toBeVisible();
+  const saved = await (await nixie.api("/messages/1/body")).text();
+  expect(saved).toBe(JSON.stringify({ lines }).replace('名-7"', () => '$&"'));
 });

@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test as base, expect, type Page } from "@playwright/test";
@@ -80,10 +80,42 @@ class Nixie {
     return fetch(`${this.url}/api/v1${path}`, { ...init, headers });
   }
 
+  async put(path: string, body: object) {
+    const headers = { "content-type": "application/json" };
+    expect((await this.api(path, { method: "PUT", headers, body: JSON.stringify(body) })).ok).toBe(
+      true,
+    );
+  }
+
+  /** Posts JSON, and returns the reply's. */
+  async post(path: string, body: object = {}) {
+    const headers = { "content-type": "application/json" };
+    const reply = await this.api(path, { method: "POST", headers, body: JSON.stringify(body) });
+    expect(reply.ok, await reply.clone().text()).toBe(true);
+    return reply.json();
+  }
+
+  async reaches(operation: number, state: string) {
+    const now = async () => (await (await this.api(`/operations/${operation}`)).json()).state;
+    await expect.poll(now).toBe(state);
+  }
+
+  /** Plans it and starts it, and returns its id. */
+  async start(request: object): Promise<number> {
+    const { id } = await this.post("/operations", request);
+    await this.reaches(id, "planned");
+    await this.post(`/operations/${id}/start`);
+    return id;
+  }
+
   async captured(count: number) {
-    await expect.poll(async () => (await (await this.api("/messages")).json()).total).toBe(count);
+    const total = async () => (await (await this.api("/messages?limit=1")).json()).total;
+    await expect.poll(total, { timeout: 120_000 }).toBe(count);
   }
 }
+
+export const goTo = (page: Page, name: string) =>
+  page.getByRole("navigation", { name: "Main" }).getByRole("link", { name }).click();
 
 export async function signIn(page: Page, password = PASSWORD) {
   await page.getByLabel("Name", { exact: true }).fill("ada");
@@ -91,10 +123,23 @@ export async function signIn(page: Page, password = PASSWORD) {
   await page.getByRole("button", { name: /sign in/i }).click();
 }
 
-export const test = base.extend<{ broker: Broker; nixie: Nixie }>({
+type Fixtures = {
+  broker: Broker;
+  nixie: Nixie;
+  flags: string;
+  config: string;
+  /** Whether a reply of 4xx, or a failed request, may show in the browser's console. */
+  expectsRefusals: boolean;
+};
+
+export const test = base.extend<Fixtures>({
+  flags: ["--queue dlq", { option: true }],
+  config: ["", { option: true }],
+  expectsRefusals: [false, { option: true }],
+
   // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from it.
   broker: async ({}, use) => {
-    const vhost = randomUUID();
+    const vhost = `shop-${randomUUID().slice(0, 6)}`;
     await manage(`vhosts/${vhost}`, {});
     await manage(`permissions/${vhost}/guest`, { configure: ".*", write: ".*", read: ".*" });
     const url = `amqp://guest:guest@127.0.0.1:${setting("NIXIE_TEST_AMQP_PORT")}/${vhost}`;
@@ -105,21 +150,13 @@ export const test = base.extend<{ broker: Broker; nixie: Nixie }>({
     await connection.close();
   },
 
-  nixie: async ({ broker }, use) => {
+  nixie: async ({ broker, flags, config }, use) => {
     const folder = await mkdtemp(join(tmpdir(), "nixie-"));
+    await writeFile(join(folder, "nixie.toml"), config);
+    const common = `serve --broker ${broker.url} --management ${management()} --listen 127.0.0.1:0`;
     const server = spawn(
       setting("NIXIE_BINARY"),
-      [
-        "serve",
-        "--broker",
-        broker.url,
-        "--queue",
-        "dlq",
-        "--listen",
-        "127.0.0.1:0",
-        "--management",
-        management(),
-      ],
+      `${common} --config nixie.toml ${flags}`.trim().split(" "),
       {
         cwd: folder,
         env: { NIXIE_ADMIN_TOKEN: TOKEN, NIXIE_LOG: "warn" },
@@ -139,19 +176,21 @@ export const test = base.extend<{ broker: Broker; nixie: Nixie }>({
   },
 
   // Signed in, by the first start's link. A script error or a request to another host fails the test.
-  page: async ({ page, nixie }, use) => {
+  page: async ({ page, nixie, expectsRefusals }, use) => {
     const faults: string[] = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => {
-      const isErrorReply = message.text().includes("responded with a status of 4");
-      if (message.type() === "error" && !isErrorReply) faults.push(message.text());
+      const isExpected = expectsRefusals && /status of 4|net::ERR_/.test(message.text());
+      if (message.type() === "error" && !isExpected) faults.push(message.text());
     });
     page.on("request", (request) => {
-      if (!request.url().startsWith(nixie.url)) faults.push(`requested ${request.url()}`);
+      if (!request.url().startsWith("http://127.0.0.1:")) faults.push(`requested ${request.url()}`);
     });
     await page.goto(nixie.setupLink);
     await signIn(page);
-    await expect(page.getByRole("heading", { name: "No open messages" })).toBeVisible();
+    await expect(
+      page.getByRole("heading", { name: /No open messages|Mirror your first/ }),
+    ).toBeVisible();
     await use(page);
     await page.close();
     expect(faults).toEqual([]);

@@ -1,4 +1,6 @@
-import { expect, signIn, test } from "./fixtures";
+import { expect, goTo, signIn, test } from "./fixtures";
+
+test.use({ expectsRefusals: true });
 
 const ORDER = '{"order":"ORD-1","id":10000000000000001,"amount":1.10,"currency":"XXX"}';
 const TRACE =
@@ -28,17 +30,21 @@ test("an operator signs in, inspects, edits, replays, discards, restores and rea
       "x-exception-message": "No rate for XXX",
       "x-exception-stacktrace": TRACE,
     };
+    await goTo(page, "Messages");
     await broker.deadLetter(ORDER, { messageId: "ORD-1", headers });
     await expect(rows).toHaveCount(1);
     await broker.deadLetter("test order", { messageId: "ORD-2" });
     await button("1 new").click();
     await expect(rows).toHaveCount(2);
-    await page.getByRole("searchbox").fill("state:open body.currency:XXX");
+    await page.getByRole("combobox", { name: "Search" }).fill("state:open body.currency:XXX");
     await page.keyboard.press("Enter");
     await expect(rows).toHaveCount(1);
-    await page.getByRole("link", { name: "UnknownCurrency No rate for XXX" }).click();
-    await expect(page.getByLabel("Payload")).toContainText('"id": 10000000000000001,');
-    await expect(page.getByLabel("Stack trace")).toContainText(
+    await expect(rows).toContainText("UnknownCurrency No rate for XXX");
+    await page.getByRole("link", { name: "#1" }).click();
+    await expect(page.getByLabel("Payload", { exact: true })).toContainText(
+      "id: 10000000000000001",
+    );
+    await expect(page.getByLabel("Stack trace", { exact: true })).toContainText(
       "Caused by: com.shop.UnknownCurrency",
     );
     await expect(page.getByLabel("Causes")).toHaveText(
@@ -49,7 +55,7 @@ test("an operator signs in, inspects, edits, replays, discards, restores and rea
   });
 
   await test.step("edit", async () => {
-    await page.getByRole("link", { name: "Edit" }).click();
+    await page.getByRole("button", { name: "Edit" }).click();
     const body = page.getByLabel("Body");
     await body.fill((await body.inputValue()).replace("XXX", "EUR"));
     await button("Add a header").click();
@@ -61,6 +67,7 @@ test("an operator signs in, inspects, edits, replays, discards, restores and rea
     await page.getByLabel("Header value").last().fill("3");
     await page.getByLabel("Note").fill("The shop only sells in euros");
     await button("Save").click();
+    await expect(page.getByText("Edited, as revision 1")).toBeVisible();
     await expect(page.locator("[data-change=removed]")).toHaveText([/"currency": "XXX"/]);
     await expect(page.locator("[data-change=added]")).toHaveText([
       /"currency": "EUR"/,
@@ -91,9 +98,9 @@ test("an operator signs in, inspects, edits, replays, discards, restores and rea
   });
 
   await test.step("discard and restore", async () => {
-    await page.getByRole("link", { name: "Messages" }).click();
+    await goTo(page, "Messages");
     await page.getByLabel("Select message 2").check();
-    await button("Discard").click();
+    await page.getByRole("toolbar").getByRole("button", { name: "Discard" }).click();
     await plan.getByLabel("Reason").fill("Only a test");
     await button("Discard 1 message").click();
     await expect(page.getByRole("heading", { name: "No open messages" })).toBeVisible();
@@ -106,7 +113,7 @@ test("an operator signs in, inspects, edits, replays, discards, restores and rea
   });
 
   await test.step("audit", async () => {
-    await page.getByRole("link", { name: "Audit", exact: true }).click();
+    await goTo(page, "Audit");
     await expect(rows).toContainText([
       /ada.*Restored 1 message.*#2/,
       /ada.*Discarded 1 message.*Only a test.*#2/,
@@ -116,7 +123,7 @@ test("an operator signs in, inspects, edits, replays, discards, restores and rea
       /ada.*Signed in/,
       /ada.*Signed out/,
     ]);
-    await page.getByLabel("Message", { exact: true }).fill("#2");
+    await page.getByLabel("Message or business key").fill("#2");
     await button("Filter").click();
     await expect(rows).toHaveCount(2);
   });
@@ -127,6 +134,7 @@ test("a replay that fails again comes back linked, and can be replayed again", a
   broker,
 }) => {
   await broker.deadLetter("{}", { messageId: "ORD-1" });
+  await goTo(page, "Messages");
   await page.getByRole("link", { name: "#1" }).click();
   for (const next of ["#2", "#3"]) {
     await page.getByRole("button", { name: "Replay" }).click();
@@ -140,6 +148,7 @@ test("a replay that fails again comes back linked, and can be replayed again", a
 
 test("a typed target must be planned before anything is sent", async ({ page, broker }) => {
   await broker.deadLetter("{}");
+  await goTo(page, "Messages");
   await page.getByRole("link", { name: "#1" }).click();
   await page.getByRole("button", { name: "Replay" }).click();
   await page.getByText("Send another way").click();
@@ -163,10 +172,7 @@ test("a replay that paused itself stays in view until someone decides", async ({
     "payments",
     (message) => message && broker.channel.reject(message, false),
   );
-  const request = { action: "replay", query: "state:open", rate: 1 };
-  const json = { method: "POST", headers: { "content-type": "application/json" } };
-  await nixie.api("/operations", { ...json, body: JSON.stringify(request) });
-  await nixie.api("/operations/1/start", { method: "POST" });
+  await nixie.start({ action: "replay", query: "state:open", rate: 1 });
 
   await page.getByRole("link", { name: "1 operation paused" }).click();
   await expect(page.getByText(/sent failed again/)).toBeVisible();

@@ -1,4 +1,6 @@
-import { expect, test } from "./fixtures";
+import { expect, goTo, test } from "./fixtures";
+
+test.use({ expectsRefusals: true });
 
 test.use({ timezoneId: "Asia/Shanghai" });
 
@@ -10,17 +12,17 @@ test("a replay is scheduled, stopped by the switch, and then hurried", async ({
   for (const number of [1, 2, 3]) await broker.deadLetter(`${number}`);
   await nixie.captured(3);
   const plan = page.getByRole("dialog");
-  await page.getByRole("link", { name: "Groups" }).click();
+  await goTo(page, "Groups");
   await page.getByRole("button", { name: "Replay" }).click();
-  await plan.getByText("Pace", { exact: true }).click();
+  await plan.getByText("1, 10 and 100 first, at full speed").click();
   await plan.getByLabel("Messages a second").fill("50");
   await plan.getByLabel("Not before").fill("2999-01-01T08:00");
   await plan.getByRole("button", { name: "Replay 3 messages" }).click();
   await expect(plan).toContainText("Waiting until 2999-01-01T00:00:00Z");
   await plan.getByRole("link", { name: "See each message's outcome" }).click();
 
-  page.once("dialog", (question) => question.accept("The bank is down"));
   await page.getByRole("button", { name: "Stop publishing" }).click();
+  await page.keyboard.type("The bank is down\n");
   await expect(page.locator(".banner")).toContainText("The bank is down");
   await page.getByRole("button", { name: "Resume" }).click();
   await expect(page.getByRole("alert")).toContainText("All publishing was stopped by ada");

@@ -1,4 +1,4 @@
-import { expect, test } from "./fixtures";
+import { expect, goTo, test } from "./fixtures";
 
 test("a dead-letter queue is found, mirrored and stopped", async ({ page, broker, nixie }) => {
   await broker.channel.assertQueue("refunds.parked");
@@ -7,16 +7,13 @@ test("a dead-letter queue is found, mirrored and stopped", async ({ page, broker
     deadLetterRoutingKey: "refunds.parked",
   });
   broker.channel.sendToQueue("refunds.parked", Buffer.from("{}"));
-  await page.getByRole("link", { name: "Queues", exact: true }).click();
+  await goTo(page, "Queues");
   const row = page.getByRole("row", { name: /refunds.parked/ });
   await expect(row.getByRole("cell").nth(2)).toContainText("refunds");
 
-  const question = page.waitForEvent("dialog").then(async (dialog) => {
-    await dialog.accept();
-    return dialog.message();
-  });
   await row.getByRole("button", { name: "Mirror" }).click();
-  expect(await question).toContain("Nixie will empty refunds.parked");
+  await expect(page.getByRole("dialog")).toContainText("Nixie will empty refunds.parked");
+  await page.getByRole("button", { name: "Mirror the queue" }).click();
   await nixie.captured(1);
   await expect(row).toContainText("Capturing");
   await row.getByRole("button", { name: "Stop" }).click();
@@ -26,7 +23,7 @@ test("a dead-letter queue is found, mirrored and stopped", async ({ page, broker
 test("a stopped queue gets its messages back", async ({ page, broker, nixie }) => {
   await broker.deadLetter("pay");
   await nixie.captured(1);
-  await page.getByRole("link", { name: "Queues", exact: true }).click();
+  await goTo(page, "Queues");
   await page.getByRole("button", { name: "Stop", exact: true }).click();
   await expect(page.getByRole("row", { name: /dlq/ })).toContainText("Idle");
   await page.getByRole("button", { name: "Return" }).click();
@@ -34,4 +31,15 @@ test("a stopped queue gets its messages back", async ({ page, broker, nixie }) =
   await expect(page.getByRole("status")).toHaveText("Returned 1 message");
   const [returned] = await broker.takeAll("dlq");
   expect(returned.properties.headers?.["x-first-death-queue"]).toBe("payments");
+});
+
+test.describe("an empty install", () => {
+  test.use({ flags: "" });
+
+  test("leads to the first queue", async ({ page, broker }) => {
+    await broker.deadLetter("{}");
+    await page.getByRole("button", { name: "Mirror" }).click();
+    await page.getByRole("button", { name: "Mirror the queue" }).click();
+    await expect(page.locator(".worst tbody tr")).toHaveText([/1.*Rejected.*payments/]);
+  });
 });

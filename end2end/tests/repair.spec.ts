@@ -1,4 +1,6 @@
-import { expect, test } from "./fixtures";
+import { expect, goTo, test } from "./fixtures";
+
+test.use({ expectsRefusals: true });
 
 const order = (number: number, currency: string) =>
   `{"order":${number},"currency":"${currency}","amount":1.10}`;
@@ -41,7 +43,7 @@ test("a repair is typed, previewed and undone", async ({ page, broker, nixie }) 
   await nixie.captured(1);
   const body = async () => (await nixie.api("/messages/1/body")).text();
   const plan = page.getByRole("dialog");
-  await page.getByRole("link", { name: "Groups" }).click();
+  await goTo(page, "Groups");
   await page.getByRole("button", { name: "Repair" }).click();
 
   await plan.getByLabel("Path").fill("currency..");

@@ -23,6 +23,7 @@ CREATE TABLE operation_items (
     operation_id BIGINT NOT NULL,
     message_id BIGINT NOT NULL,
     revision BIGINT NOT NULL,
+    line BIGINT NOT NULL,
     verdict TEXT NOT NULL,
     outcome TEXT NOT NULL,
     reason TEXT,

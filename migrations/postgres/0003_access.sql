@@ -21,6 +21,7 @@ CREATE TABLE audit (
     summary TEXT NOT NULL,
     reason TEXT,
     message_id BIGINT,
+    revision BIGINT,
     operation_id BIGINT
 );
 CREATE INDEX audit_by_message ON audit (message_id);

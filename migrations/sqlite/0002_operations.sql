@@ -23,6 +23,7 @@ CREATE TABLE operation_items (
     operation_id INTEGER NOT NULL,
     message_id INTEGER NOT NULL,
     revision INTEGER NOT NULL,
+    line INTEGER NOT NULL,
     verdict TEXT NOT NULL,
     outcome TEXT NOT NULL,
     reason TEXT,

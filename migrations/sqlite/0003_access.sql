@@ -21,6 +21,7 @@ CREATE TABLE audit (
     summary TEXT NOT NULL,
     reason TEXT,
     message_id INTEGER,
+    revision INTEGER,
     operation_id INTEGER
 ) STRICT;
 CREATE INDEX audit_by_message ON audit (message_id);

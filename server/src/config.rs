@@ -16,6 +16,7 @@ use crate::{
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
+    name: Option<String>,
     listen: Option<String>,
     database: Option<String>,
     #[serde(default)]
@@ -30,6 +31,7 @@ struct Written {
 
 #[derive(Default)]
 pub struct File {
+    pub name: Option<String>,
     pub listen: Option<String>,
     pub database: Option<Location>,
     pub brokers: Vec<Settings>,
@@ -45,7 +47,7 @@ impl File {
             format!("cannot read the config file {} as UTF-8 text", path.display())
         })?;
         // The library's own report quotes the line, which may hold a password.
-        let Written { listen, database, mut brokers, frameworks, protobuf, origins } =
+        let Written { name, listen, database, mut brokers, frameworks, protobuf, origins } =
             toml::from_str(&text).map_err(|error| {
                 let before =
                     error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
@@ -80,6 +82,7 @@ impl File {
         let decoder = Decoder::with_schemas(&schemas)
             .map_err(|error| anyhow!("cannot use a Protobuf schema: {error:?}"))?;
         Ok(Self {
+            name,
             listen,
             database,
             brokers,

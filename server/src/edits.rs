@@ -5,7 +5,7 @@ use nixie_api::{AuditAction, Edit, MessageId, MessageState};
 use crate::{
     Error, Nixie, Result,
     capture::derive::edited_order_key,
-    message::{edit, state},
+    message::{Content, edit, state},
     now,
     store::{NewAuditEntry, NewRevision},
 };
@@ -49,24 +49,13 @@ pub async fn save(
 
     let current =
         writer.content(id, based_on).await?.ok_or(Error::NotFound("revision", based_on))?;
-    let mut content = match edit.revert_to {
+    let base = match edit.revert_to {
         Some(number) => {
             writer.content(id, number).await?.ok_or(Error::NotFound("revision", number))?
         }
         None => current.clone(),
     };
-    let encoded = edit.body.as_deref().map(|text| {
-        let decoded = nixie.decoder.decode(&content);
-        // Compressing it again would give other bytes for the same text.
-        if decoded.text.as_deref() == Some(text) {
-            Ok(content.body.clone())
-        } else {
-            decoded.encode(text)
-        }
-    });
-    let bytes = bytes.or(encoded.transpose().map_err(Error::Invalid)?);
-    edit::apply_to_headers(&mut content, edit, nixie.frameworks.fixed_headers(&current))
-        .map_err(Error::Invalid)?;
+    let mut content = apply(nixie, edit, base)?;
     if let Some(bytes) = bytes {
         content.body = bytes;
     }
@@ -94,9 +83,28 @@ pub async fn save(
     }
     let summary = format!("Edited the {changed}, as revision {number}");
     let entry = NewAuditEntry::new(actor, AuditAction::Edit, summary);
-    writer.record(NewAuditEntry { reason: note, message_id: Some(id), ..entry }, at).await?;
+    writer
+        .record(
+            NewAuditEntry { reason: note, message_id: Some(id), revision: Some(number), ..entry },
+            at,
+        )
+        .await?;
     writer.commit().await?;
     Ok(number)
+}
+
+pub fn apply(nixie: &Nixie, edit: &Edit, mut content: Content) -> Result<Content> {
+    let before = content.clone();
+    if let Some(text) = &edit.body {
+        let decoded = nixie.decoder.decode(&before);
+        // Compressing it again would give other bytes for the same text.
+        if decoded.text.as_deref() != Some(text) {
+            content.body = decoded.encode(text).map_err(Error::Invalid)?;
+        }
+    }
+    edit::apply_to_headers(&mut content, edit, nixie.frameworks.fixed_headers(&before))
+        .map_err(Error::Invalid)?;
+    Ok(content)
 }
 
 /// A person's reason for the audit. A blank one is none.

@@ -13,7 +13,7 @@ use nixie_api::{
 use crate::{
     Error, Nixie, Result, edits, now,
     query::{Comparison, Document, NumberField, Query, Term},
-    store::{Filter, GroupRow, NewAuditEntry, Reader},
+    store::{Count, Filter, GroupRow, NewAuditEntry, Reader},
 };
 
 const TREND_HOURS: usize = 24;
@@ -34,14 +34,14 @@ pub async fn list(nixie: &Nixie, query: &Query, cursor: i64, limit: usize) -> Re
     let skip = (cursor % (1 << SKIP_BITS)) as usize;
 
     let (mut counts, mut sizes) = (Counts::new(), HashMap::<_, i64>::new());
-    for (group, state, count) in nixie.search().counts(query).await? {
+    for Count { group_id: group, state, count, .. } in nixie.search().counts(query).await? {
         *counts.entry(group).or_default().entry(state).or_default() += count;
         *sizes.entry(group).or_default() += count;
     }
     if as_of < newest {
         let later = Query::Term(Term::Number(NumberField::Id, Comparison::Greater, as_of));
         let later = Query::All(vec![query.clone(), later]);
-        for (group, _, count) in nixie.search().counts(&later).await? {
+        for Count { group_id: group, count, .. } in nixie.search().counts(&later).await? {
             sizes.entry(group).and_modify(|size| *size -= count);
         }
     }

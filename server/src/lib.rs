@@ -6,6 +6,7 @@ mod http;
 
 // The work. It owns the rules and the transactions.
 mod access;
+mod audit;
 mod capture;
 mod claims;
 mod config;
@@ -19,6 +20,7 @@ mod operations;
 mod origins;
 mod proofs;
 mod search;
+mod status;
 
 // The outside world.
 mod broker;

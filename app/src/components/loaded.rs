@@ -14,18 +14,30 @@ where
     F: Fn(T) -> V + Send + Sync + 'static,
     V: IntoView + 'static,
 {
+    let content =
+        Callback::new(move |()| remote.value.get().map(|value| children(value).into_any()));
+    view! { <Frame problem=remote.problem outdated=remote.outdated content /> }
+}
+
+/// `content` gives `None` until there is any.
+#[component]
+pub(super) fn Frame(
+    problem: RwSignal<Option<Problem>>,
+    outdated: RwSignal<bool>,
+    content: Callback<(), Option<AnyView>>,
+) -> impl IntoView {
     // What another path gave must not pass for the answer to one that failed.
-    let misleading = Memo::new(move |_| remote.outdated.get() && remote.problem.read().is_some());
-    let content = move || match remote.value.get() {
-        _ if misleading.get() => ().into_any(),
-        Some(value) => children(value).into_any(),
-        None => view! { <p class="loading">"Loading…"</p> }.into_any(),
+    let misleading = Memo::new(move |_| outdated.get() && problem.read().is_some());
+    let loading = || {
+        view! { <div class="skeleton"><span>"Loading…"</span><i></i><i></i><i></i></div> }
+            .into_any()
     };
     view! {
-        <ProblemNote problem=remote.problem />
-        <div class="loaded" aria-busy=move || remote.outdated.get().to_string()>{content}</div>
+        <ProblemNote problem />
+        <div class="loaded" aria-busy=move || (outdated.get() && !misleading.get()).to_string()>
+            {move || (!misleading.get()).then(|| content.run(()).unwrap_or_else(loading))}
+        </div>
     }
-    .into_any()
 }
 
 #[component]
@@ -43,9 +55,10 @@ pub fn ProblemNote(problem: RwSignal<Option<Problem>>) -> impl IntoView {
 }
 
 #[component]
-pub fn Empty(title: &'static str, children: Children) -> impl IntoView {
+pub fn Empty(glyph: Glyph, title: &'static str, children: Children) -> impl IntoView {
     view! {
         <div class="empty">
+            <Icon glyph />
             <h2>{title}</h2>
             <p>{children()}</p>
         </div>

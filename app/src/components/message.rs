@@ -10,9 +10,13 @@ pub fn MessageLink(id: MessageId) -> impl IntoView {
     view! { <a class="id" href=links::message(id)>{format!("#{id}")}</a> }
 }
 
-/// Its failure on one line, as a link.
+/// Its failure on one line, as the link that Enter follows from its row.
 #[component]
 pub fn FailureLink(message: Message, href: String) -> impl IntoView {
     let (kind, text) = words::failure(&message);
-    view! { <a class="failure" href=href title=text.clone()><strong>{kind}</strong>" "<span>{text.clone()}</span></a> }
+    view! {
+        <a class="failure" href=href title=text.clone() data-key="Enter">
+            <strong>{kind}</strong>" "<span>{text.clone()}</span>
+        </a>
+    }
 }

@@ -4,10 +4,14 @@ use leptos::prelude::*;
 
 use super::{Glyph, Icon};
 
-/// A brief word that something worked.
+const BRIEF: Duration = Duration::from_secs(5);
+const TIME_TO_UNDO: Duration = Duration::from_secs(20);
+
+/// A brief word that something worked, or why it cannot.
 #[derive(Clone, Copy, Default)]
 pub struct Toast {
-    text: RwSignal<Option<String>>,
+    shown: RwSignal<Option<(Glyph, String)>>,
+    undo: StoredValue<Option<Box<dyn FnOnce() + Send + Sync>>>,
     timer: StoredValue<Option<TimeoutHandle>>,
 }
 
@@ -16,22 +20,40 @@ pub fn use_toast() -> Toast {
 }
 
 impl Toast {
-    pub fn provide() -> Self {
-        let toast = Self::default();
-        provide_context(toast);
-        toast
+    pub fn show(self, text: impl Into<String>) {
+        self.put_up(Glyph::Check, text.into(), None);
     }
 
-    pub fn show(self, text: impl Into<String>) {
-        self.text.set(Some(text.into()));
-        let timer = set_timeout_with_handle(move || self.text.set(None), Duration::from_secs(5));
+    pub fn warn(self, text: impl Into<String>) {
+        self.put_up(Glyph::Warning, text.into(), None);
+    }
+
+    pub fn offer_undo(self, text: String, undo: impl FnOnce() + Send + Sync + 'static) {
+        self.put_up(Glyph::Check, text, Some(Box::new(undo)));
+    }
+
+    fn put_up(self, glyph: Glyph, text: String, undo: Option<Box<dyn FnOnce() + Send + Sync>>) {
+        let term = if undo.is_some() { TIME_TO_UNDO } else { BRIEF };
+        self.undo.set_value(undo);
+        self.shown.set(Some((glyph, text)));
+        let timer = set_timeout_with_handle(move || self.shown.set(None), term);
         if let Some(earlier) = std::mem::replace(&mut *self.timer.write_value(), timer.ok()) {
             earlier.clear();
         }
     }
 
     pub fn view(self) -> impl IntoView {
-        let toast = |text| view! { <p class="toast"><Icon glyph=Glyph::Check />{text}</p> };
-        view! { <div role="status">{move || self.text.get().map(toast)}</div> }
+        let undo = move |_| {
+            self.shown.set(None);
+            let undo = self.undo.write_value().take();
+            undo.into_iter().for_each(|undo| undo());
+        };
+        let toast = move |(glyph, text)| {
+            let undo = self.undo.read_value().is_some().then(|| {
+                view! { <button title="Undo (z)" data-key="z" data-command="Undo" on:click=undo>"Undo"</button> }
+            });
+            view! { <p class="toast"><Icon glyph /><span>{text}</span>{undo}</p> }
+        };
+        view! { <div role="status">{move || self.shown.get().map(toast)}</div> }
     }
 }

@@ -3,6 +3,7 @@ mod groups;
 mod message;
 mod messages;
 mod operations;
+mod overview;
 mod queues;
 mod sign_in;
 
@@ -10,19 +11,22 @@ use leptos::prelude::*;
 
 pub use audit::Audit;
 pub use groups::{Group, Groups};
-pub use message::{Editor, Message};
+pub use message::{Editor, Message, drafts};
 pub use messages::Messages;
 pub use operations::{Operation, Operations};
+pub use overview::Overview;
 pub use queues::Queues;
 pub use sign_in::SignIn;
 
-use crate::components::Empty;
-
-const PAGE_SIZE: (&str, Option<&str>) = ("limit", Some("50"));
+use crate::{
+    components::{Empty, Glyph, PageTitle},
+    links,
+};
 
 #[component]
 pub fn NotFound() -> impl IntoView {
     view! {
-        <Empty title="There is no such page"><a href="/messages">"Go to the messages"</a></Empty>
+        <header class="page"><PageTitle text="Not found" /></header>
+        <Empty glyph=Glyph::Search title="There is no such page"><a href=links::to("/")>"Go to the overview"</a></Empty>
     }
 }

@@ -4,6 +4,7 @@ use nixie_api::{self as api, MIN_PASSWORD_CHARS, Problem, Session, Setup};
 use crate::{
     client::{self, UNAUTHORIZED},
     components::ProblemNote,
+    links,
     remote::Task,
 };
 
@@ -40,7 +41,7 @@ pub fn SignIn(
     view! {
         <main class="gate">
             <form class="card" on:submit=submit>
-                <img src="/icon.svg" alt="" />
+                <img src=links::to("/icon.svg") alt="" />
                 <h1>{either("Create the administrator", "Sign in to Nixie")}</h1>
                 <label class="field">
                     "Name"

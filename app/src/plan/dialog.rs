@@ -1,5 +1,5 @@
-use leptos::{ev, html::Dialog, prelude::*, task::spawn_local};
-use nixie_api::{Action, Operation, OperationId, OperationRequest, OperationState};
+use leptos::{prelude::*, task::spawn_local};
+use nixie_api::{Action, Operation, OperationId, OperationRequest, OperationState, Reason};
 
 use super::{
     FollowUps, Plans, Progress, StartForm, Summary, fixes::Fixes, options::Options, pace::Pace,
@@ -7,29 +7,15 @@ use super::{
 };
 use crate::{
     client,
-    components::{Glyph, Icon, ProblemNote, use_toast},
+    components::{Modal, ModalHeader, ProblemNote, use_toast},
     links,
     remote::{Task, reload_all},
-    session, words,
+    words,
 };
 
 #[component]
 pub fn PlanDialog(plans: Plans) -> impl IntoView {
-    let (dialog, request) = (NodeRef::<Dialog>::new(), plans.request);
-    let is_open = Memo::new(move |_| request.read().is_some());
-    Effect::new(move || match (dialog.get(), is_open.get()) {
-        (Some(dialog), true) => drop(dialog.show_modal()),
-        (Some(dialog), false) => dialog.close(),
-        (None, _) => {}
-    });
-    // Back leaves the page that the plan was about.
-    window_event_listener(ev::popstate, move |_| request.set(None));
-    // The sign-in form could not be used behind a modal dialog.
-    Effect::new(move || {
-        if session::has_expired() {
-            request.set(None);
-        }
-    });
+    let request = plans.request;
     // What is typed outlives a change of options, which makes a new plan, but not the action.
     let action = Memo::new(move |_| request.read().as_ref().map(|request| request.action));
     let content = move || {
@@ -43,12 +29,12 @@ pub fn PlanDialog(plans: Plans) -> impl IntoView {
                 .map(|request| view! { <Plan request plans reason pace /> })
         })
     };
-    let is_wide = move || matches!(action.get(), Some(Action::Repair | Action::UndoRepair));
-    view! {
-        <dialog node_ref=dialog class="plan" class:wide=is_wide aria-labelledby="plan-title" on:close=move |_| request.set(None)>
-            {content}
-        </dialog>
-    }
+    let class = Signal::derive(move || match action.get() {
+        Some(Action::Repair | Action::UndoRepair) => "plan wide",
+        _ => "plan",
+    });
+    let is_open = Signal::derive(move || action.read().is_some());
+    view! { <Modal label="Plan".to_owned() class is_open close=move || request.set(None)>{content}</Modal> }
 }
 
 #[component]
@@ -72,6 +58,7 @@ fn Plan(
     let unstarted = ArcRwSignal::new(None);
     let planned = unstarted.clone();
     let (action, fixes) = (request.action, request.fixes.clone());
+    let is_undo = action == Action::Restore && request.operation.is_some();
     let awaits_fixes = action == Action::Repair && fixes.is_empty();
     let make_plan = async move {
         let plan: Operation = client::post("/operations", &request).await?;
@@ -92,26 +79,40 @@ fn Plan(
         starting.set(None);
         plans.started.notify();
     });
-    on_cleanup(move || {
-        if let Some(id) = unstarted.get_untracked() {
-            abandon(id);
-        }
-        reload_all();
+    on_cleanup(move || match unstarted.get_untracked() {
+        Some(id) => abandon(id),
+        None => reload_all(),
     });
 
     let state =
         Memo::new(move |_| operation.value.read().as_ref().map(|operation| operation.state));
     Effect::new(move || {
-        if state.get() != Some(OperationState::Done) {
+        let Some((state, Operation { id, outcome, .. })) =
+            state.get().zip(operation.value.get_untracked())
+        else {
             return;
-        }
-        // Where all went as planned, there is nothing more to read.
-        match operation.value.get_untracked().map(|operation| operation.outcome) {
-            Some(outcome) if outcome.done == outcome.total() && action != Action::Repair => {
-                toast.show(format!("{done} {}", words::count(outcome.done, "message")));
+        };
+        match state {
+            // To undo a discard sends nothing and loses nothing, so it needs no second look.
+            OperationState::Planned if is_undo && outcome.pending > 0 => {
+                on_start.run(());
+                let start = async move {
+                    client::submit(&format!("/operations/{id}/start"), &Reason::default()).await
+                };
+                planning.run(start, move |()| operation.reload());
+            }
+            // Where all went as planned, there is nothing more to read.
+            OperationState::Done if outcome.done == outcome.total() && action != Action::Repair => {
+                let text = format!("{done} {}", words::count(outcome.done, "message"));
+                match action {
+                    Action::Discard => {
+                        toast.offer_undo(text, move || plans.follow(id, Action::Restore))
+                    }
+                    _ => toast.show(text),
+                }
                 close();
             }
-            _ => reload_all(),
+            _ => {}
         }
     });
 
@@ -134,10 +135,10 @@ fn Plan(
         (Some(_), Some(started)) => view! {
             <Progress operation />
             <Leftovers operation=started.clone() />
-                <FollowUps operation=started.clone() />
+            <FollowUps operation=started.clone() />
             <footer>
                 <a href=links::operation(started.id) on:click=move |_| close()>"See each message's outcome"</a>
-                <button on:click=move |_| close()>"Close"</button>
+                <button title="It goes on without this dialog" on:click=move |_| close()>"Close"</button>
             </footer>
         }
         .into_any(),
@@ -146,10 +147,7 @@ fn Plan(
     let has_started =
         move || operation.value.read().as_ref().is_some_and(|one| one.started_at.is_some());
     view! {
-        <header>
-            <h2 id="plan-title">{title}</h2>
-            <button class="quiet" aria-label="Close the plan" on:click=move |_| close()><Icon glyph=Glyph::Close /></button>
-        </header>
+        <ModalHeader title close />
         {(action == Action::Repair).then(|| view! { <div hidden=has_started><Fixes fixes plans unplanned /></div> })}
         <ProblemNote problem=planning.problem />
         <ProblemNote problem=operation.problem />

@@ -8,7 +8,7 @@ use super::Plans;
 use crate::{
     client,
     components::{Glyph, Icon, ProblemNote},
-    words,
+    dom, words,
 };
 
 #[derive(Clone, Copy, PartialEq, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
@@ -96,7 +96,7 @@ impl Row {
     fn inputs(self) -> impl IntoView {
         let [first, second, third] = self.texts;
         let input = |text: RwSignal<String>, label: &'static str| {
-            view! { <label class="field">{label}<input spellcheck="false" bind:value=text /></label> }.into_any()
+            view! { <label class="field">{label}<input spellcheck="false" autocomplete="off" bind:value=text /></label> }.into_any()
         };
         // A text input would drop the line breaks.
         let lines = |text: RwSignal<String>, label: &'static str| {
@@ -211,8 +211,13 @@ pub fn Fixes(fixes: Vec<Fix>, plans: Plans, unplanned: RwSignal<bool>) -> impl I
             </li>
         }
     };
+    Effect::new(move || {
+        if let Some(first) = dom::find(".fixes input").filter(|_| unplanned.get_untracked()) {
+            dom::focus_in_place(&first);
+        }
+    });
     view! {
-        <form class="fixes" on:submit=preview on:input=move |_| unplanned.set(true)>
+        <form class="stack fixes" on:submit=preview on:input=move |_| unplanned.set(true)>
             <ul><For each=move || rows.get() key=|row| row.kind children=row /></ul>
             <ProblemNote problem />
             <div class="controls">

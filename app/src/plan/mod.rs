@@ -5,20 +5,21 @@ mod fixes;
 mod options;
 mod pace;
 mod progress;
+mod speed;
 mod start;
 mod summary;
 
 use leptos::prelude::*;
-use nixie_api::{Action, MessageId, MessageState, OperationRequest};
+use nixie_api::{Action, MessageId, MessageState, OperationId, OperationRequest};
 
 pub use dialog::PlanDialog;
 pub use fixes::in_words;
-pub use progress::{FollowUps, Progress, watch};
+pub use progress::{FollowUps, Progress, UnderwayLink, watch};
 pub use start::StartForm;
-pub use summary::Summary;
+pub use summary::{Samples, Summary};
 
 use crate::{
-    components::{Glyph, Icon},
+    components::{Button, Glyph},
     words,
 };
 
@@ -31,14 +32,13 @@ pub struct Plans {
 }
 
 impl Plans {
-    pub fn provide() -> Self {
-        let plans = Self::default();
-        provide_context(plans);
-        plans
-    }
-
     pub fn open(self, request: OperationRequest) {
         self.request.set(Some(request));
+    }
+
+    /// For the messages that an earlier operation did.
+    pub fn follow(self, earlier: OperationId, action: Action) {
+        self.open(OperationRequest { operation: Some(earlier), ..OperationRequest::new(action) });
     }
 }
 
@@ -64,27 +64,32 @@ pub fn ActionButtons(
     states: Vec<MessageState>,
     #[prop(into)] selected: Signal<Selected>,
     #[prop(optional)] without: Option<Action>,
+    /// For a row, where there is room only for icons.
+    #[prop(optional)]
+    compact: bool,
 ) -> impl IntoView {
     use MessageState::*;
     let plans: Plans = expect_context();
-    let actions: [(_, _, &[MessageState]); 6] = [
-        (Action::Discard, Glyph::Discard, &[Open]),
-        (Action::Restore, Glyph::Restore, &[Discarded, Duplicate, Processed, Returned]),
-        (Action::SettleNotSent, Glyph::Close, &[InDoubt]),
-        (Action::SettleSent, Glyph::Check, &[InDoubt]),
-        (Action::Repair, Glyph::Repair, &[Open]),
-        (Action::Replay, Glyph::Replay, &[Open]),
+    let actions: [(_, _, _, &[MessageState]); 6] = [
+        (Action::Discard, Glyph::Discard, "d", &[Open]),
+        (Action::Restore, Glyph::Restore, "", &[Discarded, Duplicate, Processed, Returned]),
+        (Action::SettleNotSent, Glyph::Close, "", &[InDoubt]),
+        (Action::SettleSent, Glyph::Check, "", &[InDoubt]),
+        (Action::Repair, Glyph::Repair, "f", &[Open]),
+        (Action::Replay, Glyph::Replay, "r", &[Open]),
     ];
-    let button = |(action, glyph, _)| {
-        view! {
-            <button class:primary=action == Action::Replay on:click=move |_| plans.open(selected.get_untracked().request(action))>
-                <Icon glyph />
-                {words::verb(action).0}
-            </button>
-        }
+    let button = |(action, glyph, key, from): (_, _, &'static str, &[MessageState])| {
+        let applies = from.iter().any(|state| states.contains(state));
+        // People look for this one, so it stays and says why not.
+        let why_not = (!applies).then(|| "Only an open message can be replayed.".to_owned());
+        let class = match (compact, action) {
+            (true, _) => "icon-only",
+            (false, Action::Replay) => "primary",
+            (false, _) => "",
+        };
+        let plan = move || plans.open(selected.get_untracked().request(action));
+        (Some(action) != without && (applies || class == "primary"))
+            .then(|| view! { <Button label=words::verb(action).0 glyph class key why_not on_press=plan /> })
     };
-    let applies = |(action, _, from): &(_, _, &[MessageState])| {
-        Some(*action) != without && from.iter().any(|state| states.contains(state))
-    };
-    actions.into_iter().filter(applies).map(button).collect_view()
+    actions.into_iter().filter_map(button).collect_view()
 }

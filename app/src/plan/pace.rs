@@ -1,12 +1,11 @@
 //! How fast an operation sends, and when.
 
-use js_sys::Date;
 use leptos::{ev::SubmitEvent, prelude::*};
-use nixie_api::{Action, Operation, OperationRequest, PaceChange, Timestamp};
+use nixie_api::{Action, Operation, OperationRequest, PaceChange};
 
 use crate::{
     client,
-    components::{ProblemNote, use_toast},
+    components::{ProblemNote, time, use_toast},
     remote::{Remote, Task},
 };
 
@@ -29,10 +28,25 @@ impl Pace {
         Self {
             rate: number(request.rate),
             max_backlog: number(request.max_backlog),
-            start_at: RwSignal::new(request.start_at.map(local).unwrap_or_default()),
+            start_at: RwSignal::new(request.start_at.map(time::to_input).unwrap_or_default()),
             watch: number(request.watch),
             ramp: RwSignal::new(request.ramp != Some(false)),
         }
+    }
+
+    /// For that many messages.
+    pub fn in_words(self, action: Action, count: i64) -> String {
+        let given = |text: RwSignal<String>| Some(text.get()).filter(|text| !text.is_empty());
+        let parts = [
+            (action == Action::Replay && self.ramp.get() && count > 1)
+                .then(|| "1, 10 and 100 first".into()),
+            Some(
+                given(self.rate).map_or("at full speed".into(), |rate| format!("{rate} a second")),
+            ),
+            given(self.max_backlog).map(|most| format!("up to {most} waiting")),
+            given(self.start_at).map(|start| format!("from {}", start.replace('T', " "))),
+        ];
+        Vec::from_iter(parts.into_iter().flatten()).join(", ")
     }
 
     /// Has the operation follow it.
@@ -41,24 +55,16 @@ impl Pace {
         let number = |text: RwSignal<String>| {
             text.read_untracked().parse().ok().and_then(|n: f64| (n as u32).try_into().ok())
         };
-        let millis = Date::parse(&self.start_at.read_untracked());
+
         let change = PaceChange {
             rate: Some(number(self.rate)),
             max_backlog: Some(number(self.max_backlog)),
-            start_at: Some(
-                Timestamp::from_micros(millis as i64 * 1000).filter(|_| !millis.is_nan()),
-            ),
+            start_at: Some(time::from_input(&self.start_at.read_untracked())),
             watch: (action == Action::Replay).then(|| number(self.watch)),
             ramp: (action == Action::Replay).then(|| Some(self.ramp.get_untracked())),
         };
         client::patch(&format!("/operations/{id}"), &change).await
     }
-}
-
-fn local(at: Timestamp) -> String {
-    let millis = (at.micros() / 1000) as f64;
-    let west = Date::new(&millis.into()).get_timezone_offset() * 60_000.0;
-    String::from(Date::new(&(millis - west).into()).to_iso_string()).trim_end_matches('Z').into()
 }
 
 #[component]
@@ -75,7 +81,7 @@ pub fn PaceFields(pace: Pace, action: Action) -> impl IntoView {
             </label>
             <label class="choice" hidden=move || action != Action::Replay || !ramp.get()>
                 "Seconds to watch after each step"
-                <input type="number" min="1" placeholder="1" bind:value=watch />
+                <input type="number" min="1" placeholder="Auto" bind:value=watch />
             </label>
         </div>
     }
@@ -96,7 +102,7 @@ pub fn PaceForm(started: Operation, operation: Remote<Operation>) -> impl IntoVi
     view! {
         <details>
             <summary>"Pace"</summary>
-            <form class="start" on:submit=save>
+            <form class="stack" on:submit=save>
                 <PaceFields pace action />
                 <ProblemNote problem=saving.problem />
                 <footer><button disabled=saving.busy>"Change the pace"</button></footer>

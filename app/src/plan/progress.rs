@@ -1,57 +1,51 @@
-use std::time::Duration;
-
-use leptos::prelude::*;
+use leptos::{html, prelude::*};
 use nixie_api::{
-    Action, Operation, OperationId, OperationItem, OperationRequest, OperationState::*, Outcome,
-    Page,
+    Action, Operation, OperationId, OperationItem, OperationState::*, Outcome, Page, Underway,
 };
 
-use super::{Plans, pace::PaceForm};
+use super::{Plans, pace::PaceForm, speed::Speed};
 use crate::{
     client,
-    components::{Badge, ProblemNote},
+    components::{Badge, Button, Glyph, Meter, ProblemNote},
+    dom, links,
     remote::{Remote, Task},
     words,
 };
 
-/// Follows an operation for as long as it can change.
 pub fn watch(id: impl Fn() -> Option<OperationId> + Send + Sync + 'static) -> Remote<Operation> {
-    let path = move || id().map(|id| format!("/operations/{id}")).unwrap_or_default();
-    let is_in = |states: &'static [_]| {
-        move |remote: Remote<Operation>| {
-            remote.value.read().as_ref().is_some_and(|operation| states.contains(&operation.state))
-        }
-    };
-    Remote::new(path)
-        .polled(Duration::from_millis(200), is_in(&[Planning, Running]))
-        // A cancelled replay still records the window that was under way.
-        .polled(Duration::from_secs(2), is_in(&[Planned, Paused, Cancelled]))
+    Remote::new(move || id().map(|id| format!("/operations/{id}")).unwrap_or_default()).live()
 }
 
 /// How far a started operation is, and the buttons that steer it.
 #[component]
 pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
     let steering = Task::default();
-    let steer = move |id: OperationId, verb: &'static str| {
-        let path = format!("/operations/{id}/{verb}");
-        let run = move |_| {
-            let path = path.clone();
-            steering.run(async move { client::tell(&path).await }, move |()| operation.reload());
-        };
-        view! { <button on:click=run disabled=steering.busy>{words::label(verb)}</button> }
-    };
-    let state = Memo::new(move |_| {
-        operation.value.read().as_ref().map(|operation| (operation.id, operation.state))
+    let outcome = Memo::new(move |_| {
+        operation.value.read().as_ref().map(|one| one.outcome).unwrap_or_default()
     });
+    let state = Memo::new(move |_| operation.value.read().as_ref().map(|one| (one.id, one.state)));
     let controls = move || {
         let (id, state) = state.get()?;
+        let steer = move |&(verb, glyph): &(&'static str, Glyph)| {
+            let run = move || {
+                let request =
+                    async move { client::tell(&format!("/operations/{id}/{verb}")).await };
+                steering.run(request, move |()| operation.reload());
+            };
+            view! { <Button label=words::label(verb) glyph on_press=run /> }
+        };
         let verbs: &[_] = match state {
-            Running => &["pause", "cancel"],
-            Paused => &["resume", "cancel"],
+            Running => &[("pause", Glyph::Pause), ("cancel", Glyph::Close)],
+            Paused => &[("resume", Glyph::Resume), ("cancel", Glyph::Close)],
             _ => &[],
         };
         Some(view! {
-            <div class="controls"><Badge word=state />{verbs.iter().map(|verb| steer(id, verb)).collect_view()}</div>
+            <div class="controls">
+                <Badge word=state />
+                {(state == Running).then(|| view! { <Speed outcome /> })}
+                <span class="spacer"></span>
+                {verbs.iter().map(steer).collect_view()}
+            </div>
         })
     };
     let counts = move || {
@@ -65,7 +59,6 @@ pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
             }
         };
         Some(view! {
-            <progress aria-label="Progress" max=outcome.total().max(1) value=outcome.total() - outcome.pending></progress>
             <dl class="figures">{words::outcomes(outcome).map(figure)}</dl>
             {note.map(|note| view! { <p class="note" class:warning=state == Paused>{note}</p> })}
         })
@@ -76,7 +69,21 @@ pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
         started.action.publishes().then(|| view! { <PaceForm started operation /> })
     };
     view! {
-        <section class="progress">{controls}{counts}{pace}<ProblemNote problem=steering.problem /></section>
+        <section class="stack progress">{controls}<Meter outcome />{counts}{pace}<ProblemNote problem=steering.problem /></section>
+    }
+}
+
+/// Its progress in a row of a list.
+#[component]
+pub fn UnderwayLink(operation: Underway) -> impl IntoView {
+    let Underway { id, action, state, outcome, note, .. } = operation;
+    let what = if state == Running { words::verb(action).0.into() } else { words::label(state) };
+    let [finished, total] = [outcome.total() - outcome.pending, outcome.total()].map(words::number);
+    view! {
+        <a class="underway" href=links::operation(id) title=note data-word=state.to_string()>
+            <span><strong>{what}</strong>{format!(" {finished} of {total}")}</span>
+            <Meter outcome />
+        </a>
     }
 }
 
@@ -97,22 +104,22 @@ pub fn Leftovers(operation: Operation) -> impl IntoView {
     move || items.value.get().map(|page| page.items.into_iter().map(line).collect_view())
 }
 
-/// What can be done next with the messages that a repair changed.
+/// What can be done next with the messages that a repair or a discard changed.
 #[component]
 pub fn FollowUps(operation: Operation) -> impl IntoView {
     let Operation { id, action, outcome, finished_at, .. } = operation;
-    let plans: Plans = expect_context();
-    let open = move |action| {
-        move |_| {
-            plans.open(OperationRequest { operation: Some(id), ..OperationRequest::new(action) })
-        }
+    let (plans, replay) = (expect_context::<Plans>(), NodeRef::<html::Button>::new());
+    let undo = match action {
+        _ if finished_at.is_none() || outcome.done == 0 => return None,
+        Action::Repair => Action::UndoRepair,
+        Action::Discard => Action::Restore,
+        _ => return None,
     };
-    (action == Action::Repair && finished_at.is_some() && outcome.done > 0).then(|| {
-        view! {
-            <div class="controls">
-                <button class="primary" on:click=open(Action::Replay)>"Replay the repaired messages"</button>
-                <button on:click=open(Action::UndoRepair)>"Undo"</button>
-            </div>
-        }
+    replay.on_load(|button| request_animation_frame(move || dom::focus_in_place(&button)));
+    let replay = (action == Action::Repair).then(|| {
+        view! { <button node_ref=replay class="primary" data-key="r" on:click=move |_| plans.follow(id, Action::Replay)>"Replay the repaired messages"</button> }
+    });
+    Some(view! {
+        <div class="controls">{replay}<Button label="Undo" glyph=Glyph::Restore on_press=move || plans.follow(id, undo) /></div>
     })
 }

@@ -1,10 +1,12 @@
 use leptos::{ev::SubmitEvent, html, prelude::*};
-use nixie_api::{Action, Operation, Publishing, Reason, Verdict};
+use nixie_api::{Action, Operation, Reason, Verdict};
 
 use super::pace::{Pace, PaceFields};
 use crate::{
     client,
     components::ProblemNote,
+    dom,
+    live::use_live,
     remote::{Remote, Task},
     words,
 };
@@ -51,19 +53,19 @@ pub fn StartForm(
         _ => format!("{verb} {}", words::count(acted_on, "message")),
     };
     let required = request.needs_reason() || action == Action::Discard;
-    let publishing = expect_context::<Remote<Publishing>>().value;
-    let is_stopped = move || {
-        action.publishes() && publishing.read().as_ref().is_some_and(|now| now.stopped.is_some())
-    };
+    let stopped = use_live().part(|status| status.stopped.is_some());
+    let is_stopped = move || action.publishes() && stopped.get();
     let input = NodeRef::<html::Input>::new();
     Effect::new(move || {
-        if let Some(input) = input.get().filter(|_| required) {
-            let _ = input.focus();
+        if let Some(input) =
+            input.get().filter(|_| dom::has_pointer() && dom::find("dialog[open]").is_some())
+        {
+            dom::focus_in_place(&input);
         }
     });
     view! {
-        <form class="start" on:submit=submit>
-            {(action.publishes() && acted_on > 0).then(|| view! { <details><summary>"Pace"</summary><PaceFields pace action /></details> })}
+        <form class="stack start" on:submit=submit>
+            {(action.publishes() && acted_on > 0).then(|| view! { <details><summary>"Pace"<span class="muted">{move || pace.in_words(action, acted_on)}</span></summary><PaceFields pace action /></details> })}
             <label class="field" hidden=outcome.pending == 0>
                 {if required { "Reason, for the audit" } else { "Reason, for the audit (optional)" }}
                 <input node_ref=input required=required pattern=".*\\S.*" maxlength="600" bind:value=reason />

@@ -1,55 +1,29 @@
 use leptos::prelude::*;
-use nixie_api::{Action, Operation, OperationId, Page, PlanLine, Sample, Verdict};
+use nixie_api::{
+    Action, Operation, OperationId, OperationItem, Page, PlanLine, Sample, TargetLoad, Verdict,
+};
 
 use crate::{
-    components::{Badge, Loaded, diff_lines, use_queues},
+    components::{Badge, Loaded, diff_lines},
     links,
     remote::Remote,
     words,
 };
 
+const MOST_NAMED_TARGETS: usize = 3;
+const LISTED: usize = 24;
+
 /// The plan in plain words: what goes where, what stays and why, and what changes on the way.
 #[component]
 pub fn Summary(operation: Operation) -> impl IntoView {
+    let sentence = sentence(&operation);
     let Operation { id, summary, plan, action, .. } = operation;
     let sending = plan.get(&Verdict::Send).copied().unwrap_or(0);
-    let queues = use_queues().value.get_untracked().map(|page| page.items).unwrap_or_default();
-    let several_places = queues
-        .windows(2)
-        .any(|pair| (&pair[0].broker, &pair[0].vhost) != (&pair[1].broker, &pair[1].vhost));
-
-    let is_empty = summary.lines.is_empty();
-    let line = |PlanLine { verdict, target, reason, count }| {
-        let href = links::with(&links::operation(id), &[("verdict", Some(verdict.into()))]);
-        let fate = match verdict {
-            Verdict::Send => "to ".into(),
-            Verdict::Apply => format!("to be {}", words::verb(action).1.to_lowercase()),
-            Verdict::Duplicate => "to be closed, not sent".into(),
-            Verdict::Processed => "to be closed as processed".into(),
-            Verdict::Held => "left open".into(),
-            Verdict::Unchanged | Verdict::Blocked => "left alone".into(),
-        };
-        let place = target
-            .as_ref()
-            .filter(|_| several_places)
-            .map(|target| format!(" on {}, {}", target.broker, target.vhost));
-        let load = summary.targets.iter().find(|load| Some(&load.target) == target.as_ref()).map(|load| {
-            let consumers = words::count(load.consumers.into(), "consumer");
-            let text = format!("{} waiting there, {consumers}", words::number(load.depth as i64));
-            view! { <span class="badge load" data-tone=if load.consumers == 0 { "warning" } else { "neutral" }>{text}</span> }
-        });
-        view! {
-            <li>
-                <Badge word=verdict />
-                <div>
-                    <a href=href target="_blank">{words::count(count, "message")}</a>
-                    " " {fate} {target.map(|target| view! { <strong>{target.queue}</strong> })} {place} {load}
-                    {reason.map(|reason| view! { <p class="muted">{reason}</p> })}
-                </div>
-            </li>
-        }
-    };
-    let lines = summary.lines.into_iter().map(line).collect_view();
+    let lines = summary
+        .lines
+        .into_iter()
+        .map(|line| plan_line(id, action, line, &summary.targets))
+        .collect_view();
     let change = |(change, count)| {
         let share = (count < sending)
             .then(|| format!(" ({} of {})", words::number(count), words::number(sending)));
@@ -71,7 +45,7 @@ pub fn Summary(operation: Operation) -> impl IntoView {
         }
     });
     view! {
-        {is_empty.then(|| view! { <p class="muted">"No message matches."</p> })}
+        <p class="sentence">{sentence}</p>
         <ul class="verdicts">{lines}</ul>
         {matches!(action, Action::Repair | Action::UndoRepair).then(|| view! { <Samples id /> })}
         {warnings}
@@ -79,8 +53,110 @@ pub fn Summary(operation: Operation) -> impl IntoView {
     }
 }
 
+/// Such as "38,112 to payments, 1,870 duplicates skipped, 18 held".
+fn sentence(Operation { plan, summary, action, .. }: &Operation) -> String {
+    let mut targets: Vec<(&str, i64)> = Vec::new();
+    for (target, count) in
+        summary.lines.iter().filter_map(|line| Some((line.target.as_ref()?, line.count)))
+    {
+        match targets.iter_mut().find(|(queue, _)| *queue == target.queue) {
+            Some((_, total)) => *total += count,
+            None => targets.push((&target.queue, count)),
+        }
+    }
+    let part = |(verdict, count): (&Verdict, &i64)| {
+        let number = words::number(*count);
+        match verdict {
+            Verdict::Send if targets.len() > MOST_NAMED_TARGETS => {
+                format!("{number} to {} queues", targets.len())
+            }
+            Verdict::Send => Vec::from_iter(
+                targets
+                    .iter()
+                    .map(|(queue, count)| format!("{} to {queue}", words::number(*count))),
+            )
+            .join(", "),
+            Verdict::Apply => {
+                format!("{number} to be {}", words::verb(*action).1.to_ascii_lowercase())
+            }
+            Verdict::Duplicate => format!("{} skipped", words::count(*count, "duplicate")),
+            Verdict::Processed => format!("{number} already processed"),
+            Verdict::Unchanged | Verdict::Held | Verdict::Blocked => format!("{number} {verdict}"),
+        }
+    };
+    if plan.is_empty() {
+        "No message matches".into()
+    } else {
+        Vec::from_iter(plan.iter().map(part)).join(", ")
+    }
+}
+
+/// It opens to the first of its messages.
+fn plan_line(
+    operation: OperationId,
+    action: Action,
+    line: PlanLine,
+    loads: &[TargetLoad],
+) -> AnyView {
+    let PlanLine { id, verdict, target, reason, count } = line;
+    let fate = match verdict {
+        Verdict::Send => "to ".into(),
+        Verdict::Apply => format!("to be {}", words::verb(action).1.to_ascii_lowercase()),
+        Verdict::Duplicate => "to be closed, not sent".into(),
+        Verdict::Processed => "to be closed as processed".into(),
+        Verdict::Held => "left open".into(),
+        Verdict::Unchanged | Verdict::Blocked => "left alone".into(),
+    };
+    let place = target.as_ref().and_then(|target| match (&*target.broker, &*target.vhost) {
+        ("default", "/") => None,
+        ("default", vhost) => Some(format!(" In the virtual host {vhost}.")),
+        (broker, vhost) => Some(format!(" On {broker}, in the virtual host {vhost}.")),
+    });
+    let load = loads.iter().find(|load| Some(&load.target) == target.as_ref()).map(|load| {
+        let consumers = words::count(load.consumers.into(), "consumer");
+        let text = format!("{} waiting there, {consumers}.", words::number(load.depth as i64));
+        view! { <span class:unconsumed=load.consumers == 0>{text}</span> }
+    });
+
+    let is_open = RwSignal::new(false);
+    let first = Remote::new(move || match is_open.get() {
+        true => format!("/operations/{operation}/items?line={id}&limit={LISTED}"),
+        false => String::new(),
+    });
+    // In another tab, since leaving the dialog drops its plan.
+    let link =
+        |id| view! { <a class="id" href=links::message(id) target="_blank">{format!("#{id}")}</a> };
+    let item = move |OperationItem { id, related_id, .. }| {
+        view! { <span>{link(id)}{related_id.filter(|other| *other != id).map(|other| view! { " for " {link(other)} })}</span> }
+    };
+    let list = move |page: Page<OperationItem>| {
+        let all = format!("{}?line={id}", links::operation(operation));
+        view! {
+            <p class="members">
+                {page.items.into_iter().map(item).collect_view()}
+                {page.next.map(|_| view! { <a href=all target="_blank">{format!("All {}", words::number(count))}</a> })}
+            </p>
+        }
+    };
+    view! {
+        <li>
+            <details on:toggle=move |_| is_open.set(true)>
+                <summary>
+                    <Badge word=verdict />
+                    <span>
+                        <strong>{words::count(count, "message")}</strong>" " {fate} {target.map(|target| view! { <strong>{target.queue}</strong> })}
+                        <span class="muted why">{reason}" "{load}{place}</span>
+                    </span>
+                </summary>
+                <Loaded remote=first children=list />
+            </details>
+        </li>
+    }
+    .into_any()
+}
+
 #[component]
-fn Samples(id: OperationId) -> impl IntoView {
+pub fn Samples(id: OperationId) -> impl IntoView {
     let sample = |(index, Sample { id, diff })| {
         view! { <details open=index == 0><summary>{format!("What changes in #{id}")}</summary>{diff_lines(diff)}</details> }
     };

@@ -62,6 +62,12 @@ pub struct Flags {
     /// Where to serve the console and the API [default: 127.0.0.1:8080]
     #[arg(long, env = "NIXIE_LISTEN", value_name = "HOST:PORT")]
     listen: Option<String>,
+    /// What the console calls this installation, such as production.
+    #[arg(long, env = "NIXIE_NAME")]
+    name: Option<String>,
+    /// The path that a reverse proxy serves Nixie under, if the proxy does not strip it.
+    #[arg(long, env = "NIXIE_BASE_PATH", value_name = "PATH")]
+    base_path: Option<http::BasePath>,
     #[command(flatten)]
     storage: Storage,
 }
@@ -93,13 +99,23 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         file.decoder,
         file.origins,
     ));
-    let served = serve(&nixie, listener).await;
+    let [admin, receipts] = ["NIXIE_ADMIN_TOKEN", "NIXIE_RECEIPTS_TOKEN"].map(std::env::var);
+    let settings = http::Settings {
+        name: flags.name.or(file.name).filter(|name| !name.trim().is_empty()),
+        base_path: flags.base_path.unwrap_or_default(),
+        tokens: http::Tokens { admin: admin.ok(), receipts: receipts.ok() },
+    };
+    let served = serve(&nixie, listener, settings).await;
     // A request that is still stuck would keep its connection, and so hold this up.
     let _ = tokio::time::timeout(Duration::from_secs(3), nixie.store.close()).await;
     served
 }
 
-async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> {
+async fn serve(
+    nixie: &Arc<Nixie>,
+    listener: TcpListener,
+    settings: http::Settings,
+) -> anyhow::Result<()> {
     capture::check_new_queues(nixie).await?;
     if nixie.vhosts.iter().all(|vhost| vhost.queues.is_empty() && vhost.patterns.is_empty()) {
         warn!("No queue is named, so only those picked in the console are captured");
@@ -110,7 +126,7 @@ async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> 
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // So that the first request already finds the named queues.
     capture::roster::wanted(nixie).await?;
-    announce(nixie, listener.local_addr()?).await?;
+    announce(nixie, listener.local_addr()?, settings.base_path.as_str()).await?;
 
     let mut tasks = JoinSet::new();
     tasks.spawn(capture::roster::run(nixie.clone()));
@@ -119,9 +135,7 @@ async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> 
     if nixie.origins.have_checks() {
         tasks.spawn(proofs::follow_up::run(nixie.clone()));
     }
-    let [admin, receipts] = ["NIXIE_ADMIN_TOKEN", "NIXIE_RECEIPTS_TOKEN"].map(std::env::var);
-    let tokens = http::Tokens { admin: admin.ok(), receipts: receipts.ok() };
-    tokio::spawn(http::serve(listener, nixie.clone(), tokens));
+    tokio::spawn(http::serve(listener, nixie.clone(), settings));
 
     let work = async {
         let crashed = tokio::select! {
@@ -147,14 +161,14 @@ async fn serve(nixie: &Arc<Nixie>, listener: TcpListener) -> anyhow::Result<()> 
 }
 
 /// On standard output, not in the log: the link is a credential.
-async fn announce(nixie: &Nixie, mut address: SocketAddr) -> anyhow::Result<()> {
+async fn announce(nixie: &Nixie, mut address: SocketAddr, path: &str) -> anyhow::Result<()> {
     if address.ip().is_unspecified() {
         address.set_ip([127, 0, 0, 1].into());
     }
-    let mut text = format!("Nixie is at http://{address}\n");
+    let mut text = format!("Nixie is at http://{address}{path}\n");
     if let Some(token) = access::setup_link(&nixie.store).await? {
         text += &format!(
-            "Create the administrator with this one-time link:\n  http://{address}/setup#{token}\n"
+            "Create the administrator with this one-time link:\n  http://{address}{path}/setup#{token}\n"
         );
     }
     Ok(std::io::stdout().write_all(text.as_bytes())?)

@@ -5,12 +5,25 @@ use axum::{
     routing::get,
 };
 use nixie_api::{Annotation, Group, GroupDetail, GroupId, Page};
+use serde::Deserialize;
 
-use super::{Routes, Shared, messages::Search, session::Actor};
+use super::{
+    Routes, Shared,
+    paging::{Cursor, Limit},
+    session::Actor,
+};
 use crate::{Result, groups, now, query};
 
 pub fn routes() -> Routes {
     Routes::new().route("/groups", get(list)).route("/groups/{id}", get(show).put(annotate))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Search {
+    q: String,
+    limit: Limit,
+    cursor: Cursor,
 }
 
 async fn list(State(nixie): Shared, Query(search): Query<Search>) -> Result<Json<Page<Group>>> {

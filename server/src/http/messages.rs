@@ -6,6 +6,7 @@ use axum::{
     response::IntoResponse,
     routing::{get, post},
 };
+use axum_extra::extract;
 use nixie_api::{Diff, Edit, Fix, Message, MessageId, Page, SavedRevision};
 use serde::Deserialize;
 
@@ -23,32 +24,70 @@ pub fn routes() -> Routes {
     Routes::new()
         .route("/messages/{id}/body", get(get_body).put(put_body))
         .route("/messages/{id}/revisions", post(save_revision))
+        .route("/messages/{id}/preview", post(preview))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .route("/messages", get(list_messages))
         .route("/messages/{id}", get(get_message))
         .route("/messages/{id}/diff", get(get_diff))
         .route("/messages/{id}/fixes", get(get_fixes))
+        .route("/messages/{id}/twins", get(list_twins))
 }
 
 /// A misspelt parameter is refused, since ignoring it would widen the search.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Search {
-    pub q: String,
-    pub limit: Limit,
-    pub cursor: Cursor,
+struct WhichMessages {
+    q: String,
+    column: Vec<String>,
+    limit: Limit,
+    cursor: Cursor,
 }
 
 async fn list_messages(
     State(nixie): Shared,
-    Query(search): Query<Search>,
+    extract::Query(which): extract::Query<WhichMessages>,
 ) -> Result<Json<Page<Message>>> {
-    let query = query::parse(&search.q, now())?;
-    nixie.search().messages(&query, search.cursor.before(), search.limit.0).await.map(Json)
+    let query = query::parse(&which.q, now())?;
+    let mut page = nixie.search().messages(&query, which.cursor.before(), which.limit.0).await?;
+    nixie.search().fill_columns(&mut page.items, &which.column).await?;
+    Ok(Json(page))
 }
 
-async fn get_message(State(nixie): Shared, Path(id): Path<MessageId>) -> Result<impl IntoResponse> {
-    inspect::detail(&nixie, id).await.map(Json)
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Revision {
+    revision: Option<i64>,
+}
+
+async fn get_message(
+    State(nixie): Shared,
+    Path(id): Path<MessageId>,
+    Query(Revision { revision }): Query<Revision>,
+) -> Result<impl IntoResponse> {
+    inspect::detail(&nixie, id, revision).await.map(Json)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WhichPage {
+    limit: Limit,
+    cursor: Cursor,
+}
+
+async fn list_twins(
+    State(nixie): Shared,
+    Path(id): Path<MessageId>,
+    Query(WhichPage { limit, cursor }): Query<WhichPage>,
+) -> Result<Json<Page<Message>>> {
+    nixie.search().twins(id, cursor.before(), limit.0).await.map(Json)
+}
+
+async fn preview(
+    State(nixie): Shared,
+    Path(id): Path<MessageId>,
+    Json(edit): Json<Edit>,
+) -> Result<Json<Diff>> {
+    inspect::preview(&nixie, id, &edit).await.map(Json)
 }
 
 #[derive(Deserialize)]

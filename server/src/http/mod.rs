@@ -1,6 +1,7 @@
 //! The HTTP door: `/api/v1`, the health checks and the console.
 
 mod audit;
+mod base_path;
 mod console;
 mod groups;
 mod messages;
@@ -9,7 +10,9 @@ mod paging;
 mod problem;
 mod publishing;
 mod queues;
+mod search;
 mod session;
+mod status;
 
 use std::sync::Arc;
 
@@ -25,6 +28,7 @@ use axum::{
 use tokio::net::TcpListener;
 use tower_http::{catch_panic::CatchPanicLayer, csrf::CsrfLayer};
 
+pub use base_path::BasePath;
 pub use session::Tokens;
 
 use crate::{Nixie, Result};
@@ -39,7 +43,14 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self' 'wa
 type Shared = State<Arc<Nixie>>;
 type Routes = Router<Arc<Nixie>>;
 
-pub async fn serve(listener: TcpListener, nixie: Arc<Nixie>, tokens: Tokens) {
+pub struct Settings {
+    pub name: Option<String>,
+    pub base_path: BasePath,
+    pub tokens: Tokens,
+}
+
+pub async fn serve(listener: TcpListener, nixie: Arc<Nixie>, settings: Settings) {
+    let Settings { name, base_path, tokens } = settings;
     let gate = session::Gate::new(nixie.clone(), tokens);
     let api = Router::new()
         .merge(messages::routes())
@@ -48,6 +59,8 @@ pub async fn serve(listener: TcpListener, nixie: Arc<Nixie>, tokens: Tokens) {
         .merge(publishing::routes())
         .merge(queues::routes())
         .merge(audit::routes())
+        .merge(search::routes())
+        .merge(status::routes(name, gate.clone()))
         .merge(session::private_routes())
         // Everything above this line needs a sign-in.
         .route_layer(from_fn_with_state(gate, session::require_sign_in))
@@ -70,7 +83,7 @@ pub async fn serve(listener: TcpListener, nixie: Arc<Nixie>, tokens: Tokens) {
 
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     // Serving never fails: axum retries a failed accept.
-    let _ = axum::serve(listener, app)
+    let _ = axum::serve(listener, base_path.serve(app))
         .with_graceful_shutdown(nixie.shutdown.clone().cancelled_owned())
         .await;
 }

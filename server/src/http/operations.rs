@@ -120,6 +120,7 @@ async fn list(
 struct WhichItems {
     verdict: Option<Verdict>,
     outcome: Option<Outcome>,
+    line: Option<i64>,
     limit: Limit,
     cursor: Cursor,
 }
@@ -127,9 +128,9 @@ struct WhichItems {
 async fn list_items(
     State(nixie): Shared,
     Path(id): Id,
-    Query(WhichItems { verdict, outcome, limit, cursor }): Query<WhichItems>,
+    Query(WhichItems { verdict, outcome, line, limit, cursor }): Query<WhichItems>,
 ) -> Result<Json<Page<OperationItem>>> {
-    operations::items(&nixie, id, ItemFilter { verdict, outcome }, cursor.after(), limit.0)
+    operations::items(&nixie, id, ItemFilter { verdict, outcome, line }, cursor.after(), limit.0)
         .await
         .map(Json)
 }

@@ -1,6 +1,6 @@
 //! Signing in and out, and telling who makes a request.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Extension, Json,
@@ -23,7 +23,9 @@ use crate::{
     message::digest::sha256,
 };
 
+/// It names no path, and so belongs to `/api/v1` under whatever path a proxy serves that.
 const COOKIE: &str = "nixie_session";
+const RECHECK: Duration = Duration::from_secs(2);
 
 /// Who the audit names for this request.
 #[derive(Clone)]
@@ -51,6 +53,11 @@ impl Gate {
             Some(sha256(token.as_bytes()))
         });
         Self { nixie, admin_hash, receipts_hash }
+    }
+
+    /// For a reply that goes on: ends once the request with these headers would be refused.
+    pub async fn signed_out(self, headers: HeaderMap) {
+        while self.nixie.rest(RECHECK).await && self.actor(&headers, "").await.is_ok() {}
     }
 
     async fn actor(&self, headers: &HeaderMap, path: &str) -> Result<String> {
@@ -96,7 +103,7 @@ pub fn open_routes() -> Routes {
     Routes::new()
         .route("/setup", post(set_up))
         .route("/sign-in", post(sign_in))
-        .route("/sign-in/link", post(follow_link))
+        .route("/sign-in-link", post(follow_link))
         .route("/sign-out", post(sign_out))
 }
 
@@ -132,7 +139,7 @@ async fn sign_out(State(nixie): Shared, jar: CookieJar) -> Result<(CookieJar, St
     if let Some(cookie) = jar.get(COOKIE) {
         access::sign_out(&nixie.store, cookie.value()).await?;
     }
-    Ok((jar.remove(Cookie::build(COOKIE).path("/")), StatusCode::NO_CONTENT))
+    Ok((jar.remove(COOKIE), StatusCode::NO_CONTENT))
 }
 
 fn welcome(
@@ -142,9 +149,6 @@ fn welcome(
     // TLS ends at a proxy, so only the browser's own word tells that it is in use.
     let over_tls =
         request.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
-    let cookie = Cookie::build((COOKIE, session_token))
-        .path("/")
-        .http_only(true)
-        .same_site(SameSite::Strict);
+    let cookie = Cookie::build((COOKIE, session_token)).http_only(true).same_site(SameSite::Strict);
     (CookieJar::new().add(cookie.secure(over_tls)), Json(Session { actor: user }))
 }

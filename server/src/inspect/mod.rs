@@ -2,14 +2,15 @@
 
 mod history;
 
-use nixie_api::{Diff, Failure, Fix, MessageDetail, MessageId};
+use nixie_api::{Diff, Edit, Failure, Fix, Message, MessageDetail, MessageId};
 
 use crate::{
-    Error, Nixie, Result, message::Content, nixie::off_the_runtime, payload, query::Text, repair,
-    store::Reader,
+    Error, Nixie, Result, edits, message::Content, nixie::off_the_runtime, payload, query::Text,
+    repair, store::Reader,
 };
 
-pub async fn detail(nixie: &Nixie, id: MessageId) -> Result<MessageDetail> {
+/// With the content of that revision, by default the current one.
+pub async fn detail(nixie: &Nixie, id: MessageId, number: Option<i64>) -> Result<MessageDetail> {
     let mut reader = nixie.store.read().await?;
     let mut summary = reader.message(id).await?.ok_or(Error::NotFound("message", id))?;
     let (_, mut content) = revision(&mut reader, id, Some(0)).await?;
@@ -18,8 +19,8 @@ pub async fn detail(nixie: &Nixie, id: MessageId) -> Result<MessageDetail> {
         ..nixie.frameworks.read(&content, &summary.queue).failure
     };
     let history = history::of(&mut reader, &summary, &content.envelope).await?;
-    if summary.revision > 0 {
-        (_, content) = revision(&mut reader, id, Some(summary.revision)).await?;
+    if number.unwrap_or(summary.revision) != 0 {
+        (_, content) = revision(&mut reader, id, number).await?;
     }
     drop(reader);
 
@@ -27,14 +28,16 @@ pub async fn detail(nixie: &Nixie, id: MessageId) -> Result<MessageDetail> {
     let is_fixed = nixie.frameworks.fixed_headers(&content);
     let fixed_headers =
         headers.iter().map(|header| &header.name).filter(|name| is_fixed(name)).cloned().collect();
-    let business_key =
-        nixie.origin(&summary.captured_from(), summary.origin.as_ref()).and_then(|origin| {
-            let facts = nixie.frameworks.read(&content, &summary.queue);
-            origin.business_values(&Text::of(&content, &facts, &nixie.decoder), &facts)
-        });
+    let business_key = business_key(nixie, &summary, &content);
     let (properties, decoder) = (content.envelope.properties.clone(), nixie.decoder.clone());
     let body = off_the_runtime(move || payload::view(&decoder, &content)).await;
     Ok(MessageDetail { summary, business_key, properties, headers, fixed_headers, body, history })
+}
+
+pub fn business_key(nixie: &Nixie, message: &Message, content: &Content) -> Option<Vec<String>> {
+    let origin = nixie.origin(&message.captured_from(), message.origin.as_ref())?;
+    let facts = nixie.frameworks.read(content, &message.queue);
+    origin.business_values(&Text::of(content, &facts, &nixie.decoder), &facts)
 }
 
 #[derive(Clone, Copy, Default, serde::Deserialize)]
@@ -47,6 +50,8 @@ pub enum Form {
     Text,
     /// A framework's report as it was received, in place of the message inside it.
     Wrapped,
+    /// A dump of its first bytes.
+    Hex,
 }
 
 /// The number and the body of a revision; by default the current one.
@@ -62,6 +67,7 @@ pub async fn body(
     let body = match form {
         Form::Bytes => content.body,
         Form::Text => nixie.decoder.decode(&content).text.ok_or_else(no_text)?.into_owned().into(),
+        Form::Hex => payload::in_hex(&content.body, payload::SHOWN_BYTES).text.into(),
         Form::Wrapped => reader.stored_body(id, number).await?,
     };
     Ok((number, body))
@@ -80,6 +86,14 @@ pub async fn diff(
     drop(reader);
     let decoder = nixie.decoder.clone();
     Ok(off_the_runtime(move || payload::diff::between(&decoder, (from, &old), (to, &new))).await)
+}
+
+/// What the edit would change in the revision that it starts from. Nothing is saved.
+pub async fn preview(nixie: &Nixie, id: MessageId, edit: &Edit) -> Result<Diff> {
+    let (from, old) = revision(&mut nixie.store.read().await?, id, edit.revert_to).await?;
+    let (new, decoder) = (edits::apply(nixie, edit, old.clone())?, nixie.decoder.clone());
+    Ok(off_the_runtime(move || payload::diff::between(&decoder, (from, &old), (from + 1, &new)))
+        .await)
 }
 
 /// What a repair needs in order to do to other messages what was done to this one.

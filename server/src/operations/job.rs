@@ -133,7 +133,8 @@ impl<'a> Job<'a> {
         after: MessageId,
         limit: usize,
     ) -> Result<Vec<OperationItem>> {
-        let filter = ItemFilter { verdict: Some(verdict), outcome: Some(Outcome::Pending) };
+        let filter =
+            ItemFilter { verdict: Some(verdict), outcome: Some(Outcome::Pending), line: None };
         Ok(self.nixie.store.read().await?.items(self.id, filter, after, limit).await?)
     }
 }

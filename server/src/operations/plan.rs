@@ -125,14 +125,19 @@ async fn forget_earlier_try(job: &Job<'_>) -> Result<()> {
 
 #[derive(Default)]
 struct Tally {
-    lines: BTreeMap<(Verdict, Option<Target>, Option<String>), i64>,
+    lines: BTreeMap<(Verdict, Option<Target>, Option<String>), PlanLine>,
     changes: BTreeMap<Change, i64>,
 }
 
 impl Tally {
     fn add(&mut self, Planned { id, revision, ruling, target, changes }: Planned) -> OperationItem {
         let (verdict, reason) = (ruling.verdict(), ruling.reason());
-        *self.lines.entry((verdict, target, reason.clone())).or_default() += 1;
+        let next = self.lines.len() as i64;
+        let line = self.lines.entry((verdict, target, reason.clone())).or_insert_with_key(|key| {
+            let (verdict, target, reason) = key.clone();
+            PlanLine { id: next, verdict, target, reason, count: 0 }
+        });
+        line.count += 1;
         for change in changes {
             *self.changes.entry(change).or_default() += 1;
         }
@@ -143,14 +148,13 @@ impl Tally {
             Verdict::Unchanged | Verdict::Held | Verdict::Blocked => Outcome::Skipped,
         };
         let (codes, related_id) = (ruling.codes(), ruling.related());
-        OperationItem { id, revision, verdict, outcome, reason, codes, related_id }
+        OperationItem { id, revision, line: line.id, verdict, outcome, reason, codes, related_id }
     }
 
     fn summary(self) -> PlanSummary {
-        let line = |((verdict, target, reason), count)| PlanLine { verdict, target, reason, count };
         let edited = self.changes.get(&Change::Edited).copied().unwrap_or(0);
         let mut summary = PlanSummary {
-            lines: self.lines.into_iter().map(line).collect(),
+            lines: self.lines.into_values().collect(),
             edited,
             ..PlanSummary::default()
         };

@@ -119,7 +119,7 @@ pub async fn samples(nixie: &Nixie, id: OperationId) -> Result<Vec<Sample>> {
     if !matches!(operation.action, Action::Repair | Action::UndoRepair) {
         return Err(Error::Conflict("Only a repair and its undoing have samples.".into()));
     }
-    let applied = ItemFilter { verdict: Some(Verdict::Apply), outcome: None };
+    let applied = ItemFilter { verdict: Some(Verdict::Apply), ..ItemFilter::default() };
     let items = reader.items(id, applied, 0, SAMPLES).await?;
     drop(reader);
 

@@ -48,7 +48,8 @@ pub fn between(
                     ChangeTag::Delete => LineChange::Removed,
                     ChangeTag::Insert => LineChange::Added,
                 },
-                number: change.new_index().or(change.old_index()).unwrap_or_default() + 1,
+                before: change.old_index().map(|index| index + 1),
+                after: change.new_index().map(|index| index + 1),
                 text: text[..text.floor_char_boundary(MOST_LINE_BYTES)].to_owned(),
             });
         }

@@ -44,14 +44,7 @@ impl LaidOut {
 }
 
 pub fn lay_out(Decoded { bytes, text, structure, .. }: &Decoded<'_>, most_bytes: usize) -> LaidOut {
-    let Some(text) = text else {
-        let kept = &bytes[..bytes.len().min(most_bytes / HEX_GROWTH)];
-        return LaidOut {
-            format: BodyFormat::Binary,
-            text: hex_dump(kept),
-            truncated: kept.len() < bytes.len(),
-        };
-    };
+    let Some(text) = text else { return in_hex(bytes, most_bytes) };
     let json = pretty(text, most_bytes).map(|json| (BodyFormat::Json, json));
     match json.or_else(|| Some((BodyFormat::Xml, indented_xml(text, most_bytes)?))) {
         Some((format, indented)) => {
@@ -77,13 +70,14 @@ fn indented_xml(text: &str, most_bytes: usize) -> Option<String> {
     String::from_utf8(writer.into_inner()).ok()
 }
 
-fn hex_dump(bytes: &[u8]) -> String {
+pub fn in_hex(bytes: &[u8], most_bytes: usize) -> LaidOut {
+    let kept = &bytes[..bytes.len().min(most_bytes / HEX_GROWTH)];
     let mut dump = String::new();
-    for (line, chunk) in bytes.chunks(BYTES_PER_HEX_LINE).enumerate() {
+    for (line, chunk) in kept.chunks(BYTES_PER_HEX_LINE).enumerate() {
         let hex: Vec<_> = chunk.chunks(2).map(hex::encode).collect();
         let printable = |&byte: &u8| if byte.is_ascii_graphic() { byte as char } else { '.' };
         let text: String = chunk.iter().map(printable).collect();
         let _ = writeln!(dump, "{:08x}  {:39}  {text}", line * BYTES_PER_HEX_LINE, hex.join(" "));
     }
-    dump
+    LaidOut { format: BodyFormat::Binary, text: dump, truncated: kept.len() < bytes.len() }
 }

@@ -13,4 +13,4 @@ mod structured;
 mod tests;
 
 pub use decode::{Decoded, Decoder};
-pub use layout::view;
+pub use layout::{SHOWN_BYTES, in_hex, view};

@@ -62,7 +62,7 @@ impl Term {
 }
 
 impl NameField {
-    fn of(self, message: &Message) -> Option<&str> {
+    pub(super) fn of(self, message: &Message) -> Option<&str> {
         match self {
             Self::Broker => Some(&message.broker),
             Self::Vhost => Some(&message.vhost),

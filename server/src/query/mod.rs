@@ -43,7 +43,7 @@ pub enum Term {
     Header(String, ValueTest),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum NameField {
     Broker,
@@ -108,6 +108,22 @@ impl Query {
     /// Whether evaluating it needs the body and the headers.
     pub fn reads_content(&self) -> bool {
         self.has_term(|term| matches!(term, Term::Text(_) | Term::Body(..) | Term::Header(..)))
+    }
+
+    /// Takes out the state that every match must have, if it plainly names one.
+    pub fn without_state(self) -> (Option<MessageState>, Self) {
+        match self {
+            Self::Any(mut only) if only.len() == 1 => only.remove(0).without_state(),
+            Self::All(mut parts) => {
+                let named = parts.iter().enumerate().find_map(|(index, part)| match part {
+                    Self::Term(Term::State(state)) => Some((index, *state)),
+                    _ => None,
+                });
+                named.inspect(|(index, _)| drop(parts.remove(*index)));
+                (named.map(|(_, state)| state), Self::All(parts))
+            }
+            other => (None, other),
+        }
     }
 
     pub fn has_term(&self, wanted: fn(&Term) -> bool) -> bool {

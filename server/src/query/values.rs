@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use nixie_api::{HeaderType, HeaderValue};
 use serde_json::json;
+use strum::VariantArray;
 
-use super::Document;
+use super::{Document, Field, NameField};
 use crate::{
     message::Value,
     payload::{json, path},
@@ -13,9 +14,40 @@ use crate::{
 
 const MOST_VALUES: usize = 500;
 const MOST_VALUE_BYTES: usize = 100;
+const MOST_SHOWN_BYTES: usize = 200;
 const MOST_DEPTH: usize = 8;
 
 impl Document<'_> {
+    /// Such as `("origin", "payments")`.
+    pub fn names(&self) -> impl Iterator<Item = (String, String)> {
+        let names =
+            NameField::VARIANTS.iter().map(|field| (field.to_string(), field.of(self.message)));
+        let names = names.chain([("error".into(), self.message.failure.kind.as_deref())]);
+        names.filter_map(|(field, name)| Some((field, name?.to_owned())))
+    }
+
+    /// The start of whatever it has there, for a cell of a list.
+    pub fn shown(&self, field: &Field) -> Option<String> {
+        let whole = match field {
+            Field::Body(steps) => {
+                let body = self.text.body();
+                let places = path::find(body.as_bytes(), steps).into_iter().take(MOST_SHOWN_BYTES);
+                places
+                    .map(|place| json::unquoted(&body[place]))
+                    .reduce(|all, next| all + ", " + next)?
+                    .into_owned()
+            }
+            Field::Header(name) => {
+                let value = self.content.envelope.headers.at(name)?;
+                value.text().map_or_else(|| value.to_api().value, String::from)
+            }
+            Field::MessageId => self.message.message_id.clone()?,
+            Field::Type => self.message.message_type.clone()?,
+        };
+        let kept = &whole[..whole.floor_char_boundary(MOST_SHOWN_BYTES)];
+        Some(if kept.len() < whole.len() { format!("{kept}…") } else { whole })
+    }
+
     /// Such as `("body.customer.id", "4242")`, with the value in JSON.
     /// Long values are left out.
     pub fn values(&self, skips_header: impl Fn(&str) -> bool) -> Vec<(String, String)> {

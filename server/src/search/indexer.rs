@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::twins;
 use crate::{
     Nixie, Result,
     query::{ANY_WORD, Document},
@@ -43,11 +44,13 @@ async fn index_batch(nixie: &Nixie, lease: &Lease) -> Result<bool> {
         return Ok(false);
     }
     let messages = reader.messages(&ids).await?;
+    let twin_keys = reader.twin_keys(&ids).await?;
     drop(reader);
 
     let mut entries = Vec::new();
     let add = |Document { message, text, .. }: &Document<'_>| {
         let words = catch_unwind(AssertUnwindSafe(|| text.words())).unwrap_or(ANY_WORD.into());
+        let words = format!("{words} {}", twins::word(&twin_keys[entries.len()]));
         entries.push(IndexEntry { id: message.id, revision: message.revision, words });
     };
     nixie.search().for_first_documents(&messages, BATCH_BYTES, add).await?;

@@ -1,12 +1,16 @@
 //! Finds the messages that match a query. SQL and the word index narrow them, and the evaluator
 //! decides the rest, so results are exact however far behind the index is.
 
+mod facets;
+mod fields;
 pub mod indexer;
+pub mod saved;
 mod scan;
+mod twins;
 
 use std::collections::{HashMap, VecDeque};
 
-use nixie_api::{GroupId, Message, MessageId, MessageState, Page};
+use nixie_api::{Message, MessageId, Page};
 
 pub use scan::Scan;
 
@@ -15,7 +19,7 @@ use crate::{
     nixie::Turn,
     payload::Decoder,
     query::{Document, Query},
-    store::{HELD_BYTES, Store},
+    store::{Count, HELD_BYTES, Store},
 };
 
 #[derive(Clone, Copy)]
@@ -52,19 +56,25 @@ impl Search<'_> {
         Ok(Page { total: Some(total), ..Page::cut(items.into(), limit, |message| message.id) })
     }
 
-    /// How many messages match, in each group and state.
-    pub async fn counts(self, query: &Query) -> Result<Vec<(GroupId, MessageState, i64)>> {
+    pub async fn counts(self, query: &Query) -> Result<Vec<Count>> {
         let mut scan = Scan::new(self, query, MessageId::MAX).await?;
         if let Some(filter) = scan.as_sql() {
             return Ok(self.store.read().await?.counts(filter).await?);
         }
         let mut counts = HashMap::new();
         while let Some(matches) = scan.next().await? {
-            matches.iter().for_each(|message| {
-                *counts.entry((message.group_id, message.state)).or_default() += 1
-            });
+            for Message { group_id, state, origin, queue, .. } in matches {
+                *counts.entry((group_id, state, origin, queue)).or_default() += 1;
+            }
         }
-        Ok(counts.into_iter().map(|((group, state), count)| (group, state, count)).collect())
+        let count = |((group_id, state, origin, queue), count)| Count {
+            group_id,
+            state,
+            origin,
+            queue,
+            count,
+        };
+        Ok(counts.into_iter().map(count).collect())
     }
 
     /// Visits each of the messages, which are in order of id, with its content.

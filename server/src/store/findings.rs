@@ -22,7 +22,7 @@ impl Writer {
         now: Timestamp,
     ) -> Result<()> {
         self.record(entry, now).await?;
-        let entry = self.integer(sql!("SELECT max(id) FROM audit")).await?;
+        let entry = self.last_audit_id().await?;
         let rows = list(messages).column(|_| finding).column(|_| entry);
         self.run(sql!("INSERT INTO findings (message_id, finding, audit_id) ?", rows)).await
     }

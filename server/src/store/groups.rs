@@ -22,14 +22,35 @@ pub struct GroupRow {
     pub owner: Option<String>,
 }
 
+/// How many matches are alike in all that a list is divided by.
+#[derive(sqlx::FromRow)]
+pub struct Count {
+    pub group_id: GroupId,
+    pub state: MessageState,
+    pub origin: Option<String>,
+    pub queue: String,
+    pub count: i64,
+}
+
 impl Reader {
-    /// How many messages pass the filter, in each group and state.
-    pub async fn counts(
-        &mut self,
-        filter: &Filter<'_>,
-    ) -> Result<Vec<(GroupId, MessageState, i64)>> {
-        let grouped = sql!("GROUP BY 1, 2");
-        self.all(sql!("SELECT m.group_id + 0, m.state,").then(counting(filter)).then(grouped)).await
+    pub async fn counts(&mut self, filter: &Filter<'_>) -> Result<Vec<Count>> {
+        let select = sql!(
+            "SELECT m.group_id + 0 AS group_id, m.state, m.origin,
+                (SELECT name FROM queues WHERE id = m.queue_id) AS queue,"
+        );
+        self.all(select.then(counting(filter)).then(sql!("GROUP BY 1, 2, 3, m.queue_id"))).await
+    }
+
+    pub async fn count_by_state(&mut self) -> Result<Vec<(MessageState, i64)>> {
+        let counts =
+            "SELECT state, CAST(sum(count) AS BIGINT) FROM tallies WHERE count > 0 GROUP BY 1";
+        self.all(sql!(counts)).await
+    }
+
+    /// The latest message of each of the groups that last had one.
+    pub async fn latest_of_groups(&mut self, limit: usize) -> Result<Vec<MessageId>> {
+        self.integers(sql!("SELECT latest_id FROM failure_groups ORDER BY 1 DESC LIMIT ?", limit))
+            .await
     }
 
     pub async fn count(&mut self, filter: &Filter<'_>) -> Result<i64> {
@@ -83,8 +104,10 @@ impl Reader {
 
 fn counting<'a>(filter: &Filter<'a>) -> Sql<'a> {
     let source = match filter.fits_tallies() {
-        true => "CAST(coalesce(sum(m.count), 0) AS BIGINT) FROM tallies m WHERE m.count > 0 AND",
-        false => "count(*) FROM messages m WHERE",
+        true => {
+            "CAST(coalesce(sum(m.count), 0) AS BIGINT) AS count FROM tallies m WHERE m.count > 0 AND"
+        }
+        false => "count(*) AS count FROM messages m WHERE",
     };
     sql!(source).then(filter.sql())
 }

@@ -16,6 +16,7 @@ use super::{
 pub struct ItemFilter {
     pub verdict: Option<Verdict>,
     pub outcome: Option<Outcome>,
+    pub line: Option<i64>,
 }
 
 /// What became of a pending item.
@@ -63,13 +64,14 @@ impl Reader {
         limit: usize,
     ) -> Result<Vec<OperationItem>> {
         let sql = sql!(
-            "SELECT message_id AS id, revision, verdict, outcome, reason, codes, related_id
+            "SELECT message_id AS id, revision, line, verdict, outcome, reason, codes, related_id
              FROM operation_items WHERE operation_id = ? AND message_id > ?",
             operation,
             after
         )
         .then(filter.verdict.map(|verdict| sql!("AND verdict = ?", verdict)))
         .then(filter.outcome.map(|outcome| sql!("AND outcome = ?", outcome)))
+        .then(filter.line.map(|line| sql!("AND line = ?", line)))
         .then(sql!("ORDER BY message_id LIMIT ?", limit));
         self.all(sql).await
     }
@@ -92,7 +94,7 @@ impl Reader {
     /// The actor is whoever started the operation, which its first audit entry records.
     pub async fn finished_items_of(&mut self, message: MessageId) -> Result<Vec<MessageItem>> {
         self.all(sql!(
-            "SELECT i.message_id AS id, i.revision, i.verdict, i.outcome, i.reason, i.codes,
+            "SELECT i.message_id AS id, i.revision, i.line, i.verdict, i.outcome, i.reason, i.codes,
                     i.related_id, i.operation_id, o.request, coalesce(i.finished_at, o.started_at) AS at,
                 (SELECT max(target) FROM attempts
                  WHERE message_id = i.message_id AND operation_id = o.id) AS target,
@@ -126,6 +128,7 @@ impl Writer {
             .column(|_| operation)
             .column(|item| item.id)
             .column(|item| item.revision)
+            .column(|item| item.line)
             .column(|item| item.verdict)
             .column(|item| item.outcome)
             .column(|item| item.reason.as_ref())
@@ -133,7 +136,8 @@ impl Writer {
             .column(|item| item.related_id);
         self.run(sql!(
             "INSERT INTO operation_items
-                (operation_id, message_id, revision, verdict, outcome, reason, codes, related_id) ?",
+                (operation_id, message_id, revision, line, verdict, outcome, reason, codes,
+                related_id) ?",
             rows
         ))
         .await?;

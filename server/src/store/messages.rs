@@ -9,9 +9,12 @@ use super::{
     groups::Seen,
     revisions::{fitting, unwrap},
     sql::{Rows, Sql, list, sql},
-    tallies::{Tally, hour},
+    tallies::{Tally, minute},
 };
-use crate::message::{Content, dedup::CapturedKeys, digest::Digest, state::Event};
+use crate::{
+    message::{Content, dedup::CapturedKeys, digest::Digest, state::Event},
+    now,
+};
 
 const SUMMARY_COLUMNS: &str = "SELECT m.id, m.state, q.broker, q.vhost, q.name AS queue, m.origin,
     m.routing_key, m.reason, m.message_id, m.message_type, m.framework, m.group_id, m.failure_type,
@@ -75,6 +78,29 @@ impl Reader {
 
     pub async fn message(&mut self, id: MessageId) -> Result<Option<Message>> {
         Ok(self.messages(&[id]).await?.pop())
+    }
+
+    pub async fn oldest_open(&mut self) -> Result<Option<Message>> {
+        let oldest =
+            sql!("SELECT id FROM messages WHERE state = 'open' ORDER BY state, id LIMIT 1");
+        let ids = self.integers(oldest).await?;
+        Ok(self.messages(&ids).await?.pop())
+    }
+
+    /// By id.
+    pub async fn twin_keys(&mut self, ids: &[MessageId]) -> Result<Vec<Digest>> {
+        let keys = self.all(sql!("SELECT m.twin_key FROM messages m").then(by_id(ids))).await?;
+        Ok(keys.into_iter().map(|(key,)| key).collect())
+    }
+
+    /// It reads every message after that one.
+    pub async fn with_twin_key(
+        &mut self,
+        key: &Digest,
+        after: MessageId,
+    ) -> Result<Vec<MessageId>> {
+        self.integers(sql!("SELECT id FROM messages WHERE id > ? AND twin_key = ?", after, key))
+            .await
     }
 
     /// The messages that the replays of this one died as.
@@ -234,11 +260,11 @@ fn tallies(
 ) -> Vec<Tally> {
     let mut counts = BTreeMap::new();
     for Derived { facts, group_key, .. } in messages.iter().map(|new| &new.derived) {
-        *counts.entry((group_key, &facts.origin, hour(facts.failed_by(now)))).or_default() += 1;
+        *counts.entry((group_key, &facts.origin, minute(facts.failed_by(now)))).or_default() += 1;
     }
-    let tally = |((key, origin, hour), count): ((_, &Option<String>, _), _)| {
+    let tally = |((key, origin, minute), count): ((_, &Option<String>, _), _)| {
         let (group_id, state, origin) = (groups[key], MessageState::Open, origin.clone());
-        Tally { group_id, queue_id, state, origin, hour, count }
+        Tally { group_id, queue_id, state, origin, minute, count }
     };
     counts.into_iter().map(tally).collect()
 }
@@ -304,8 +330,11 @@ impl Writer {
         let (from, to) = event.transition();
         // `|| ''` keeps either planner off the index of states, which would read them all.
         let moving = || sql!("WHERE id IN (?) AND state || '' IN (?)", list(ids), list(from));
-        let moved = self.tallies_of(moving()).await?.into_iter();
-        let changes = moved.flat_map(|old| [Tally { state: to, ..old.clone() }, old.negated()]);
+        let moved = self.tallies_of(moving()).await?;
+        let closed = moved.iter().filter(|old| old.state.is_unfinished() && !to.is_unfinished());
+        self.count_activity(closed.map(|old| (minute(now()), to, old.count))).await?;
+        let changes =
+            moved.into_iter().flat_map(|old| [Tally { state: to, ..old.clone() }, old.negated()]);
         self.count_in_states(&Vec::from_iter(changes)).await?;
         self.run(sql!("UPDATE messages SET state = ?", to).then(moving())).await?;
         match event.attempt_transition() {

@@ -1,5 +1,6 @@
 //! The only place that knows our tables. Each file adds its statements to [`Reader`] and [`Writer`].
 
+mod activity;
 mod attempts;
 mod audit;
 mod derived;
@@ -14,6 +15,7 @@ mod messages;
 mod operations;
 mod queues;
 mod revisions;
+mod searches;
 mod sql;
 mod tallies;
 #[cfg(test)]
@@ -33,7 +35,7 @@ pub use attempts::{Attempt, NewAttempt, NewClaim};
 pub use audit::{AuditFilter, NewAuditEntry};
 pub use derived::{Derivation, Derived, GroupKey};
 pub use filter::{Filter, Span};
-pub use groups::GroupRow;
+pub use groups::{Count, GroupRow};
 pub use items::{ItemFilter, ItemResult, MessageItem};
 pub use leases::Lease;
 pub use location::Location;
@@ -41,6 +43,7 @@ pub use messages::{Candidate, NewMessage, Standing, Version};
 pub use operations::OperationRow;
 pub use queues::Pick;
 pub use revisions::NewRevision;
+pub use tallies::minute;
 pub use users::TicketKind;
 pub use words::{IndexEntry, SieveRow};
 

@@ -72,7 +72,7 @@ pub(super) fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json).map_err(|error| Error::Decode(error.into()))
 }
 
-fn to_json(value: &impl Serialize) -> Result<String> {
+pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(|error| Error::Encode(error.into()))
 }
 
@@ -103,6 +103,11 @@ impl Reader {
             limit
         )))
         .await
+    }
+
+    pub async fn operations_underway(&mut self) -> Result<Vec<OperationRow>> {
+        self.operations_where(sql!("state IN ('planning', 'running', 'paused') ORDER BY id + 0"))
+            .await
     }
 
     async fn operations_where(&mut self, condition: Sql<'_>) -> Result<Vec<OperationRow>> {

@@ -7,10 +7,14 @@ use super::{
     sql::{Rows, Sql, sql},
 };
 
-const HOUR_MICROS: i64 = 3_600_000_000;
+const MINUTE_MICROS: i64 = 60_000_000;
+
+pub fn minute(time: Timestamp) -> i64 {
+    time.micros() / MINUTE_MICROS
+}
 
 pub(super) fn hour(time: Timestamp) -> i64 {
-    time.micros() / HOUR_MICROS
+    minute(time) / 60
 }
 
 /// Messages that are alike in all that is counted.
@@ -21,7 +25,7 @@ pub(super) struct Tally {
     pub state: MessageState,
     pub origin: Option<String>,
     /// In which they failed.
-    pub hour: i64,
+    pub minute: i64,
     pub count: i64,
 }
 
@@ -37,10 +41,10 @@ impl Reader {
         // `+ 0` keeps either planner from reading the whole index of groups, to save a sort.
         let select = sql!(
             "SELECT group_id + 0 AS group_id, queue_id, state, origin,
-                CASE WHEN failed_at < captured_at THEN failed_at ELSE captured_at END / ? AS hour,
+                CASE WHEN failed_at < captured_at THEN failed_at ELSE captured_at END / ? AS minute,
                 count(*) AS count
              FROM messages",
-            HOUR_MICROS
+            MINUTE_MICROS
         );
         self.all(select.then(which).then(sql!("GROUP BY 1, 2, 3, 4, 5"))).await
     }
@@ -68,8 +72,10 @@ impl Writer {
     /// For messages that join or leave their groups.
     pub(super) async fn count_in_groups(&mut self, tallies: &[Tally]) -> Result<()> {
         self.count_in_states(tallies).await?;
+        self.count_activity(tallies.iter().map(|one| (one.minute, MessageState::Open, one.count)))
+            .await?;
         let rows = (Rows::of(tallies).column(|tally| tally.group_id))
-            .column(|tally| tally.hour)
+            .column(|tally| tally.minute / 60)
             .column(|tally| tally.count);
         self.run(sql!(
             "WITH more (group_id, hour, count) AS (?)

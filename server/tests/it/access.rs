@@ -82,7 +82,7 @@ async fn the_command_line_makes_a_link_that_signs_in_once(database: Database) {
         with_cookie(&server, Method::GET, "/session", &format!("nixie_session={token}"));
     assert_eq!(Api::problem(as_session).await.status, 401);
 
-    let follow = || post(&server, "/sign-in/link", &json!({"token": token}));
+    let follow = || post(&server, "/sign-in-link", &json!({"token": token}));
     let session = cookie(follow()).await;
     Api::ok(with_cookie(&server, Method::GET, "/messages", &session)).await;
     assert_eq!(Api::problem(follow()).await.status, 401);

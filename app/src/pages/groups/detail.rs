@@ -1,77 +1,121 @@
 use leptos::{ev::SubmitEvent, prelude::*};
-use nixie_api::{self as api, Annotation, GroupDetail, SharedValue};
+use nixie_api::{
+    self as api, Annotation, GroupDetail, MessageDetail, MessageId, MessageState, SharedValue,
+};
 
-use super::{Regressed, Trend};
+use super::{Trend, regressed, underway_in};
 use crate::{
     client,
-    components::{Badge, Loaded, MessageLink, PageTitle, ProblemNote, Time, use_toast},
+    components::{
+        Badge, Glyph, Icon, Loaded, MessageLink, PageTitle, ProblemNote, Time, use_toast,
+    },
     links,
-    plan::{ActionButtons, Selected},
+    pages::message::Trace,
+    plan::{ActionButtons, Selected, UnderwayLink},
     remote::{Remote, Task},
+    search::terms,
     words,
 };
 
 #[component]
 pub fn Group() -> impl IntoView {
     let id = links::use_id();
-    let group = Remote::<GroupDetail>::new(move || format!("/groups/{}", id.get()));
-    view! { <Loaded remote=group children=page /> }
+    // The note and the example are made once for a group, so that news disturbs neither.
+    move || {
+        let id = id.get();
+        let group = Remote::<GroupDetail>::new(move || format!("/groups/{id}")).live();
+        let first = Memo::new(move |first: Option<&Option<api::Group>>| {
+            first.cloned().flatten().or_else(|| Some(group.value.get()?.group))
+        });
+        view! {
+            <Header id group />
+            <div class="columns">
+                <div>
+                    {move || first.get().map(|first| view! { <Example id=first.latest.id /> })}
+                    <Loaded remote=group children=in_common />
+                </div>
+                <aside>
+                    {move || group.value.get().map(|detail| details(detail.group))}
+                    {move || first.get().map(|first| view! { <Notes id annotation=first.annotation /> })}
+                </aside>
+            </div>
+        }
+    }
 }
 
-fn page(GroupDetail { group, sampled, shared }: GroupDetail) -> impl IntoView {
-    let api::Group { id, states, first_seen, last_seen, trend, annotation, latest, .. } =
-        group.clone();
-    let (kind, text) = words::failure(&latest);
-    let open = format!("{} group:{id}", links::DEFAULT_SEARCH);
-    let actionable =
-        Vec::from_iter(states.keys().copied().filter(|state| *state == api::MessageState::Open));
-    let state = |(state, count)| {
-        let href = links::search(&format!("state:{state} group:{id}"));
-        view! { <dt><Badge word=state /></dt><dd><a href=href>{words::count(count, "message")}</a></dd> }
+#[component]
+fn Header(id: api::GroupId, group: Remote<GroupDetail>) -> impl IntoView {
+    let has_open = Memo::new(move |_| {
+        Some(group.value.read().as_ref()?.group.states.contains_key(&MessageState::Open))
+    });
+    let (open, work) = (terms::open_in_group(id), underway_in(id));
+    let messages = links::search(&open);
+    let actions = move || {
+        let states = Vec::from_iter(has_open.get()?.then_some(MessageState::Open));
+        Some(view! { <ActionButtons states selected=Selected::Query(open.clone()) /> })
     };
+    view! {
+        <header class="page">
+            <a class="button quiet icon-only" href=links::to("/groups") aria-label="Back to the groups" data-key="Escape"><Icon glyph=Glyph::Back /></a>
+            <PageTitle text=format!("Group {id}") />
+            {move || regressed(&group.value.read().as_ref()?.group)}
+            {move || work.get().map(|operation| view! { <UnderwayLink operation /> })}
+            <div class="controls">
+                <a class="button" href=messages data-key="Enter" data-command="List the group's messages"><Icon glyph=Glyph::Messages />"Open messages"</a>
+                {actions}
+            </div>
+        </header>
+    }
+}
+
+#[component]
+fn Example(id: MessageId) -> impl IntoView {
+    let failure = |MessageDetail { summary, .. }| view! { <Trace message=summary /> };
+    view! { <Loaded remote=Remote::new(move || format!("/messages/{id}")) children=failure /> }
+}
+
+fn in_common(GroupDetail { group, sampled, shared }: GroupDetail) -> impl IntoView {
+    let open = terms::open_in_group(group.id);
     let value = |SharedValue { field, value, count }| {
-        let plain = serde_json::from_str::<String>(&value).unwrap_or(value.clone());
-        let href = links::search(&links::narrowed(&open, &links::term(&field, &plain)));
+        let plain = client::from_json::<String>(&value).unwrap_or(value.clone());
+        let href = links::search(&terms::narrowed(&open, &terms::term(&field, &plain)));
         view! {
             <dt>{field}</dt>
             <dd><a href=href>{value}</a>" "<span class="tag">{format!("{}%", count * 100 / sampled)}</span></dd>
         }
     };
     let values: Vec<_> = shared.into_iter().map(value).collect();
-
     view! {
-        <header class="page">
-            <PageTitle text=format!("Group {id}") />
-            <Regressed group />
-            <div class="controls"><ActionButtons states=actionable selected=Selected::Query(open.clone()) /></div>
-        </header>
-        <div class="columns">
-            <div>
-                <section class="card headline"><h2>{kind}</h2><p>{text}</p></section>
-                <section class="card">
-                    <header>
-                        <h2>"What they have in common"</h2>
-                        <span class="muted">{format!("Among the newest {}", words::count(sampled as i64, "message"))}</span>
-                    </header>
-                    {values.is_empty().then(|| view! { <p class="muted">"No value is shared by nearly all of them."</p> })}
-                    <dl class="headers">{values}</dl>
-                </section>
-                <Notes id annotation />
-            </div>
-            <aside>
-                <section class="card">
-                    <h2>"Details"</h2>
-                    <dl class="facts">
-                        {states.into_iter().map(state).collect_view()}
-                        <dt>"Origin"</dt><dd>{latest.origin.unwrap_or("Unknown".into())}</dd>
-                        <dt>"Newest"</dt><dd><MessageLink id=latest.id /></dd>
-                        <dt>"First seen"</dt><dd><Time at=first_seen exact=true /></dd>
-                        <dt>"Last seen"</dt><dd><Time at=last_seen exact=true /></dd>
-                        <dt>"Last 24 hours"</dt><dd><Trend trend /></dd>
-                    </dl>
-                </section>
-            </aside>
-        </div>
+        <section class="card">
+            <header>
+                <h2>"What they have in common"</h2>
+                <span class="muted">{format!("Among the newest {}", words::count(sampled as i64, "message"))}</span>
+            </header>
+            {values.is_empty().then(|| view! { <p class="muted">"No value is shared by nearly all of them."</p> })}
+            <dl class="headers">{values}</dl>
+        </section>
+    }
+}
+
+fn details(
+    api::Group { id, states, first_seen, last_seen, trend, latest, .. }: api::Group,
+) -> impl IntoView {
+    let state = |(state, count)| {
+        let href = links::search(&format!("state:{state} group:{id}"));
+        view! { <dt><Badge word=state /></dt><dd><a href=href>{words::count(count, "message")}</a></dd> }
+    };
+    view! {
+        <section class="card">
+            <h2>"Details"</h2>
+            <dl class="facts">
+                {states.into_iter().map(state).collect_view()}
+                <dt>"Origin"</dt><dd>{latest.origin.unwrap_or("Unknown".into())}</dd>
+                <dt>"Newest"</dt><dd><MessageLink id=latest.id /></dd>
+                <dt>"First seen"</dt><dd><Time at=first_seen exact=true /></dd>
+                <dt>"Last seen"</dt><dd><Time at=last_seen exact=true /></dd>
+                <dt>"Last 24 hours"</dt><dd><Trend trend /></dd>
+            </dl>
+        </section>
     }
 }
 
@@ -102,7 +146,7 @@ fn Notes(id: api::GroupId, annotation: Annotation) -> impl IntoView {
             <label class="field">"Owner"<input maxlength="100" bind:value=owner /></label>
             <label class="field">"Note"<textarea rows="3" maxlength="600" bind:value=note></textarea></label>
             <ProblemNote problem=saving.problem />
-            <div class="controls"><button disabled=saving.busy>"Save"</button></div>
+            <div class="controls"><button>"Save"</button></div>
         </form>
     }
 }

@@ -1,7 +1,7 @@
 use leptos::prelude::*;
 use nixie_api::{Message, Properties};
 
-use crate::{components::Time, links};
+use crate::{components::Time, links, search::terms};
 
 /// Where it came from, and its AMQP properties. A value that can be searched for is a link.
 #[component]
@@ -37,7 +37,7 @@ pub fn Facts(
         let value = value?;
         let value = match field {
             Some(field) => {
-                view! { <a href=links::search(&links::term(field, &value))>{value.clone()}</a> }
+                view! { <a href=links::search(&terms::term(field, &value))>{value.clone()}</a> }
                     .into_any()
             }
             None => value.into_any(),

@@ -4,61 +4,111 @@ mod diff;
 mod editor;
 mod facts;
 mod headers;
+pub mod neighbours;
 mod payload;
 mod timeline;
 mod trace;
-
-use std::time::Duration;
+mod tree;
+mod twins;
 
 use leptos::prelude::*;
-use nixie_api::{Action, MessageDetail, MessageState};
+use nixie_api::{Action, HistoryKind, MessageDetail, MessageId, MessageState};
 
-pub use editor::Editor;
+pub use editor::{Editor, drafts};
+pub use trace::Trace;
 
 use crate::{
-    components::{Badge, Glyph, Icon, Loaded, MessageLink, PageTitle},
+    components::{Badge, Button, Glyph, Icon, Loaded, MessageLink, PageTitle},
     links,
     plan::{ActionButtons, Selected},
     remote::Remote,
-    words,
 };
+use neighbours::Neighbours;
+
+fn load(id: impl Fn() -> Option<MessageId> + Send + Sync + 'static) -> Remote<MessageDetail> {
+    Remote::new(move || id().map(|id| format!("/messages/{id}")).unwrap_or_default()).live()
+}
+
+/// Its state, once it is the one that is loaded.
+fn state(message: Remote<MessageDetail>) -> Memo<Option<(MessageId, MessageState)>> {
+    Memo::new(move |_| {
+        let summary = message.value.read().as_ref().map(|one| (one.summary.id, one.summary.state));
+        summary.filter(|_| !message.outdated.get())
+    })
+}
 
 #[component]
 pub fn Message() -> impl IntoView {
     let id = links::use_id();
-    // A replay's confirm or second death can come at any moment. An equal answer redraws nothing.
-    let message = Remote::<MessageDetail>::new(move || format!("/messages/{}", id.get())).polled(
-        Duration::from_secs(2),
-        |message| {
-            let unsettled =
-                [MessageState::Replaying, MessageState::Replayed, MessageState::InDoubt];
-            message
-                .value
-                .read()
-                .as_ref()
-                .is_some_and(|message| unsettled.contains(&message.summary.state))
-        },
-    );
-    view! { <Loaded remote=message children=page /> }
+    let message = load(move || Some(id.get()));
+    let state = state(message);
+    let place = move || {
+        let Neighbours { list, previous, next } = neighbours::of(id.get());
+        let step = |to: Option<MessageId>, label: &'static str, glyph, key: &'static str| {
+            let why_not = to
+                .is_none()
+                .then(|| "The page of the list that you came from has no more.".to_owned());
+            let go = move || links::replace(&links::message(to.unwrap_or(id.get_untracked())));
+            view! { <Button label glyph key class="quiet icon-only" why_not on_press=go /> }
+        };
+        view! {
+            <a class="button quiet icon-only" href=list aria-label="Back to the list" data-key="Escape"><Icon glyph=Glyph::Back /></a>
+            <PageTitle text=format!("Message #{}", id.get()) />
+            {move || state.get().map(|(_, state)| view! { <Badge word=state /> })}
+            {previous.or(next).map(|_| view! {
+                <span class="steps">{step(previous, "Previous message", Glyph::Previous, "k")}{step(next, "Next message", Glyph::Next, "j")}</span>
+            })}
+        }
+    };
+    view! {
+        <header class="page">{place}<div class="controls">{move || state.get().map(actions)}</div></header>
+        <Loaded remote=message children=content />
+    }
 }
 
-fn page(message: MessageDetail) -> impl IntoView {
+/// Beside the list.
+#[component]
+pub fn Preview(id: Memo<Option<MessageId>>) -> impl IntoView {
+    let message = load(move || id.get());
+    let state = state(message);
+    let close = || links::replace(&untrack(|| links::changed(&[("open", None)])));
+    view! {
+        <section class="preview" aria-label="Preview">
+            <header>
+                <h2>{move || id.get().map(|id| format!("#{id}"))}</h2>
+                {move || state.get().map(|(_, state)| view! { <Badge word=state /> })}
+                <div class="controls">
+                    {move || state.get().map(actions)}
+                    <a class="button quiet icon-only" href=move || id.get().map(links::message) aria-label="Open its page" title="Open its page (Enter)">
+                        <Icon glyph=Glyph::Expand />
+                    </a>
+                    <Button label="Close the preview" glyph=Glyph::Close class="quiet icon-only" key="Escape" on_press=close />
+                </div>
+            </header>
+            <Loaded remote=message children=content />
+        </section>
+    }
+}
+
+fn actions((id, state): (MessageId, MessageState)) -> impl IntoView {
+    let why_not =
+        (state != MessageState::Open).then(|| "Only an open message can be edited.".to_owned());
+    view! {
+        <Button label="Edit" glyph=Glyph::Edit key="e" why_not on_press=move || links::go(&links::editor(id)) />
+        <ActionButtons states=vec![state] selected=Selected::Ids(vec![id]) without=Action::Repair />
+    }
+}
+
+fn content(message: MessageDetail) -> impl IntoView {
     let MessageDetail { summary, properties, headers, fixed_headers, body, history, business_key } =
         message;
     let (id, state, revision) = (summary.id, summary.state, summary.revision);
-    let (kind, text) = words::failure(&summary);
-    let edit = (state == MessageState::Open)
-        .then(|| view! { <a class="button" href=format!("/messages/{id}/edit")><Icon glyph=Glyph::Edit />"Edit"</a> });
     let next = history
         .iter()
-        .filter(|entry| entry.kind == nixie_api::HistoryKind::Died)
+        .filter(|entry| entry.kind == HistoryKind::Died)
         .find_map(|entry| entry.related_id);
     view! {
-        <header class="page">
-            <PageTitle text=format!("Message #{id}") />
-            <Badge word=state />
-            <div class="controls">{edit}<ActionButtons states=vec![state] selected=Selected::Ids(vec![id]) without=Action::Repair /></div>
-        </header>
+        {drafts::get(id).map(|_| view! { <p class="note warning"><span>"You have " <a href=links::editor(id)>"unsaved changes"</a> " to it. A replay does not send them."</span></p> })}
         {next.map(|id| view! { <p class="note warning"><span>"Its replay failed again, and came back as " <MessageLink id /> "."</span></p> })}
         {summary.previous_id.map(|id| view! { <p class="note"><span>"This is the replay of " <MessageLink id /> ", which failed again."</span></p> })}
         {(state == MessageState::InDoubt).then(|| view! {
@@ -66,18 +116,15 @@ fn page(message: MessageDetail) -> impl IntoView {
         })}
         <div class="columns">
             <div>
-                <section class="card headline">
-                    <h2>{kind}</h2>
-                    <p>{text}</p>
-                    <trace::Trace failure=summary.failure.clone() />
-                </section>
+                <Trace message=summary.clone() />
                 {(revision > 0).then(|| view! { <diff::Changes id group=summary.group_id revision editable=state == MessageState::Open /> })}
                 <payload::Payload id revision body />
                 <headers::Headers headers fixed_headers />
             </div>
             <aside>
-                <facts::Facts message=summary business_key properties />
                 <timeline::Timeline id history />
+                <twins::Twins id />
+                <facts::Facts message=summary business_key properties />
             </aside>
         </div>
     }

@@ -1,9 +1,12 @@
 use leptos::prelude::*;
 use nixie_api::{Body, BodyFormat, MessageId, json};
 
+use super::tree;
 use crate::{
     client,
-    components::{Glyph, Icon},
+    components::{CopyButton, Glyph, Icon, ProblemNote, Text},
+    links,
+    remote::Task,
     words,
 };
 
@@ -13,11 +16,32 @@ const MOST_COLOURED_BYTES: usize = 40_000;
 #[component]
 pub fn Payload(id: MessageId, revision: i64, body: Body) -> impl IntoView {
     let Body { format, text, truncated, encodings, problem, size, sha256, .. } = body;
-    let is_json = !matches!(format, BodyFormat::Xml | BodyFormat::Text | BodyFormat::Binary);
-    let content = if is_json && text.len() <= MOST_COLOURED_BYTES {
-        coloured(&text).into_any()
-    } else {
-        text.into_any()
+    let views: &[_] = match format {
+        BodyFormat::Binary => &["hex"],
+        BodyFormat::Xml | BodyFormat::Text => &["text", "hex"],
+        _ => &["tree", "text", "hex"],
+    };
+    let wanted = links::use_parameter("view");
+    let shown = Memo::new(move |_| {
+        views
+            .iter()
+            .copied()
+            .find(|view| wanted.read().as_deref() == Some(view))
+            .unwrap_or(views[0])
+    });
+    let tab = move |view: &&'static str| {
+        let view = *view;
+        let choose = move |_| links::replace(&untrack(|| links::changed(&[("view", Some(view))])));
+        view! { <button aria-pressed=move || (shown.get() == view).to_string() data-command=format!("Show the payload as {view}") on:click=choose>{words::label(view)}</button> }
+    };
+    let content = move || match shown.get() {
+        "tree" => tree::view(&text),
+        "hex" => view! { <Hex id revision size /> }.into_any(),
+        _ if views.len() == 3 && text.len() <= MOST_COLOURED_BYTES => coloured(&text).into_any(),
+        _ => text.clone().into_any(),
+    };
+    let copy = move || -> Text {
+        Box::pin(body_as(id, revision, if views.len() == 1 { "hex" } else { "text" }))
     };
     let format = encodings
         .iter()
@@ -31,15 +55,36 @@ pub fn Payload(id: MessageId, revision: i64, body: Body) -> impl IntoView {
                     {format!("{format}, {}", words::size(size))}
                     {(revision > 0).then(|| format!(", revision {revision}"))}
                 </span>
-                <a class="button quiet" download="" href=client::url(&format!("/messages/{id}/body"))>
-                    <Icon glyph=Glyph::Download />"Download"
-                </a>
+                <div class="controls">
+                    <div class="segments" role="group" aria-label="View">{views.iter().map(tab).collect_view()}</div>
+                    <CopyButton what="payload" text=copy />
+                    <a class="button quiet icon-only" download="" href=client::url(&format!("/messages/{id}/body")) aria-label="Download" title="Download" data-command="Download the payload">
+                        <Icon glyph=Glyph::Download />
+                    </a>
+                </div>
             </header>
             {problem.map(|problem| view! { <p class="note">{problem}</p> })}
-            <pre class="code" tabindex="0" aria-label="Payload">{content}</pre>
-            {truncated.then(|| view! { <p class="note">"This is only its start. Download it to see the rest."</p> })}
+            <div class="code payload" data-view=shown tabindex="0" role="group" aria-label="Payload">{content}</div>
+            {move || (truncated && shown.get() != "hex").then(|| view! { <p class="note">"This is only its start. Download it to see the rest."</p> })}
         </section>
     }
+}
+
+/// Exactly as it is, where the page shows it indented.
+pub async fn body_as(id: MessageId, revision: i64, form: &str) -> client::Result<String> {
+    let bytes =
+        client::get_bytes(&format!("/messages/{id}/body?form={form}&revision={revision}")).await?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[component]
+fn Hex(id: MessageId, revision: i64, size: usize) -> impl IntoView {
+    let (dump, loading) = (RwSignal::new(None), Task::default());
+    loading.run(body_as(id, revision, "hex"), move |text| {
+        let is_cut = text.lines().count() * 16 < size;
+        dump.set(Some(if is_cut { text + "… Download it to see the rest." } else { text }));
+    });
+    view! { <ProblemNote problem=loading.problem />{dump} }
 }
 
 fn coloured(text: &str) -> impl IntoView + use<> {

@@ -29,7 +29,7 @@ pub fn Timeline(id: MessageId, history: Vec<HistoryEntry>) -> impl IntoView {
         <section class="card">
             <header>
                 <h2>"Timeline"</h2>
-                <a class="button quiet" href=format!("/audit?message={id}")>"Its audit"</a>
+                <a class="aside" href=links::to(&format!("/audit?message={id}"))>"Its audit"</a>
             </header>
             <ol class="timeline">{history.into_iter().map(entry).collect_view()}</ol>
         </section>

@@ -1,10 +1,29 @@
 use leptos::prelude::*;
-use nixie_api::{Cause, Failure, Frame};
+use nixie_api::{Cause, Failure, Frame, Message};
 
-use crate::words;
+use crate::{
+    components::{CopyButton, Text},
+    words,
+};
 
+/// Why it failed.
 #[component]
-pub fn Trace(failure: Failure) -> impl IntoView {
+pub fn Trace(message: Message) -> impl IntoView {
+    let (kind, text) = words::failure(&message);
+    let copy = message.failure.trace.clone().map(|trace| {
+        let text = move || -> Text { Box::pin(std::future::ready(Ok(trace.clone()))) };
+        view! { <CopyButton what="stack trace" text /> }
+    });
+    view! {
+        <section class="card headline">
+            <header><h2>{kind}</h2><div class="controls">{copy}</div></header>
+            <p tabindex=(text.len() > 400).then_some("0")>{text.clone()}</p>
+            {frames(message.failure)}
+        </section>
+    }
+}
+
+fn frames(failure: Failure) -> AnyView {
     let Some(trace) = failure.trace else {
         return view! {
             <p class="muted">

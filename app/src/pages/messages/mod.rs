@@ -1,110 +1,113 @@
-//! The list of messages.
+//! The list of messages, between its facets and the preview of one.
 
+mod columns;
 mod row;
 mod selection;
-
-use std::time::Duration;
 
 use leptos::prelude::*;
 use nixie_api::{Message, Page};
 
-use super::PAGE_SIZE;
+use super::message::{Preview, neighbours};
 use crate::{
-    components::{Empty, Loaded, PageTitle, Pager, SearchBox},
-    links,
+    components::{Empty, Glyph, ListTable, PageTitle, Unseen, headings},
+    dom, links,
+    list::List,
     remote::Remote,
+    search::{Facets, SearchBox, saved, terms},
     words,
 };
-use row::Row;
 use selection::{Selection, SelectionBar};
-
-const POLL: Duration = Duration::from_secs(2);
 
 #[component]
 pub fn Messages() -> impl IntoView {
-    let (query, cursor) = (links::use_search(), links::use_parameter("cursor"));
-    let page = Remote::<Page<Message>>::new(move || {
-        links::with(
-            "/messages",
-            &[("q", Some(&query.read())), ("cursor", cursor.read().as_deref()), PAGE_SIZE],
-        )
+    let (query, columns, open) =
+        (links::use_search(), links::use_parameters("column"), links::use_parameter("open"));
+    let previewed = Memo::new(move |_| open.read().as_ref()?.parse().ok());
+    let list = List::<Message>::new(move || saved::path(&query.read(), &columns.read()));
+    let selection = Selection::new(query, list);
+    Effect::new(move || {
+        let ids = list.ids();
+        // The URL may already be that of the next page.
+        if !ids.is_empty() && links::path() == links::to("/messages") {
+            neighbours::remember(links::changed(&[]), ids);
+        }
     });
-    // An empty list has no row that could move under the pointer, so it may fill by itself.
-    let page = page
-        .polled(POLL, |page| page.value.read().as_ref().is_some_and(|page| page.total == Some(0)));
-    let selection = Selection::new(query, page);
-    let total = move || {
-        page.value.read().as_ref().and_then(|page| page.total).filter(|_| !page.outdated.get())
-    };
+    // Someone who comes back from a message finds its row again.
+    let has_rows = Memo::new(move |_| !list.ids().is_empty());
+    Effect::new(move |was_done: Option<bool>| {
+        if has_rows.get() && was_done != Some(true) {
+            let id = neighbours::take_last_seen().or(previewed.get_untracked());
+            request_animation_frame(move || {
+                let row = id.and_then(|id| dom::find(&format!("#message-{id}")));
+                row.inspect(dom::focus_in_place).inspect(dom::reveal);
+            });
+        }
+        has_rows.get() || was_done == Some(true)
+    });
 
-    let list = move |Page { items, next, .. }: Page<Message>| {
-        if items.is_empty() {
-            return match query.get_untracked() == links::DEFAULT_SEARCH {
-                true => view! { <Empty title="No open messages">"Dead letters show up here as they arrive."</Empty> }.into_any(),
-                false => view! { <Empty title="No message matches">"Words match whole. Use * for a part of one."</Empty> }.into_any(),
-            };
-        }
-        let names = ["Id", "State", "Failure", "Origin", "Message", "Failed"];
+    let head = move || {
         view! {
-            <div class="table">
-                <table class="messages">
-                    <thead>
-                        <tr>
-                            <th>
-                                <input
-                                    type="checkbox"
-                                    aria-label="Select this page"
-                                    prop:checked=move || selection.has_whole_page()
-                                    on:change=move |_| selection.toggle_page()
-                                />
-                            </th>
-                            {names.map(|name| view! { <th scope="col">{name}</th> })}
-                        </tr>
-                    </thead>
-                    <tbody>{items.into_iter().map(|message| view! { <Row message query selection /> }).collect_view()}</tbody>
-                </table>
-            </div>
-            <Pager next />
+            <th class="tick">
+                <input
+                    type="checkbox"
+                    aria-label="Select this page"
+                    prop:checked=move || selection.has_whole_page()
+                    on:change=move |_| selection.toggle_page()
+                />
+            </th>
+            {headings(&[("Id", "id"), ("Failure", ""), ("Origin", "name optional")])}
+            {columns::headings(columns)}
+            {headings(&[("Failed", "time last")])}
         }
-        .into_any()
+    };
+    let empty = move || match query.get() == links::DEFAULT_SEARCH {
+        true => {
+            view! { <Empty glyph=Glyph::Check title="No open messages">"Dead letters show up here as they arrive."</Empty> }
+        }
+        false => {
+            view! { <Empty glyph=Glyph::Search title="No message matches">"Words match whole. Use * for a part of one."</Empty> }
+        }
     };
     view! {
         <header class="page">
-            <PageTitle text="Messages".to_owned() />
-            <span class="muted total">{move || total().map(|total| words::count(total, "message"))}</span>
-            <Arrivals query page hidden=Signal::derive(move || cursor.read().is_some()) />
+            <PageTitle text="Messages" />
+            <span class="muted total">{move || list.total().map(|total| words::count(total, "message"))}</span>
+            <Arrivals query list />
         </header>
-        <SearchBox path="/messages" problem=page.problem />
-        <Loaded remote=page children=list />
-        <SelectionBar selection />
+        <div class="toolbar"><SearchBox /><columns::Picker columns /><saved::SaveButton query columns /></div>
+        <div class="browser" class:previewing=move || previewed.read().is_some()>
+            <Facets />
+            <div class="results" class:has-columns=move || !columns.read().is_empty()>
+                <ListTable list class="messages" head empty row=move |one| row::row(one, query, previewed, selection) />
+                <SelectionBar selection />
+            </div>
+            <Show when=move || previewed.read().is_some()><Preview id=previewed /></Show>
+        </div>
     }
 }
 
-/// Counts the matches that are newer than the page, and shows them only when asked.
+/// More may have come than a page holds, so it counts them by a search of its own.
 #[component]
-fn Arrivals(
-    query: Memo<String>,
-    page: Remote<Page<Message>>,
-    hidden: Signal<bool>,
-) -> impl IntoView {
+fn Arrivals(query: Memo<String>, list: List<Message>) -> impl IntoView {
+    let cursor = links::use_parameter("cursor");
     let newer = Remote::<Page<Message>>::new(move || {
-        let newest = page.value.read().as_ref().and_then(|page| Some(page.items.first()?.id));
-        let Some(newest) = newest.filter(|_| !hidden.get() && !page.outdated.get()) else {
-            return String::new();
-        };
-        let newer = links::narrowed(&query.read_untracked(), &format!("id:>{newest}"));
-        links::with("/messages", &[("q", Some(&newer)), ("limit", Some("1"))])
+        let newest =
+            list.ids().first().copied().filter(|_| list.unseen() > 0 && cursor.read().is_none());
+        let newer =
+            newest.map(|newest| terms::narrowed(&query.read_untracked(), &format!("id:>{newest}")));
+        newer
+            .map(|newer| links::with("/messages", &[("q", Some(&newer)), ("limit", Some("1"))]))
+            .unwrap_or_default()
     })
-    .polled(POLL, |_| true);
-    move || {
-        let count = newer
+    .live();
+    let count = Signal::derive(move || {
+        let counted = newer
             .value
             .read()
-            .as_ref()?
-            .total
-            .filter(|count| *count > 0 && !newer.outdated.get())?;
-        Some(
-            view! { <button class="arrivals" on:click=move |_| page.reload()>{format!("{} new", words::number(count))}</button> },
-        )
-    }
+            .as_ref()
+            .and_then(|page| page.total)
+            .filter(|_| !newer.outdated.get());
+        counted.unwrap_or(0).max(list.unseen() as i64)
+    });
+    view! { <Unseen count show=move || list.page.reload() /> }
 }

@@ -3,13 +3,14 @@
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use leptos::prelude::*;
-use nixie_api::{Message, MessageId, MessageState, Page};
+use nixie_api::{Message, MessageId, MessageState};
 use strum::VariantArray;
 
 use crate::{
-    links,
+    components::Button,
+    list::List,
     plan::{ActionButtons, Plans, Selected},
-    remote::Remote,
+    search::terms,
     words,
 };
 
@@ -31,13 +32,13 @@ thread_local! {
 
 #[derive(Clone, Copy)]
 pub struct Selection {
-    page: Remote<Page<Message>>,
+    list: List<Message>,
     ticks: RwSignal<Ticks>,
 }
 
 impl Selection {
-    pub fn new(query: Memo<String>, page: Remote<Page<Message>>) -> Self {
-        let selection = Self { page, ticks: TICKS.with(Clone::clone).into() };
+    pub fn new(query: Memo<String>, list: List<Message>) -> Self {
+        let selection = Self { list, ticks: TICKS.with(Clone::clone).into() };
         let plans: Plans = expect_context();
         Effect::new(move || {
             let query = query.get();
@@ -55,7 +56,8 @@ impl Selection {
     }
 
     pub fn has_whole_page(self) -> bool {
-        self.rows().iter().all(|(id, _)| self.has(*id))
+        let rows = self.rows();
+        !rows.is_empty() && rows.iter().all(|(id, _)| self.has(*id))
     }
 
     pub fn toggle(self, id: MessageId, as_range: bool) {
@@ -85,15 +87,13 @@ impl Selection {
     }
 
     fn rows(self) -> Vec<(MessageId, MessageState)> {
-        let page = self.page.value.read();
-        page.iter()
-            .flat_map(|page| &page.items)
-            .map(|message| (message.id, message.state))
-            .collect()
+        let shown = self.list.shown.read();
+        let rows = shown.iter().flat_map(|shown| &shown.rows).filter(|row| !row.is_gone);
+        rows.map(|row| (row.item.id, row.item.state)).collect()
     }
 
     fn total(self) -> i64 {
-        self.page.value.read().as_ref().and_then(|page| page.total).unwrap_or(0)
+        self.list.page.value.read().as_ref().and_then(|page| page.total).unwrap_or(0)
     }
 
     fn count(self) -> i64 {
@@ -107,7 +107,7 @@ impl Selection {
         let exceptions: Vec<_> = toggled.keys().map(|id| format!("-#{id}")).collect();
         match all_matching {
             true if exceptions.is_empty() => Selected::Query(query),
-            true => Selected::Query(links::narrowed(&query, &exceptions.join(" "))),
+            true => Selected::Query(terms::narrowed(&query, &exceptions.join(" "))),
             false => Selected::Ids(toggled.into_keys().collect()),
         }
     }
@@ -117,7 +117,7 @@ impl Selection {
         let ticks = self.ticks.read();
         match ticks.all_matching {
             true => {
-                !ticks.query.starts_with("state:") || self.rows().iter().any(|row| row.1 == state)
+                !terms::names(&ticks.query, "state") || self.rows().iter().any(|row| row.1 == state)
             }
             false => ticks.toggled.values().any(|ticked| *ticked == state),
         }
@@ -132,18 +132,19 @@ pub fn SelectionBar(selection: Selection) -> impl IntoView {
             MessageState::VARIANTS.iter().copied().filter(|state| selection.may_hold(*state)),
         )
     });
+    let total = Memo::new(move |_| selection.total());
+    let is_empty = move || selection.count() <= 0;
+    // Out of sight while nothing is selected, where its key still reaches it.
     view! {
-        <Show when=move || { selection.count() > 0 }>
-            <div class="selection" role="toolbar" aria-label="Selection">
-                <strong>{move || format!("{} selected", words::number(selection.count()))}</strong>
-                <Show when=move || { selection.count() < selection.total() }>
-                    <button class="link" on:click=move |_| selection.reset(true)>
-                        {move || format!("Select all {} matching", words::number(selection.total()))}
-                    </button>
-                </Show>
-                <button class="link" on:click=move |_| selection.reset(false)>"Clear"</button>
+        <div class="selection" role="toolbar" aria-label="Selection" hidden=is_empty>
+            <strong>{move || format!("{} selected", words::number(selection.count()))}</strong>
+            <button class="link" hidden=move || { selection.count() >= total.get() } data-key="a" data-command="Select all matching" on:click=move |_| selection.reset(true)>
+                {move || format!("Select all {} matching", words::number(total.get()))}
+            </button>
+            <Show when=move || !is_empty()>
+                <Button label="Clear" class="link" key="Escape" on_press=move || selection.reset(false) />
                 <div class="controls">{move || view! { <ActionButtons states=states.get() selected /> }}</div>
-            </div>
-        </Show>
+            </Show>
+        </div>
     }
 }

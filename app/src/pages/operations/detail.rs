@@ -1,12 +1,14 @@
 use leptos::prelude::*;
-use nixie_api::{self as api, OperationItem, OperationState, Page};
+use nixie_api::{self as api, OperationItem, OperationState};
 
-use super::title;
 use crate::{
     client,
-    components::{Badge, Loaded, MessageLink, PageTitle, PagedTable, ProblemNote, Time},
+    components::{
+        Badge, Empty, Glyph, Icon, ListTable, MessageLink, PageTitle, ProblemNote, Time, Unseen,
+        headings,
+    },
     links,
-    pages::PAGE_SIZE,
+    list::{List, Row},
     plan::{FollowUps, Progress, StartForm, Summary, in_words, watch},
     remote::{Remote, Task},
     words,
@@ -30,15 +32,22 @@ pub fn Operation() -> impl IntoView {
         let api::Operation { actor, created_at, state, request, .. } = current.clone();
         Some(view! {
             <header class="page">
-                <PageTitle text=title(&current) />
+                <a class="button quiet icon-only" href=links::to("/operations") aria-label="Back to the operations" data-key="Escape"><Icon glyph=Glyph::Back /></a>
+                <PageTitle text=words::operation(current.action, current.outcome) />
                 <span class="muted">"Planned by " {actor} ", " <Time at=created_at /></span>
+                <a class="aside" href=links::to(&format!("/audit?operation={}", current.id))>"Its audit"</a>
             </header>
-            {request.query.map(|query| view! { <p class="muted">"Selected by " <code>{query}</code></p> })}
-            {request.operation.map(|id| view! { <p class="muted">"The messages of " <a href=links::operation(id)>{format!("operation {id}")}</a></p> })}
-            {request.fixes.iter().map(|fix| view! { <p><code>{in_words(fix)}</code></p> }).collect_view()}
-            {request.reason.map(|reason| view! { <p class="quote">{reason}</p> })}
             <div class="columns even">
-                <section class="card"><h2>"Plan"</h2><Summary operation=current.clone() /></section>
+                <section class="card">
+                    <h2>"Plan"</h2>
+                    <Summary operation=current.clone() />
+                    <dl class="facts">
+                        {request.query.map(|query| view! { <dt>"Selected by"</dt><dd><a href=links::search(&query)><code>{if query.is_empty() { "every message".into() } else { query.clone() }}</code></a></dd> })}
+                        {request.operation.map(|id| view! { <dt>"Follows"</dt><dd><a href=links::operation(id)>{format!("operation {id}")}</a></dd> })}
+                        {request.fixes.iter().map(|fix| view! { <dt>"Change"</dt><dd><code>{in_words(fix)}</code></dd> }).collect_view()}
+                        {request.reason.map(|reason| view! { <dt>"Reason"</dt><dd>{reason}</dd> })}
+                    </dl>
+                </section>
                 <section class="card">
                     <h2>"Run"</h2>
                     {match state {
@@ -47,66 +56,76 @@ pub fn Operation() -> impl IntoView {
                     }}
                 </section>
             </div>
-            <Items id operation />
         })
     };
     view! {
         <ProblemNote problem=operation.problem />
         <ProblemNote problem=cancelling.problem />
         {page}
+        {move || (phase.read().is_none() && operation.problem.read().is_none()).then(|| view! { <p class="loading">"Loading…"</p> })}
+        <Show when=move || phase.read().is_some()><Items id operation /></Show>
     }
 }
 
 #[component]
 fn Items(id: Memo<i64>, operation: Remote<api::Operation>) -> impl IntoView {
-    let [verdict, outcome, cursor] = ["verdict", "outcome", "cursor"].map(links::use_parameter);
-    let items = Remote::<Page<OperationItem>>::new(move || {
-        let [verdict, outcome, cursor] = [verdict, outcome, cursor].map(|value| value.get());
-        let parameters = [
-            ("verdict", verdict.as_deref()),
-            ("outcome", outcome.as_deref()),
-            ("cursor", cursor.as_deref()),
-            PAGE_SIZE,
-        ];
-        links::with(&format!("/operations/{}/items", id.get()), &parameters)
+    const FILTERS: [&str; 3] = ["verdict", "outcome", "line"];
+    let chosen = FILTERS.map(links::use_parameter);
+    let list = List::<OperationItem>::new(move || {
+        let values = chosen.map(|value| value.get());
+        let filters = Vec::from_iter(FILTERS.into_iter().zip(values.iter().map(Option::as_deref)));
+        links::with(&format!("/operations/{}/items", id.get()), &filters)
     });
-    let tab = move |name: &'static str, word: Option<&'static str>| {
+    let tab = move |name: &'static str, word: Option<&'static str>, count: i64| {
         let href = links::with(&links::operation(id.get()), &[(name, word)]);
-        let chosen = verdict.get().or(outcome.get());
-        view! { <a href=href aria-current=(chosen.as_deref() == word).then_some("page")>{word.map_or("All".into(), words::label)}</a> }
+        let is_chosen = chosen.iter().find_map(Get::get).as_deref() == word;
+        view! {
+            <a href=href data-noscroll="" aria-current=is_chosen.then_some("true")>
+                <span>{word.map_or("All".into(), words::label)}</span>" "<span class="count">{words::number(count)}</span>
+            </a>
+        }
     };
     let tabs = move || {
-        let current = operation.value.get()?;
-        let verdicts = current.plan.keys().map(|verdict| tab("verdict", Some(verdict.into())));
-        let outcomes = words::outcomes(current.outcome)
+        let api::Operation { plan, outcome, started_at, .. } = operation.value.get()?;
+        let mut tabs = vec![tab("", None, outcome.total())];
+        let outcomes = words::outcomes(outcome)
             .into_iter()
-            .filter(|(_, count)| *count > 0 && current.started_at.is_some());
-        let outcomes = outcomes.map(|(outcome, _)| tab("outcome", Some(outcome.into())));
-        Some([tab("", None)].into_iter().chain(verdicts).chain(outcomes).collect_view())
+            .filter(|(_, count)| *count > 0 && started_at.is_some());
+        tabs.extend(outcomes.map(|(outcome, count)| tab("outcome", Some(outcome.into()), count)));
+        let verdicts = plan.iter().filter(|_| plan.len() > 1);
+        tabs.extend(verdicts.map(|(verdict, count)| tab("verdict", Some(verdict.into()), *count)));
+        Some(tabs)
     };
-    let row = |OperationItem { id, verdict, outcome, reason, related_id, .. }| {
+    let row = |Row {
+                   item: OperationItem { id, verdict, outcome, reason, related_id, .. },
+                   is_gone,
+               }| {
+        let related = related_id.filter(|twin| *twin != id);
         view! {
-            <tr>
-                <td><MessageLink id /></td>
-                <td><Badge word=verdict /></td>
+            <tr data-row="" tabindex="-1" class:gone=is_gone>
+                <td><a class="id" href=links::message(id) data-key="Enter">{format!("#{id}")}</a></td>
+                <td class="optional"><Badge word=verdict /></td>
                 <td><Badge word=outcome /></td>
-                <td class="prose">{reason}{related_id.filter(|twin| *twin != id).map(|id| view! { " See " <MessageLink id /> })}</td>
+                <td class="prose">{reason}{related.map(|id| view! { " See " <MessageLink id /> })}</td>
             </tr>
         }
+        .into_any()
     };
-    let list = move |page: Page<OperationItem>| {
-        view! {
-            <PagedTable
-                page
-                row
-                class="items"
-                columns=&["Message", "Verdict", "Outcome", "Why"]
-                empty=("No messages", "A plan that is never started does not keep its selection.")
-            />
-        }
+    let head = || {
+        headings(&[
+            ("Message", "id"),
+            ("Verdict", "state optional"),
+            ("Outcome", "state"),
+            ("Why", ""),
+        ])
+    };
+    let empty = || {
+        view! { <Empty glyph=Glyph::Messages title="No messages">"None is in this part of it. A plan that is never started does not keep its selection."</Empty> }
     };
     view! {
-        <nav class="tabs" aria-label="Messages of the operation">{tabs}</nav>
-        <Loaded remote=items children=list />
+        <nav class="facets only-states" aria-label="Messages of the operation">
+            <div>{tabs}<Unseen count=Signal::derive(move || list.unseen() as i64) show=move || list.page.reload() /></div>
+        </nav>
+        <ListTable list class="items" head empty row />
     }
 }

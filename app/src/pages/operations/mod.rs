@@ -2,70 +2,72 @@
 
 mod detail;
 
-use std::time::Duration;
-
 use leptos::prelude::*;
-use nixie_api::{self as api, Page};
+use nixie_api as api;
 
 pub use detail::Operation;
 
-use super::PAGE_SIZE;
 use crate::{
-    components::{Badge, Loaded, PageTitle, PagedTable, Time},
+    components::{Badge, Empty, Glyph, ListTable, Meter, PageTitle, Time, Unseen, headings},
     links,
-    remote::Remote,
+    list::{List, Row},
     words,
 };
 
+const COLUMNS: &[(&str, &str)] = &[
+    ("Operation", ""),
+    ("State", "state"),
+    ("Outcome", "optional"),
+    ("Planned by", "name extra"),
+    ("When", "time optional"),
+];
+
 #[component]
 pub fn Operations() -> impl IntoView {
-    let cursor = links::use_parameter("cursor");
-    let page = Remote::new(move || {
-        links::with("/operations", &[("cursor", cursor.read().as_deref()), PAGE_SIZE])
-    });
-    let list = |page: Page<api::Operation>| {
-        view! {
-            <PagedTable
-                page
-                row
-                class="operations"
-                columns=&["Operation", "State", "Outcome", "Planned by", "When"]
-                empty=("No operations yet", "Each replay, discard and restore is listed here, with its outcome.")
-            />
-        }
+    let list = List::new(|| "/operations".into());
+    let empty = || {
+        view! { <Empty glyph=Glyph::Operations title="No operations yet">"Each replay, repair and discard is listed here, with its outcome."</Empty> }
     };
     view! {
-        <header class="page"><PageTitle text="Operations".to_owned() /></header>
-        <Loaded remote=page.polled(Duration::from_secs(2), |_| true) children=list />
+        <header class="page">
+            <PageTitle text="Operations" />
+            <Unseen count=Signal::derive(move || list.unseen() as i64) show=move || list.page.reload() />
+        </header>
+        <ListTable list class="operations" head=|| headings(COLUMNS) empty row />
     }
 }
 
-fn title(operation: &api::Operation) -> String {
-    format!(
-        "{}: {}",
-        words::verb(operation.action).0,
-        words::count(operation.outcome.total(), "message")
-    )
-}
-
-fn row(operation: api::Operation) -> impl IntoView {
-    let counts = words::outcomes(operation.outcome).into_iter().filter(|(_, count)| *count > 0);
-    let counts: Vec<_> = counts
-        .map(|(outcome, count)| {
-            format!(
-                "{} {}",
-                words::number(count),
-                words::outcome(outcome, operation.state).to_lowercase()
-            )
-        })
-        .collect();
+fn row(Row { item, is_gone }: Row<api::Operation>) -> AnyView {
+    let api::Operation {
+        id,
+        action,
+        state,
+        outcome,
+        note,
+        actor,
+        request,
+        started_at,
+        created_at,
+        ..
+    } = item;
+    let counts = words::outcomes(outcome).into_iter().filter(|(_, count)| *count > 0);
+    let counts = counts.map(|(outcome, count)| {
+        format!("{} {}", words::number(count), words::outcome(outcome, state).to_ascii_lowercase())
+    });
+    let why = note.or(request.reason);
     view! {
-        <tr>
-            <td><a href=links::operation(operation.id)>{title(&operation)}</a></td>
-            <td><Badge word=operation.state /></td>
-            <td class="prose">{counts.join(", ")}{operation.note.map(|note| view! { <p class="muted">{note}</p> })}</td>
-            <td>{operation.actor}</td>
-            <td><Time at=operation.started_at.unwrap_or(operation.created_at) /></td>
+        <tr data-row="" tabindex="-1" class:gone=is_gone>
+            <td>
+                <a class="failure" href=links::operation(id) data-key="Enter">
+                    <strong>{words::operation(action, outcome)}</strong>" "<span>{request.query}</span>
+                </a>
+                {why.map(|why| view! { <p class="quote" title=why.clone()>{why.clone()}</p> })}
+            </td>
+            <td><Badge word=if is_gone { api::OperationState::Cancelled } else { state } /></td>
+            <td class="optional"><div class="underway"><span>{Vec::from_iter(counts).join(", ")}</span><Meter outcome /></div></td>
+            <td class="extra">{actor}</td>
+            <td class="optional"><Time at=started_at.unwrap_or(created_at) /></td>
         </tr>
     }
+    .into_any()
 }

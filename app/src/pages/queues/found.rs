@@ -1,38 +1,44 @@
 use leptos::prelude::*;
-use nixie_api::{Discovery, FoundQueue, Queue};
+use nixie_api::{Discovery, FoundQueue, Target};
 
 use super::StartButton;
 use crate::{
-    components::{Loaded, Table, use_queues},
-    remote::{Remote, Task},
+    components::{Loaded, Table, headings},
+    remote::Remote,
     words,
 };
 
-/// The broker's dead-letter queues that are not in the list above.
+const COLUMNS: &[(&str, &str)] = &[
+    ("Queue", ""),
+    ("Broker and virtual host", "extra"),
+    ("Fed by", ""),
+    ("Depth", "count number optional"),
+    ("Actions", "work unlabelled"),
+];
+
+/// The broker's dead-letter queues, but for those that are listed already.
 #[component]
-pub fn Found(task: Task) -> impl IntoView {
-    let queues = use_queues();
-    let listed = Memo::new(move |_| {
-        Vec::from_iter(queues.value.read().iter().flat_map(|page| &page.items).map(Queue::target))
-    });
+pub fn Found(#[prop(optional, into)] listed: Signal<Vec<Target>>) -> impl IntoView {
     let row = move |FoundQueue { queue, depth, feeders, caution, .. }| {
         view! {
-            <tr>
-                <td>{queue.queue.clone()}</td>
-                <td>{format!("{}, {}", queue.broker, queue.vhost)}</td>
+            <tr data-row="" tabindex="-1">
+                <td class="prose"><strong>{queue.queue.clone()}</strong></td>
+                <td class="prose muted extra">{format!("{}, {}", queue.broker, queue.vhost)}</td>
                 <td class="prose">{feeders.join(", ")}{caution.clone().map(|caution| view! { <p class="muted">{caution}</p> })}</td>
-                <td>{depth.map(|depth| words::number(depth as i64))}</td>
-                <td><StartButton queue=queue.clone() caution=caution.clone() task /></td>
+                <td class="number optional">{depth.map(|depth| words::number(depth as i64))}</td>
+                <td class="work"><div class="controls"><StartButton queue=queue.clone() caution=caution.clone() /></div></td>
             </tr>
         }
     };
     let list = move |Discovery { mut items, problems }: Discovery| {
         items.retain(|found| !listed.read().contains(&found.queue));
         let is_all_mirrored = items.is_empty() && problems.is_empty();
-        let table = (!items.is_empty()).then(|| view! {
-            <Table class="queues" columns=&["Queue", "Broker and virtual host", "Fed by", "Depth", "Actions"]>
-                {items.into_iter().map(row).collect_view()}
-            </Table>
+        let table = (!items.is_empty()).then(|| {
+            view! {
+                <Table class="queues" head=|| headings(COLUMNS)>
+                    {items.into_iter().map(row).collect_view()}
+                </Table>
+            }
         });
         view! {
             {problems.into_iter().map(|problem| view! { <p class="note">{problem}</p> }).collect_view()}
@@ -41,7 +47,7 @@ pub fn Found(task: Task) -> impl IntoView {
         }
     };
     view! {
-        <header class="page"><h2>"Other dead-letter queues on the broker"</h2></header>
+        <h2 class="section">"Dead-letter queues on the broker that are not mirrored"</h2>
         <Loaded remote=Remote::new(|| "/discovery".into()) children=list />
     }
 }

@@ -5,37 +5,60 @@ mod found;
 use leptos::prelude::*;
 use nixie_api::{Action, Health, Page, Queue, Target};
 
+pub use found::Found;
+
 use crate::{
     client,
-    components::{Badge, Empty, Loaded, PageTitle, ProblemNote, Table, Time, use_queues},
+    components::{
+        Asking, Badge, Button, Empty, Glyph, Loaded, PageTitle, ProblemNote, Question, Table, Time,
+        headings,
+    },
     links,
     plan::{Plans, Selected},
-    remote::{Task, reload_all},
+    remote::{Remote, Task, reload_all},
+    search::terms,
     words,
 };
 
+const COLUMNS: &[(&str, &str)] = &[
+    ("Queue", ""),
+    ("Broker and virtual host", "extra"),
+    ("Health", ""),
+    ("Captured", "count number optional"),
+    ("Last capture", "time optional"),
+    ("Actions", "work unlabelled"),
+];
+
 #[component]
 pub fn Queues() -> impl IntoView {
-    let task = Task::default();
+    let (task, queues) = (Task::default(), Remote::new(|| "/queues".into()).live());
     let list = move |Page { items, .. }: Page<Queue>| {
         match items.is_empty() {
-        true => view! { <Empty title="No queue is mirrored">"Pick one below, or start Nixie with --queue."</Empty> }.into_any(),
-        false => view! {
-            <Table class="queues" columns=&["Queue", "Broker and virtual host", "Health", "Captured", "Last capture", "Actions"]>
-                {items.into_iter().map(|queue| row(queue, task)).collect_view()}
-            </Table>
+        true => view! { <Empty glyph=Glyph::Queues title="No queue is mirrored">"Pick one below, or start Nixie with --queue."</Empty> }.into_any(),
+        false => {
+            let rows = items.into_iter().map(|queue| row(queue, task)).collect_view();
+            view! { <Table class="queues" head=|| headings(COLUMNS)>{rows}</Table> }.into_any()
         }
-        .into_any(),
     }
     };
+    let listed = Memo::new(move |_| {
+        Vec::from_iter(
+            queues
+                .value
+                .read()
+                .iter()
+                .flat_map(|page: &Page<Queue>| &page.items)
+                .map(Queue::target),
+        )
+    });
     view! {
         <header class="page">
-            <PageTitle text="Queues".to_owned() />
+            <PageTitle text="Queues" />
             <span class="muted">"Nixie empties these queues: each message leaves once it is stored."</span>
         </header>
         <ProblemNote problem=task.problem />
-        <Loaded remote=use_queues() children=list />
-        <found::Found task />
+        <Loaded remote=queues children=list />
+        <Found listed />
     }
 }
 
@@ -44,7 +67,7 @@ fn row(queue: Queue, task: Task) -> impl IntoView {
     let Queue { id, broker, vhost, name, health, problem, picked, captured, last_captured_at } =
         queue;
     let tell = move |verb: &'static str| {
-        move |_| {
+        move || {
             task.run(async move { client::tell(&format!("/queues/{id}/{verb}")).await }, |()| {
                 reload_all()
             })
@@ -55,48 +78,50 @@ fn row(queue: Queue, task: Task) -> impl IntoView {
         (None, Health::Idle) => Some("No running server is set to capture it.".into()),
         _ => problem,
     };
-    let terms = [("broker", &broker), ("vhost", &vhost), ("queue", &name)];
-    let open = links::narrowed(
+    let names = [("broker", &broker), ("vhost", &vhost), ("queue", &name)];
+    let open = terms::narrowed(
         links::DEFAULT_SEARCH,
-        &terms.map(|(field, value)| links::term(field, value)).join(" "),
+        &names.map(|(field, value)| terms::term(field, value)).join(" "),
     );
     let (plans, messages) = (expect_context::<Plans>(), links::search(&open));
-    let put_back = move |_| plans.open(Selected::Query(open.clone()).request(Action::Return));
+    let put_back = move || plans.open(Selected::Query(open.clone()).request(Action::Return));
     let action = match picked.unwrap_or(health != Health::Idle) {
-        true => view! { <button on:click=tell("stop")>"Stop"</button> }.into_any(),
-        false => view! {
-            <button title="Put its open messages back in the queue, as they came" on:click=put_back>"Return"</button>
-            <StartButton queue=target caution=None task />
-        }.into_any(),
+        true => view! { <Button label="Stop" glyph=Glyph::Pause on_press=tell("stop") /> }.into_any(),
+        false => view! { <Button label="Return" glyph=Glyph::Restore on_press=put_back /><StartButton queue=target caution=None /> }.into_any(),
     };
     view! {
-        <tr>
-            <td><a href=messages>{name.clone()}</a></td>
-            <td>{format!("{broker}, {vhost}")}</td>
+        <tr data-row="" tabindex="-1">
+            <td class="prose"><a class="subtle" href=messages data-key="Enter"><strong>{name.clone()}</strong></a></td>
+            <td class="prose muted extra">{format!("{broker}, {vhost}")}</td>
             <td class="prose">
                 <Badge word=health />
                 {problem.map(|problem| view! { <p class="muted">{problem}</p> })}
-                {(health == Health::Stopped).then(|| view! { <button on:click=tell("resume")>"Resume capture"</button> })}
+                {(health == Health::Stopped).then(|| view! { <Button label="Resume capture" glyph=Glyph::Resume on_press=tell("resume") /> })}
             </td>
-            <td>{words::number(captured)}</td>
-            <td>{last_captured_at.map(|at| view! { <Time at /> })}</td>
-            <td><div class="controls">{action}</div></td>
+            <td class="number optional">{words::number(captured)}</td>
+            <td class="optional">{last_captured_at.map(|at| view! { <Time at /> })}</td>
+            <td class="work"><div class="controls">{action}</div></td>
         </tr>
     }
 }
 
 #[component]
-fn StartButton(queue: Target, caution: Option<String>, task: Task) -> impl IntoView {
-    let question = format!(
+fn StartButton(queue: Target, caution: Option<String>) -> impl IntoView {
+    let asking: Asking = expect_context();
+    let text = format!(
         "Nixie will empty {}, and keep its messages in its own database. {}",
         queue.queue,
         caution.unwrap_or_default()
     );
-    let start = move |_| {
-        if window().confirm_with_message(&question) == Ok(true) {
-            let queue = queue.clone();
-            task.run(async move { client::submit("/queues", &queue).await }, |()| reload_all());
-        }
+    let start = move || {
+        let queue = queue.clone();
+        asking.ask(
+            Question { action: "Mirror the queue", text: text.clone(), ..Question::default() },
+            move |_| {
+                let queue = queue.clone();
+                async move { client::submit("/queues", &queue).await }
+            },
+        );
     };
-    view! { <button on:click=start>"Mirror"</button> }
+    view! { <Button label="Mirror" glyph=Glyph::Add on_press=start /> }
 }

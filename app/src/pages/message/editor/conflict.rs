@@ -1,6 +1,7 @@
 use leptos::prelude::*;
 use nixie_api::{Diff, MessageId};
 
+use super::drafts;
 use crate::{
     components::{Loaded, diff_lines},
     links,
@@ -20,7 +21,7 @@ pub fn Conflict(
         view! {
             {diff_lines(diff)}
             <div class="controls">
-                <a class="button" href=links::message(id)>"Drop my change"</a>
+                <a class="button" href=links::message(id) on:click=move |_| drafts::set(id, None)>"Drop my change"</a>
                 <button class="danger" on:click=move |_| overwrite.run((revision,))>"Save mine in its place"</button>
             </div>
         }

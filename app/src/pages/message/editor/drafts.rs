@@ -1,10 +1,17 @@
-//! Unsaved edits, kept while the console stays open, so that leaving the editor loses nothing.
+//! Unsaved edits. The tab's own storage keeps them through a reload, and nothing else sees them.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{cell::RefCell, collections::BTreeMap};
 
+use leptos::{ev, prelude::*};
 use nixie_api::MessageId;
+use serde::{Deserialize, Serialize};
+use web_sys::Storage;
 
-#[derive(Clone)]
+use crate::client;
+
+const KEY: &str = "nixie.drafts";
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Draft {
     /// The revision that was being edited.
     pub revision: i64,
@@ -15,7 +22,15 @@ pub struct Draft {
 }
 
 thread_local! {
-    static DRAFTS: RefCell<HashMap<MessageId, Draft>> = RefCell::default();
+    static DRAFTS: RefCell<BTreeMap<MessageId, Draft>> = RefCell::new(stored().unwrap_or_default());
+}
+
+fn storage() -> Option<Storage> {
+    window().session_storage().ok()?
+}
+
+fn stored() -> Option<BTreeMap<MessageId, Draft>> {
+    client::from_json(&storage()?.get_item(KEY).ok()??).ok()
 }
 
 pub fn get(id: MessageId) -> Option<Draft> {
@@ -26,5 +41,26 @@ pub fn set(id: MessageId, draft: Option<Draft>) {
     DRAFTS.with_borrow_mut(|drafts| match draft {
         Some(draft) => drafts.insert(id, draft),
         None => drafts.remove(&id),
+    });
+}
+
+pub fn forget_all() {
+    DRAFTS.take();
+}
+
+/// They are stored as the page goes. A closed tab takes its storage along, so the browser asks first.
+pub fn guard_against_closing() {
+    let store = || {
+        let (storage, json) = (storage()?, DRAFTS.with_borrow(serde_json::to_string).ok()?);
+        // An older copy must not stand in for one that is too large.
+        storage.remove_item(KEY).ok()?;
+        storage.set_item(KEY, &json).ok()
+    };
+    window_event_listener(ev::visibilitychange, move |_| store().unwrap_or_default());
+    window_event_listener(ev::beforeunload, move |leaving| {
+        store();
+        if DRAFTS.with_borrow(|drafts| !drafts.is_empty()) {
+            leaving.prevent_default();
+        }
     });
 }

@@ -20,12 +20,19 @@ pub struct HeaderRows {
     original: StoredValue<Vec<Header>>,
     rows: RwSignal<Vec<Row>>,
     next_key: StoredValue<usize>,
+    /// A row outlives the button that added it.
+    owner: StoredValue<Owner>,
 }
 
 impl HeaderRows {
     pub fn new(headers: Vec<Header>) -> Self {
         let (rows, next_key) = Default::default();
-        let editor = Self { original: StoredValue::new(headers.clone()), rows, next_key };
+        let editor = Self {
+            original: StoredValue::new(headers.clone()),
+            rows,
+            next_key,
+            owner: StoredValue::new(Owner::current().unwrap_or_default()),
+        };
         headers.into_iter().for_each(|header| editor.add(header));
         editor
     }
@@ -54,7 +61,7 @@ impl HeaderRows {
     }
 
     fn add_typed(self, typed: [String; 3]) {
-        let [name, kind, text] = typed.map(RwSignal::new);
+        let [name, kind, text] = self.owner.read_value().with(|| typed.map(RwSignal::new));
         *self.next_key.write_value() += 1;
         self.rows.write().push(Row { key: self.next_key.get_value(), name, kind, text });
     }

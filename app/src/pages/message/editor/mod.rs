@@ -1,25 +1,29 @@
 //! Edits a message's body and headers into a new revision.
 
+mod code;
 mod conflict;
-mod drafts;
+pub mod drafts;
 mod header_rows;
 mod layout;
+mod preview;
 
-use leptos::{ev, html::Input, prelude::*};
-use leptos_router::hooks::use_navigate;
-use nixie_api::{Action, BodyFormat, Edit, MessageDetail, SavedRevision, json};
+use leptos::{html::Input, prelude::*};
+use nixie_api::{Action, Edit, MessageDetail, MessageState, SavedRevision};
 
+use super::payload::body_as;
 use crate::{
     client,
-    components::{PageTitle, ProblemNote, use_toast},
+    components::{Button, Glyph, Icon, PageTitle, ProblemNote, use_toast},
     links,
     plan::{Plans, Selected},
     remote::Task,
 };
+use code::Code;
 use conflict::Conflict;
 use drafts::Draft;
 use header_rows::HeaderRows;
 use layout::Layout;
+use preview::Preview;
 
 /// A text area grows sluggish past this.
 const MOST_EDITED_BYTES: usize = 2 << 20;
@@ -30,44 +34,59 @@ pub fn Editor() -> impl IntoView {
     // Loaded once for each id: a reload must never replace what someone is typing.
     move || {
         let (id, loading, loaded) = (id.get(), Task::default(), RwSignal::new(None));
-        loading.run(load(id), move |both| loaded.set(Some(both)));
+        loading.run(load(id), move |start| loaded.set(Some(start)));
         view! {
-            <header class="page"><PageTitle text=format!("Edit message #{id}") /></header>
+            <header class="page">
+                <a class="button quiet icon-only" href=links::message(id) aria-label="Back to the message" data-key="Escape"><Icon glyph=Glyph::Back /></a>
+                <PageTitle text=format!("Edit message #{id}") />
+            </header>
             <ProblemNote problem=loading.problem />
-            {move || loaded.get().map(|(message, body)| view! { <Form message body /> })}
+            {move || loading.busy.get().then(|| view! { <p class="loading">"Loading…"</p> })}
+            {move || loaded.get().map(|start| view! { <Form start /> })}
         }
     }
 }
 
-/// The message, and its exact body if that can be edited as text.
-async fn load(id: i64) -> client::Result<(MessageDetail, Option<(Layout, String)>)> {
-    let message: MessageDetail = client::get(&format!("/messages/{id}"), None).await?;
-    if !message.body.editable || message.body.decoded_size > MOST_EDITED_BYTES {
-        return Ok((message, None));
-    }
-    let bytes = client::get_bytes(&format!(
-        "/messages/{id}/body?form=text&revision={}",
-        message.summary.revision
-    ))
-    .await?;
-    let body = str::from_utf8(&bytes).ok().and_then(Layout::of);
-    Ok((message, body))
+/// What an edit starts from.
+#[derive(Clone)]
+struct Start {
+    /// The current one, unless unsaved changes were made to an earlier.
+    revision: i64,
+    message: MessageDetail,
+    /// The exact body, if it can be edited as text.
+    body: Option<(Layout, String)>,
+}
+
+async fn load(id: i64) -> client::Result<Start> {
+    let drafted = drafts::get(id).map(|draft| draft.revision);
+    let path = links::with(
+        &format!("/messages/{id}"),
+        &[("revision", drafted.map(|one| one.to_string()).as_deref())],
+    );
+    let message: MessageDetail = client::get(&path, None).await?;
+    let revision = drafted.unwrap_or(message.summary.revision);
+    let body = match message.body.editable && message.body.decoded_size <= MOST_EDITED_BYTES {
+        true => Layout::of(&body_as(id, revision, "text").await?),
+        false => None,
+    };
+    Ok(Start { revision, message, body })
 }
 
 #[component]
-fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView {
+fn Form(start: Start) -> impl IntoView {
+    let Start { revision: loaded_revision, message, body } = start;
     let MessageDetail { summary, mut headers, fixed_headers, body: shown, .. } = message;
-    let (id, loaded_revision) = (summary.id, summary.revision);
+    let (id, is_open) = (summary.id, summary.state == MessageState::Open);
     headers.retain(|header| !fixed_headers.contains(&header.name));
     let (layout, original) =
         body.map_or((None, String::new()), |(layout, text)| (Some(layout), text));
     let (text, original) = (RwSignal::new(original.clone()), StoredValue::new(original));
     let (rows, note, saving) =
         (HeaderRows::new(headers), RwSignal::new(String::new()), Task::default());
-    let (plans, toast, navigate) =
-        (expect_context::<Plans>(), use_toast(), StoredValue::new(use_navigate()));
+    let (plans, toast, original_rows) =
+        (expect_context::<Plans>(), use_toast(), StoredValue::new(untrack(|| rows.typed())));
 
-    let draft = drafts::get(id).filter(|draft| draft.revision == loaded_revision);
+    let draft = drafts::get(id);
     let resumed = draft.is_some();
     if let Some(draft) = draft {
         text.set(draft.text);
@@ -75,13 +94,16 @@ fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView
         rows.restore(draft.headers);
     }
 
-    let edit = move || {
+    let edit = Memo::new(move |_| {
         let body = layout
             .filter(|_| *text.read() != *original.read_value())
             .map(|layout| layout.restore(&text.read()));
-        rows.edit().map(|edit| Edit { body, ..edit })
-    };
-    let changed = Memo::new(move |_| edit() != Ok(Edit::default()));
+        // It is of the revision that was loaded, even when it is saved over a later one.
+        rows.edit().map(|edit| Edit { body, revert_to: Some(loaded_revision), ..edit })
+    });
+    let changed = Memo::new(move |_| {
+        *edit.read() != Ok(Edit { revert_to: Some(loaded_revision), ..Edit::default() })
+    });
     Effect::new(move || {
         let draft = || Draft {
             revision: loaded_revision,
@@ -91,28 +113,18 @@ fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView
         };
         drafts::set(id, changed.get().then(draft));
     });
-    let warn = window_event_listener(ev::beforeunload, move |leaving| {
-        if changed.get_untracked() {
-            leaving.prevent_default();
-        }
-    });
-    on_cleanup(move || warn.remove());
 
     let saved = move |SavedRevision { revision }, then_replay: bool| {
         drafts::set(id, None);
-        navigate.read_value()(&links::message(id), links::replacing());
+        links::replace(&links::message(id));
         match then_replay {
             true => plans.open(Selected::Ids(vec![id]).request(Action::Replay)),
             false => toast.show(format!("Saved as revision {revision}")),
         }
     };
     let save = move |based_on: i64, then_replay: bool| {
-        // The edit is of the revision that was loaded, even when it is saved over a later one.
-        let edit = untrack(edit).map(|edit| Edit {
-            revert_to: Some(loaded_revision),
-            note: Some(note.get_untracked()),
-            ..edit
-        });
+        let edit =
+            edit.get_untracked().map(|edit| Edit { note: Some(note.get_untracked()), ..edit });
         let request = async move {
             client::save_revision(id, based_on, &edit.map_err(client::problem)?).await
         };
@@ -126,37 +138,43 @@ fn Form(message: MessageDetail, body: Option<(Layout, String)>) -> impl IntoView
             });
         }
     };
-    let broken_json = move || {
-        json::check(&text.read())
-            .err()
-            .filter(|_| shown.format == BodyFormat::Json && layout.is_some())
-    };
     let is_stale = move || {
         saving.problem.read().as_ref().is_some_and(|problem| problem.status == client::STALE)
     };
-    let cannot_save = move || saving.busy.get() || !changed.get();
+    let unchanged =
+        Signal::derive(move || (!changed.get()).then(|| "Nothing is changed yet.".to_owned()));
+    let revert = move || {
+        text.set(original.get_value());
+        rows.restore(original_rows.get_value());
+    };
     view! {
         <div class="editor">
-            {resumed.then(|| view! { <p class="note">"These are your unsaved changes from earlier."</p> })}
+            {resumed.then(|| view! { <p class="note" hidden=move || !changed.get()>"These are your unsaved changes from earlier."</p> })}
+            {(!is_open).then(|| view! { <p class="note warning">"This message is not open, so a change to it cannot be saved."</p> })}
             <section class="card">
                 <header><h2>"Body"</h2><span class="muted">{layout.and_then(Layout::explanation)}</span></header>
                 {match layout {
-                    Some(_) => view! { <textarea class="code" aria-label="Body" spellcheck="false" bind:value=text></textarea> }.into_any(),
+                    Some(_) => view! { <Code text format=shown.format /> }.into_any(),
                     None => view! { <p class="note">"This body cannot be edited as text without harm, or is too large. Download it, change it, and upload it."</p> }.into_any(),
                 }}
-                {move || broken_json().map(|error| view! { <p class="note warning">{format!("This is no longer JSON: {error}.")}</p> })}
-                <label class="upload" hidden=changed>"Or replace it with a file: " <input type="file" node_ref=file on:change=upload /></label>
+                <p class="upload" hidden=changed>
+                    <a download="" href=client::url(&format!("/messages/{id}/body"))>"Download it"</a>", "
+                    <label>"or replace it with a file: " <input type="file" node_ref=file on:change=upload /></label>
+                </p>
             </section>
             <section class="card"><h2>"Headers"</h2>{rows.view()}</section>
-            <ProblemNote problem=saving.problem />
+            <Show when=move || changed.get() && !is_stale()>
+                <section class="card"><h2>"What changes"</h2><Preview id edit /></section>
+            </Show>
             <Show when=is_stale>
                 <Conflict id since=loaded_revision overwrite=move |theirs| save(theirs, false) />
             </Show>
             <footer>
+                <ProblemNote problem=saving.problem />
                 <input aria-label="Note" placeholder="Why? This goes in the audit." maxlength="600" bind:value=note />
-                <a class="button" href=links::message(id) on:click=move |_| drafts::set(id, None)>"Cancel"</a>
-                <button disabled=cannot_save on:click=move |_| save(loaded_revision, false)>"Save"</button>
-                <button class="primary" disabled=cannot_save on:click=move |_| save(loaded_revision, true)>"Save and replay"</button>
+                <Button label="Revert" glyph=Glyph::Restore why_not=unchanged on_press=revert />
+                <Button label="Save" key="Ctrl s" why_not=unchanged on_press=move || save(loaded_revision, false) />
+                <Button label="Save and replay" glyph=Glyph::Replay class="primary" key="Ctrl Enter" why_not=unchanged on_press=move || save(loaded_revision, true) />
             </footer>
         </div>
     }

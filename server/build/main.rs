@@ -1,5 +1,7 @@
 //! Builds the console and lays it out to be embedded, so that `cargo install` needs no other tool.
 
+mod fonts;
+
 use std::{
     env, fs,
     path::{Path, PathBuf},
@@ -31,7 +33,8 @@ fn main() -> Result<()> {
         .generate(&site)?;
     // A file, because the content security policy allows no inline script.
     fs::write(site.join("start.js"), "import start from \"./nixie_app.js\";\nstart();\n")?;
-    fs::write(site.join("index.html"), page(&root.join("app"), &site)?)?;
+    fs::write(out.join("index.html"), page(&root.join("app"), &site)?)?;
+    fonts::write(&site.join("fonts"))?;
 
     let assets = memory_serve::assets_to_code("console", &site, &out, true, |_| {});
     Ok(fs::write(out.join("console.rs"), assets)?)
@@ -57,9 +60,8 @@ fn compile(root: &Path, out: &Path) -> Result<PathBuf> {
         ])
         .arg("--target-dir")
         .arg(&target)
-        // These are meant for the server's build.
-        .env_remove("CARGO_ENCODED_RUSTFLAGS")
-        .env_remove("RUSTFLAGS")
+        // In place of the server's flags. Views without their types are smaller, and build sooner.
+        .env("CARGO_ENCODED_RUSTFLAGS", "--cfg=erase_components")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env("CARGO_BUILD_BUILD_DIR", &target)
         .status()?;
@@ -82,7 +84,9 @@ fn page(app: &Path, site: &Path) -> Result<String> {
         styles += &fs::read_to_string(app.join(path))?;
     }
     fs::write(site.join("style.css"), styles)?;
-    fs::copy(app.join("icon.svg"), site.join("icon.svg"))?;
+    for file in ["icon.svg", "editor.js"] {
+        fs::copy(app.join(file), site.join(file))?;
+    }
     let links = r#"<link rel="stylesheet" href="/style.css" />
     <link rel="preload" href="/nixie_app_bg.wasm" as="fetch" type="application/wasm" crossorigin />
     <script type="module" src="/start.js"></script>"#;

@@ -1,0 +1,56 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Action, Health, Message, MessageState, OperationId, OperationState, Outcomes, Stop, Timestamp,
+};
+
+/// What the console keeps in view. Whatever changes a page also changes this.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    /// The installation's, such as "production".
+    pub name: Option<String>,
+    pub stopped: Option<Stop>,
+    /// How many queues have each health.
+    pub queues: BTreeMap<Health, i64>,
+    /// How many messages are in each state.
+    pub states: BTreeMap<MessageState, i64>,
+    pub operations: Vec<Underway>,
+    pub last_audit_id: i64,
+}
+
+impl Status {
+    pub fn count(&self, state: MessageState) -> i64 {
+        self.states.get(&state).copied().unwrap_or(0)
+    }
+}
+
+/// An operation that is being planned, runs or is paused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Underway {
+    pub id: OperationId,
+    pub action: Action,
+    pub state: OperationState,
+    pub note: Option<String>,
+    /// The search that selected its messages, or those of the operation that it follows.
+    pub query: Option<String>,
+    pub outcome: Outcomes,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overview {
+    pub activity: Activity,
+    pub oldest_open: Option<Message>,
+}
+
+/// Counts for equal steps of time, of which the last holds the present.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    pub from: Timestamp,
+    pub step_minutes: i64,
+    /// By the time of their failure.
+    pub arrivals: Vec<i64>,
+    /// By the state that closed them.
+    pub outcomes: BTreeMap<MessageState, Vec<i64>>,
+}

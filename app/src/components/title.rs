@@ -1,0 +1,14 @@
+use leptos::prelude::*;
+
+use crate::live::use_live;
+
+/// The page's heading, which also names the browser's tab.
+#[component]
+pub fn PageTitle(#[prop(into)] text: String) -> impl IntoView {
+    let (name, page) = (use_live().part(|status| status.name.clone()), text.clone());
+    Effect::new(move || {
+        let name = name.get().map(|name| format!(" {name}")).unwrap_or_default();
+        document().set_title(&format!("{page} · Nixie{name}"));
+    });
+    view! { <h1>{text}</h1> }
+}

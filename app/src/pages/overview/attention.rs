@@ -1,0 +1,76 @@
+//! What Nixie will not decide by itself.
+
+use leptos::prelude::*;
+use nixie_api::{Health, MessageState, Operation, OperationState, Page, Queue};
+
+use crate::{
+    components::{Glyph, Icon},
+    links,
+    live::use_live,
+    remote::Remote,
+    words,
+};
+
+#[component]
+pub fn Attention(queues: Remote<Page<Queue>>) -> impl IntoView {
+    let live = use_live();
+    let doubtful = live.part(|status| status.count(MessageState::InDoubt));
+    let paused = live.part(|status| {
+        Vec::from_iter(
+            status.operations.iter().filter(|one| one.state == OperationState::Paused).cloned(),
+        )
+    });
+    let plans =
+        Remote::<Page<Operation>>::new(|| "/operations?state=planned&limit=5".into()).live();
+    let matter = |tone: &'static str, glyph, href: String, title: String, text: Option<String>| {
+        view! { <li data-tone=tone><Icon glyph /><a href=href>{title}</a><span class="muted">{text}</span></li> }
+    };
+    move || {
+        let mut matters = Vec::new();
+        for queue in queues.value.get().into_iter().flat_map(|page| page.items) {
+            if matches!(queue.health, Health::Retrying | Health::Stopped) {
+                let title = format!("{} is not being captured", queue.name);
+                matters.push(matter(
+                    "danger",
+                    Glyph::Queues,
+                    links::to("/queues"),
+                    title,
+                    queue.problem,
+                ));
+            }
+        }
+        if doubtful.get() > 0 {
+            let title = format!("{} in doubt", words::count(doubtful.get(), "message"));
+            let text = "The broker never confirmed their replay. Look in the consumer's records, and settle them.";
+            matters.push(matter(
+                "warning",
+                Glyph::Warning,
+                links::search("state:in_doubt"),
+                title,
+                Some(text.into()),
+            ));
+        }
+        for one in paused.get() {
+            let title = format!("{}, paused", words::operation(one.action, one.outcome));
+            matters.push(matter(
+                "warning",
+                Glyph::Pause,
+                links::operation(one.id),
+                title,
+                one.note,
+            ));
+        }
+        for one in plans.value.get().into_iter().flat_map(|page| page.items) {
+            let title = format!("{}, awaiting a start", words::operation(one.action, one.outcome));
+            let text = format!("Planned by {}.", one.actor);
+            matters.push(matter(
+                "neutral",
+                Glyph::Resume,
+                links::operation(one.id),
+                title,
+                Some(text),
+            ));
+        }
+        (!matters.is_empty()).then(|| view! { <section class="card"><h2>"Needs a person"</h2><ul class="matters">{matters}</ul></section> })
+    }
+}

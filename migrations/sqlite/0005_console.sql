@@ -1,0 +1,10 @@
+-- `columns` is a JSON array.
+CREATE TABLE saved_searches (name TEXT PRIMARY KEY, query TEXT NOT NULL, columns TEXT NOT NULL) STRICT;
+
+-- For each minute since 1970: how many messages failed, as `open`, and were closed in each state.
+CREATE TABLE activity (
+    minute INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (minute, state)
+) STRICT, WITHOUT ROWID;
