@@ -6,6 +6,7 @@ mod support;
 
 use std::{
     ops::Range,
+    process::Command,
     time::{Duration, Instant},
 };
 
@@ -23,12 +24,15 @@ const TURNS: usize = 5;
 const SMALL: usize = 10_000;
 /// How many more arrive while the requests are timed again.
 const BURST: usize = 100_000;
-const REQUESTS: [&str; 5] = [
+const REQUESTS: [&str; 8] = [
     "/messages?q=state:open&limit=50",
     "/groups?q=state:open",
     "/messages?q=ORD-4242",
     "/messages?q=body.customer.id:4242",
     "/messages/4242",
+    "/messages/4242/twins",
+    "/search/facets?q=state:open",
+    "/overview",
 ];
 
 #[tokio::main]
@@ -58,6 +62,9 @@ async fn main() {
         report("at rest", &at_rest, &when_small[0]);
         report(&format!("halfway through a burst of {BURST} more"), &in_burst, &when_small[1]);
 
+        console(&broker, &server).await;
+        let stored = server.count("").await as usize;
+
         plan(&server, json!({"action": "replay", "query": format!("id:<={BURST}")})).await;
         let all = json!({"action": "replay", "query": "state:open", "ramp": false});
         let (replaying, ()) = tokio::join!(perform(&server, all), async {
@@ -66,11 +73,11 @@ async fn main() {
             })
             .await;
             report("halfway through that replay", &latencies(&server).await, &when_small[0]);
-            let stored = rate(1, async {
+            let storing = rate(1, async {
                 publish(&broker, "dlq", 0..1).await;
-                captured(&server, count + BURST + 1).await;
+                captured(&server, stored + 1).await;
             });
-            println!("    a new dead letter is stored in {:.0} ms", 1000.0 / stored.await);
+            println!("    a new dead letter is stored in {:.0} ms", 1000.0 / storing.await);
         });
         assert_eq!(broker.depth("work").await, count + BURST);
         println!("  that is {:.2} of the bare publish", replaying / publishing);
@@ -81,6 +88,46 @@ async fn main() {
         with_a_key_and_a_check(&broker, &small, SMALL + BURST).await;
         broker.channel.queue_purge("work".into(), Default::default()).await.unwrap();
     }
+    memory_with_a_key(&broker, count).await;
+}
+
+async fn console(broker: &Broker, server: &Server) {
+    println!("  the console");
+    let mut script = Command::new("node");
+    script.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../end2end/bench.mjs"));
+    script.args([&server.url, TOKEN, &broker.url()]);
+    assert!(tokio::task::spawn_blocking(move || script.status()).await.unwrap().unwrap().success());
+}
+
+/// Each message then has two keys for its plan to hold.
+async fn memory_with_a_key(broker: &Broker, count: usize) {
+    println!("\nSQLite, with a business key");
+    publish(broker, "dlq", 0..count).await;
+    let (database, origin) = (Database::sqlite(), work_origin("business_key = ['body.order']"));
+    let server = Server::configured(&broker.url(), &database, &origin).await;
+    captured(&server, count).await;
+    index(&database, count).await;
+
+    let paced = server
+        .plan(json!({"action": "replay", "query": format!("id:<={SMALL}"), "rate": 500}))
+        .await;
+    server.steer(paced.id, "start").await;
+    server.operation_once(paced.id, |running| running.outcome.done as usize > SMALL / 2).await;
+    server.steer(paced.id, "cancel").await;
+    server.await_count("state:replaying", 0).await;
+    let Operation { outcome, .. } = server.get(&format!("/operations/{}", paced.id)).await;
+    assert_eq!(
+        (outcome.total() as usize, outcome.done as usize),
+        (SMALL, broker.depth("work").await)
+    );
+    println!(
+        "  cancelled a paced replay of {SMALL} with {} sent and {} not",
+        outcome.done, outcome.pending
+    );
+
+    perform(&server, json!({"action": "replay", "query": "state:open"})).await;
+    assert_eq!(broker.depth("work").await, count);
+    println!("  peak memory {} MiB", server.peak_memory_mib());
 }
 
 /// In turns, since the machine's speed drifts.
