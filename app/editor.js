@@ -186,7 +186,8 @@ class CodeEditor extends HTMLElement {
     const column = selectionStart - this.#starts[caretLine] + 1;
     this.#place.textContent = `Line ${caretLine + 1}, column ${column}`;
     const count = `${current < 0 ? "" : `${current + 1} of `}${this.#matches.length} found`;
-    const said = this.#find.value ? count : "";
+    const isTooMany = this.#matches.length === MOST_MATCHES;
+    const said = isTooMany ? "Too many to replace" : this.#find.value && count;
     if (this.#count.textContent !== said) this.#count.textContent = said;
   }
 
@@ -232,7 +233,7 @@ class CodeEditor extends HTMLElement {
   #replaceAll() {
     this.#read();
     const [matches, replacement] = [this.#matches, this.#replacement.value];
-    if (matches.length === 0) return;
+    if (matches.length === 0 || matches.length === MOST_MATCHES) return;
     const gaps = matches.slice(1).map(({ start }, at) => this.#text.slice(matches[at].end, start));
     this.#area.setSelectionRange(matches[0].start, matches[matches.length - 1].end);
     this.#type(["", ...gaps, ""].join(replacement));

@@ -170,6 +170,8 @@ pub struct Operation {
     pub plan: BTreeMap<Verdict, i64>,
     pub summary: PlanSummary,
     pub outcome: Outcomes,
+    /// How many of those that it sent have died again since.
+    pub failed_again: i64,
     pub created_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
@@ -245,6 +247,8 @@ pub struct OperationItem {
     pub line: i64,
     pub verdict: Verdict,
     pub outcome: Outcome,
+    /// Whether it was sent, and has died again since.
+    pub failed_again: bool,
     /// Why it has that outcome or, while it is pending, that verdict.
     pub reason: Option<String>,
     /// The plan's reason for a program: words such as `twin_in_doubt`, separated by spaces.

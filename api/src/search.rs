@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Message, MessageState};
 
+pub const MOST_FACETS: usize = 12;
+
 /// How the matches of a search divide. Each list has the largest few, largest first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Facets {
@@ -25,6 +27,7 @@ pub struct Facet<T> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FieldValues {
     pub field: String,
+    /// Spelled as in JSON, so that `"7"` differs from `7`.
     pub values: Vec<String>,
 }
 

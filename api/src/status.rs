@@ -6,7 +6,7 @@ use crate::{
     Action, Health, Message, MessageState, OperationId, OperationState, Outcomes, Stop, Timestamp,
 };
 
-/// What the console keeps in view. Whatever changes a page also changes this.
+/// What the console keeps in view. When it changes, pages load again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     /// The installation's, such as "production".
@@ -17,6 +17,8 @@ pub struct Status {
     /// How many messages are in each state.
     pub states: BTreeMap<MessageState, i64>,
     pub operations: Vec<Underway>,
+    /// The operations that await their start.
+    pub plans: Vec<OperationId>,
     pub last_audit_id: i64,
 }
 
@@ -36,11 +38,13 @@ pub struct Underway {
     /// The search that selected its messages, or those of the operation that it follows.
     pub query: Option<String>,
     pub outcome: Outcomes,
+    pub failed_again: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Overview {
     pub activity: Activity,
+    /// The first that was captured.
     pub oldest_open: Option<Message>,
 }
 
@@ -51,6 +55,6 @@ pub struct Activity {
     pub step_minutes: i64,
     /// By the time of their failure.
     pub arrivals: Vec<i64>,
-    /// By the state that closed them.
+    /// By the state that closed them. One that fails again has counted as replayed too.
     pub outcomes: BTreeMap<MessageState, Vec<i64>>,
 }

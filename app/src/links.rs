@@ -1,6 +1,9 @@
 //! The console's own URLs, under whatever path it is served.
 
-use std::cell::OnceCell;
+use std::{
+    cell::{Cell, OnceCell},
+    time::Duration,
+};
 
 use leptos::prelude::*;
 use leptos_router::{
@@ -16,10 +19,18 @@ use crate::dom;
 
 pub const DEFAULT_SEARCH: &str = "state:open";
 
+/// Safari and Firefox throw, and the router then panics, past about 100 changes of the URL in 30 seconds.
+const CHANGES_AT_ONCE: f64 = 30.0;
+const MILLIS_A_CHANGE: f64 = 500.0;
+
 type Navigate = Box<dyn Fn(&str, NavigateOptions)>;
 
 thread_local! {
     static ROOT: String = root().unwrap_or_default();
+    /// When the changes so far would have been made, at the steady pace.
+    static PAID_UNTIL: Cell<f64> = const { Cell::new(0.0) };
+    /// From which page, and to where.
+    static POSTPONED: Cell<Option<(String, String)>> = const { Cell::new(None) };
     static ROUTER: OnceCell<(Location, Navigate)> = const { OnceCell::new() };
 }
 
@@ -40,6 +51,7 @@ fn here() -> Location {
 }
 
 fn navigate(href: &str, options: NavigateOptions) {
+    POSTPONED.take();
     let options = NavigateOptions { resolve: false, ..options };
     ROUTER.with(|router| router.get().map(|(_, navigate)| navigate(href, options)));
 }
@@ -50,7 +62,19 @@ pub fn go(href: &str) {
 
 /// Adds nothing to the history, and does not scroll.
 pub fn replace(href: &str) {
-    navigate(href, NavigateOptions { replace: true, scroll: false, ..Default::default() });
+    let now = js_sys::Date::now();
+    let paid_until = PAID_UNTIL.get().max(now) + MILLIS_A_CHANGE;
+    if paid_until - now <= CHANGES_AT_ONCE * MILLIS_A_CHANGE {
+        PAID_UNTIL.set(paid_until);
+        navigate(href, NavigateOptions { replace: true, scroll: false, ..Default::default() });
+    } else if POSTPONED.replace(Some((untrack(path), href.to_owned()))).is_none() {
+        let catch_up = || {
+            if let Some((_, href)) = POSTPONED.take().filter(|(from, _)| *from == untrack(path)) {
+                replace(&href);
+            }
+        };
+        set_timeout(catch_up, Duration::from_millis(MILLIS_A_CHANGE as u64));
+    }
 }
 
 pub fn to(path: &str) -> String {
@@ -85,7 +109,8 @@ pub fn with(path: &str, parameters: &[(&str, Option<&str>)]) -> String {
         Some(format!("{name}={value}"))
     });
     let query = pairs.collect::<Vec<_>>().join("&");
-    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    let joint = if path.contains('?') { '&' } else { '?' };
+    if query.is_empty() { path.to_owned() } else { format!("{path}{joint}{query}") }
 }
 
 /// This page, with these parameters in place of those of the same names.

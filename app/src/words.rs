@@ -75,6 +75,14 @@ pub fn outcome(outcome: Outcome, state: OperationState) -> String {
     }
 }
 
+/// The exception's type, or else the failure's text.
+pub fn short_failure(message: &Message) -> String {
+    match (&message.failure.kind, &message.failure.message) {
+        (None, Some(text)) => text.chars().take(60).collect(),
+        _ => failure(message).0,
+    }
+}
+
 /// What went wrong in a word or two, and then at length.
 pub fn failure(message: &Message) -> (String, String) {
     let kind = message.failure.kind.as_deref().and_then(|kind| kind.rsplit(['.', '\\']).next());

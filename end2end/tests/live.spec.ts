@@ -80,9 +80,9 @@ test("news changes rows, and never moves one", async ({ page, broker, nixie }) =
 
   await goTo(page, "Messages");
   await expect(rows).toHaveText([/#6/, /#5/, /#4/, /#3/]);
-  await nixie.start({ action: "discard", ids: [5] });
   for (let more = 0; more < 60; more++) await fail("more");
   await expect(page.getByRole("button", { name: "60 new" })).toBeVisible();
+  await nixie.start({ action: "discard", ids: [5] });
   await expect(rows).toHaveText([/#6/, /#5.*no longer matches/, /#4/, /#3/]);
   await expect(page.getByRole("link", { name: "Open 63" })).toBeVisible();
 });

@@ -140,6 +140,7 @@ test("a replay that fails again comes back linked, and can be replayed again", a
     await page.getByRole("button", { name: "Replay" }).click();
     await page.getByRole("button", { name: "Replay 1 message" }).click();
     await expect(page.getByText("Replayed to payments")).toBeVisible();
+    await expect(page.getByRole("dialog")).toBeHidden();
     await broker.reject();
     await page.locator(".note").getByRole("link", { name: next }).click();
     await expect(page.getByRole("heading", { name: `Message ${next}` })).toBeVisible();
@@ -175,7 +176,7 @@ test("a replay that paused itself stays in view until someone decides", async ({
   await nixie.start({ action: "replay", query: "state:open", rate: 1 });
 
   await page.getByRole("link", { name: "1 operation paused" }).click();
-  await expect(page.getByText(/sent failed again/)).toBeVisible();
+  await expect(page.getByText(/sent to payments failed again/)).toBeVisible();
   await page.getByRole("button", { name: "Cancel" }).click();
   await expect(page.getByText("Not run")).toBeVisible();
   await expect(page.getByRole("link", { name: "1 operation paused" })).toBeHidden();

@@ -27,6 +27,8 @@ test("a replay is scheduled, stopped by the switch, and then hurried", async ({
   await page.getByRole("button", { name: "Resume" }).click();
   await expect(page.getByRole("alert")).toContainText("All publishing was stopped by ada");
   await page.getByRole("button", { name: "Allow publishing" }).click();
+  await plan.getByRole("button", { name: "Allow publishing" }).click();
+  await expect(plan).toBeHidden();
 
   await page.getByText("Pace", { exact: true }).click();
   await expect(page.getByLabel("Messages a second")).toHaveValue("50");

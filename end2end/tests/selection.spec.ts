@@ -110,3 +110,63 @@ test("a discard offers its undo", async ({ page, broker, nixie }) => {
   await expect(page.getByRole("status")).toHaveText("Restored 2 messages");
   await expect(page.locator("tbody tr")).toHaveCount(2);
 });
+
+test("an action reaches only what the search, the row and the ticks all name", async ({
+  page,
+  broker,
+  nixie,
+}) => {
+  for (const error of ["red", "red", "blue"])
+    await broker.deadLetter(error, { headers: { "x-exception-message": error } });
+  await nixie.captured(3);
+  const plan = page.getByRole("dialog");
+  for (const query of ["red OR(blue)", '"red"OR"blue"', "red OR 错“x OR blue”x OR blue"]) {
+    await page.goto(`${nixie.url}/groups?q=${encodeURIComponent(query)}`);
+    await page.getByRole("row", { name: /blue/ }).getByRole("button", { name: "Discard" }).click();
+    await expect(plan.locator(".sentence")).toHaveText("1 to be discarded");
+  }
+
+  await page.goto(`${nixie.url}/messages?q=red`);
+  await page.getByLabel("Select message 1").check();
+  await page.getByRole("link", { name: "#2" }).click();
+  await page.getByRole("link", { name: "Back to the list" }).click();
+  await expect(page.getByRole("toolbar")).toContainText("1 selected");
+  await page.keyboard.press("d");
+  await expect(plan.getByRole("heading")).toHaveText("Discard #1");
+  await expect(plan.locator(".subject")).toHaveText("Picked by handred in payments (1)");
+  await page.reload();
+  await nixie.reaches(4, "cancelled");
+});
+
+test("on a slow line, no typed key is lost and the outcome is still told", async ({
+  page,
+  broker,
+  nixie,
+}) => {
+  await broker.deadLetter("{}");
+  await nixie.captured(1);
+  await goTo(page, "Messages");
+  await expect(page.locator("tbody tr")).toHaveCount(1);
+  const held = (path: string) =>
+    new Promise<() => Promise<void>>((resolve) =>
+      page.route(
+        path,
+        async (route) => {
+          const response = await route.fetch();
+          resolve(() => route.fulfill({ response }));
+        },
+        { times: 1 },
+      ),
+    );
+  const [planned, started] = [held("**/operations"), held("**/start")];
+  await page.keyboard.type("jd");
+  await page.keyboard.type("bad data");
+  await (await planned)();
+  await expect(page.getByRole("button", { name: "Discard 1 message" })).toBeVisible();
+  await page.keyboard.type(", twice\n");
+  const answer = await started;
+  await page.keyboard.press("Escape");
+  await expect(page.getByRole("status")).toHaveText("Discarded 1 messageUndo");
+  await answer();
+  expect((await (await nixie.api("/audit")).json()).items[0].reason).toBe("bad data, twice");
+});

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::{
     Error, Nixie, Result, inspect, now,
-    query::{Document, Pattern, Query, Term},
+    query::{self, Document, Pattern, Query, Term},
     search::Scan,
     store::{AuditFilter, BATCH, NewAuditEntry},
 };
@@ -40,7 +40,14 @@ pub async fn messages_with_key(nixie: &Nixie, key: &str) -> Result<Vec<MessageId
     if parts.is_empty() {
         return Err(Error::Invalid("`key` is empty.".into()));
     }
-    let mention = |part: &&str| Query::Term(Term::Text(Pattern::literal(part).to_lowercase()));
+    // A key spells 10.50 as 10.5, and only its whole part is surely a word of the message.
+    let mention = |part: &&str| {
+        let word = query::plain_number(part).and(part.split('.').next()).unwrap_or(part);
+        Query::Term(Term::Text(Pattern::literal(word).to_lowercase()))
+    };
+    let is_part = |value: &String, part: &str| {
+        value == part || (part.contains('.') && query::plain_number(part).as_ref() == Some(value))
+    };
     let query = Query::All(parts.iter().map(mention).collect());
     let (mut scan, mut ids) =
         (Scan::new(nixie.search(), &query, MessageId::MAX).await?, Vec::new());
@@ -48,7 +55,7 @@ pub async fn messages_with_key(nixie: &Nixie, key: &str) -> Result<Vec<MessageId
         let check = |Document { message, content, .. }: &Document<'_>| {
             let values = inspect::business_key(nixie, message, content).unwrap_or_default();
             if message.message_id.as_deref() == Some(key.trim())
-                || parts.iter().all(|part| values.iter().any(|value| value == part))
+                || parts.iter().all(|part| values.iter().any(|value| is_part(value, part)))
             {
                 ids.push(message.id);
             }

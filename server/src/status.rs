@@ -16,6 +16,7 @@ pub async fn read(nixie: &Nixie) -> Result<Status> {
     let mut status = Status {
         stopped: reader.publishing_stop().await?,
         states: reader.count_by_state().await?.into_iter().collect(),
+        plans: reader.unstarted_plans().await?,
         last_audit_id: reader.last_audit_id().await?,
         ..Status::default()
     };
@@ -23,14 +24,15 @@ pub async fn read(nixie: &Nixie) -> Result<Status> {
         *status.queues.entry(queue.health).or_default() += 1;
     }
     for row in reader.operations_underway().await? {
-        let Operation { id, action, state, note, outcome, request, .. } = row.operation;
+        let Operation { id, action, state, note, outcome, failed_again, request, .. } =
+            row.operation;
         let query = match request.operation {
             Some(earlier) => {
                 reader.operation(earlier).await?.and_then(|row| row.operation.request.query)
             }
             None => request.query,
         };
-        status.operations.push(Underway { id, action, state, note, query, outcome });
+        status.operations.push(Underway { id, action, state, note, query, outcome, failed_again });
     }
     Ok(status)
 }

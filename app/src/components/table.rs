@@ -33,6 +33,9 @@ pub fn ListTable<T: Listed>(
     class: &'static str,
     #[prop(into)] head: ViewFn,
     #[prop(into)] empty: ViewFn,
+    /// For the top of a list, whose rest is on another page.
+    #[prop(optional)]
+    unpaged: bool,
     row: impl Fn(Row<T>) -> AnyView + Send + Sync + 'static,
 ) -> impl IntoView {
     let row = Arc::new(row);
@@ -40,8 +43,9 @@ pub fn ListTable<T: Listed>(
         let (own, row) = (Memo::new(move |_| list.row(id)), row.clone());
         (move || own.get().map(&*row)).into_any()
     });
-    let ids = Memo::new(move |_| list.shown.read().is_some().then(|| list.ids()));
-    let next = Signal::derive(move || list.shown.read().as_ref()?.next.clone());
+    let ids = Memo::new(move |_| list.asked.read().is_some().then(|| list.ids()));
+    let next =
+        Signal::derive(move || list.asked.read().as_ref()?.1.next.clone().filter(|_| !unpaged));
     let content = rows(ids, row, next, class, head, empty);
     view! { <Frame problem=list.page.problem outdated=list.page.outdated content /> }
 }

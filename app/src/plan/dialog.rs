@@ -1,13 +1,13 @@
-use leptos::{prelude::*, task::spawn_local};
+use leptos::{ev, prelude::*, task::spawn_local};
 use nixie_api::{Action, Operation, OperationId, OperationRequest, OperationState, Reason};
 
 use super::{
-    FollowUps, Plans, Progress, StartForm, Summary, fixes::Fixes, options::Options, pace::Pace,
-    progress::Leftovers, watch,
+    FollowUps, Plans, Progress, StartForm, Summary, fixes::Fixes, notice::give_notices,
+    options::Options, pace::Pace, progress::Leftovers, start::ReasonField, watch,
 };
 use crate::{
     client,
-    components::{Modal, ModalHeader, ProblemNote, use_toast},
+    components::{Modal, ModalHeader, ProblemNote},
     links,
     remote::{Task, reload_all},
     words,
@@ -16,6 +16,7 @@ use crate::{
 #[component]
 pub fn PlanDialog(plans: Plans) -> impl IntoView {
     let request = plans.request;
+    give_notices(plans);
     // What is typed outlives a change of options, which makes a new plan, but not the action.
     let action = Memo::new(move |_| request.read().as_ref().map(|request| request.action));
     let content = move || {
@@ -44,9 +45,9 @@ fn Plan(
     reason: RwSignal<String>,
     pace: Pace,
 ) -> impl IntoView {
-    let (id, planning, toast) = (RwSignal::new(None), Task::default(), use_toast());
+    let (id, planning) = (RwSignal::new(None), Task::default());
     let operation = watch(move || id.get());
-    let (verb, done) = words::verb(request.action);
+    let verb = words::verb(request.action).0;
     let title = match request.ids.as_deref() {
         Some([only]) => format!("{verb} #{only}"),
         _ => verb.to_owned(),
@@ -54,16 +55,16 @@ fn Plan(
     let unplanned = RwSignal::new(false);
     let close = move || plans.request.set(None);
 
-    // It outlives the dialog, which needs it to drop a plan that was never started.
-    let unstarted = ArcRwSignal::new(None);
-    let planned = unstarted.clone();
+    // It outlives the dialog, which needs it as it closes.
+    let last_id = ArcRwSignal::new(None);
+    let planned = last_id.clone();
     let (action, fixes) = (request.action, request.fixes.clone());
-    let is_undo = action == Action::Restore && request.operation.is_some();
+    let starts_unseen = std::mem::take(&mut *plans.starts_unseen.write_value());
     let awaits_fixes = action == Action::Repair && fixes.is_empty();
     let make_plan = async move {
         let plan: Operation = client::post("/operations", &request).await?;
         if id.is_disposed() {
-            abandon(plan.id);
+            leave(plan.id, plans);
         }
         Ok(plan)
     };
@@ -74,43 +75,49 @@ fn Plan(
             operation.value.set(Some(plan));
         });
     }
-    let starting = unstarted.clone();
-    let on_start = Callback::new(move |()| {
-        starting.set(None);
-        plans.started.notify();
+    let has_started = Memo::new(move |_| {
+        operation.value.read().as_ref().is_some_and(|one| one.started_at.is_some())
     });
-    on_cleanup(move || match unstarted.get_untracked() {
-        Some(id) => abandon(id),
-        None => reload_all(),
+    Effect::new(move || {
+        if has_started.get() {
+            plans.started.notify();
+        }
+    });
+    // A page that is going cannot wait for a request.
+    let on_unload = window_event_listener(ev::pagehide, move |_| {
+        id.get_untracked().map(|id| window().navigator().send_beacon(&client::url(&dropping(id))));
+    });
+    on_cleanup(move || {
+        on_unload.remove();
+        last_id.get_untracked().into_iter().for_each(|id| leave(id, plans));
     });
 
-    let state =
-        Memo::new(move |_| operation.value.read().as_ref().map(|operation| operation.state));
+    let state = Memo::new(move |_| {
+        operation
+            .value
+            .read()
+            .as_ref()
+            .map(|operation| operation.state)
+            .filter(|state| *state != OperationState::Planning)
+    });
     Effect::new(move || {
-        let Some((state, Operation { id, outcome, .. })) =
+        let Some((state, Operation { id, outcome, failed_again, .. })) =
             state.get().zip(operation.value.get_untracked())
         else {
             return;
         };
         match state {
-            // To undo a discard sends nothing and loses nothing, so it needs no second look.
-            OperationState::Planned if is_undo && outcome.pending > 0 => {
-                on_start.run(());
+            OperationState::Planned if starts_unseen && outcome.pending > 0 => {
                 let start = async move {
                     client::submit(&format!("/operations/{id}/start"), &Reason::default()).await
                 };
                 planning.run(start, move |()| operation.reload());
             }
             // Where all went as planned, there is nothing more to read.
-            OperationState::Done if outcome.done == outcome.total() && action != Action::Repair => {
-                let text = format!("{done} {}", words::count(outcome.done, "message"));
-                match action {
-                    Action::Discard => {
-                        toast.offer_undo(text, move || plans.follow(id, Action::Restore))
-                    }
-                    _ => toast.show(text),
-                }
-                close();
+            OperationState::Done
+                if outcome.done - failed_again == outcome.total() && action != Action::Repair =>
+            {
+                close()
             }
             _ => {}
         }
@@ -123,13 +130,15 @@ fn Plan(
         (Some(OperationState::Planned), Some(plan)) => view! {
             <Summary operation=plan.clone() />
             <Options plan=plan.clone() plans unplanned />
-            <StartForm plan reason pace unplanned on_start on_dismiss=close operation />
+            <StartForm plan reason pace unplanned on_dismiss=close operation />
         }
         .into_any(),
-        (Some(OperationState::Planning) | None, _) | (_, None) => view! {
+        (None, _) | (_, None) => view! {
             <p class="loading" hidden=move || awaits_fixes || planning.problem.read().is_some()>
                 {move || format!("Planning… {} checked", words::count(total(), "message"))}
             </p>
+            // People type the reason before the plan is there.
+            <Show when=move || !awaits_fixes && planning.problem.read().is_none()><ReasonField reason required=action == Action::Discard /></Show>
         }
         .into_any(),
         (Some(_), Some(started)) => view! {
@@ -144,8 +153,6 @@ fn Plan(
         .into_any(),
     }
     };
-    let has_started =
-        move || operation.value.read().as_ref().is_some_and(|one| one.started_at.is_some());
     view! {
         <ModalHeader title close />
         {(action == Action::Repair).then(|| view! { <div hidden=has_started><Fixes fixes plans unplanned /></div> })}
@@ -155,7 +162,16 @@ fn Plan(
     }
 }
 
-/// If this fails, the plan expires by itself.
-fn abandon(id: OperationId) {
-    spawn_local(async move { drop(client::tell(&format!("/operations/{id}/cancel")).await) });
+fn dropping(id: OperationId) -> String {
+    format!("/operations/{id}/drop")
+}
+
+/// Only the server knows whether it has been started. If this fails, a plan expires by itself.
+fn leave(id: OperationId, plans: Plans) {
+    spawn_local(async move {
+        if let Ok(Operation { started_at: Some(_), .. }) = client::post(&dropping(id), &()).await {
+            plans.left.set(Some(id));
+            reload_all();
+        }
+    });
 }

@@ -2,11 +2,13 @@
 
 mod dialog;
 mod fixes;
+mod notice;
 mod options;
 mod pace;
 mod progress;
 mod speed;
 mod start;
+mod subject;
 mod summary;
 
 use leptos::prelude::*;
@@ -27,6 +29,10 @@ use crate::{
 pub struct Plans {
     /// The request whose plan is on screen, if one is.
     request: RwSignal<Option<OperationRequest>>,
+    /// Whether the next plan starts as soon as it is made.
+    starts_unseen: StoredValue<bool>,
+    /// The last started operation whose dialog was closed, until it ends.
+    left: RwSignal<Option<OperationId>>,
     /// Fires when a plan is started.
     pub started: Trigger,
 }
@@ -34,6 +40,12 @@ pub struct Plans {
 impl Plans {
     pub fn open(self, request: OperationRequest) {
         self.request.set(Some(request));
+    }
+
+    /// Of one that has just ended. That sends nothing and loses nothing, so it needs no second look.
+    fn undo_discard(self, discard: OperationId) {
+        self.starts_unseen.set_value(true);
+        self.follow(discard, Action::Restore);
     }
 
     /// For the messages that an earlier operation did.

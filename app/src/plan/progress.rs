@@ -24,6 +24,13 @@ pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
         operation.value.read().as_ref().map(|one| one.outcome).unwrap_or_default()
     });
     let state = Memo::new(move |_| operation.value.read().as_ref().map(|one| (one.id, one.state)));
+    let is_moving = Memo::new(move |_| {
+        operation
+            .value
+            .read()
+            .as_ref()
+            .is_some_and(|one| one.state == Running && one.note.is_none())
+    });
     let controls = move || {
         let (id, state) = state.get()?;
         let steer = move |&(verb, glyph): &(&'static str, Glyph)| {
@@ -42,24 +49,26 @@ pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
         Some(view! {
             <div class="controls">
                 <Badge word=state />
-                {(state == Running).then(|| view! { <Speed outcome /> })}
+                {move || is_moving.get().then(|| view! { <Speed outcome /> })}
                 <span class="spacer"></span>
                 {verbs.iter().map(steer).collect_view()}
             </div>
         })
     };
     let counts = move || {
-        let Operation { outcome, note, state, .. } = operation.value.get()?;
+        let Operation { outcome, failed_again, note, state, .. } = operation.value.get()?;
         let figure = |(outcome, count): (Outcome, i64)| {
             view! {
-                <div data-word=(count > 0).then(|| outcome.to_string())>
+                <div data-word=(count > 0 && !(outcome == Outcome::Done && failed_again > 0)).then(|| outcome.to_string())>
                     <dt>{words::outcome(outcome, state)}</dt>
                     <dd>{words::number(count)}</dd>
                 </div>
             }
         };
         Some(view! {
+            <Meter outcome failed_again />
             <dl class="figures">{words::outcomes(outcome).map(figure)}</dl>
+            {(failed_again > 0).then(|| view! { <p class="note danger">{format!("Of those sent, {} failed again.", words::number(failed_again))}</p> })}
             {note.map(|note| view! { <p class="note" class:warning=state == Paused>{note}</p> })}
         })
     };
@@ -69,20 +78,20 @@ pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
         started.action.publishes().then(|| view! { <PaceForm started operation /> })
     };
     view! {
-        <section class="stack progress">{controls}<Meter outcome />{counts}{pace}<ProblemNote problem=steering.problem /></section>
+        <section class="stack progress">{controls}{counts}{pace}<ProblemNote problem=steering.problem /></section>
     }
 }
 
 /// Its progress in a row of a list.
 #[component]
 pub fn UnderwayLink(operation: Underway) -> impl IntoView {
-    let Underway { id, action, state, outcome, note, .. } = operation;
+    let Underway { id, action, state, outcome, failed_again, note, .. } = operation;
     let what = if state == Running { words::verb(action).0.into() } else { words::label(state) };
     let [finished, total] = [outcome.total() - outcome.pending, outcome.total()].map(words::number);
     view! {
         <a class="underway" href=links::operation(id) title=note data-word=state.to_string()>
             <span><strong>{what}</strong>{format!(" {finished} of {total}")}</span>
-            <Meter outcome />
+            <Meter outcome failed_again />
         </a>
     }
 }

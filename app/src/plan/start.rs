@@ -1,7 +1,10 @@
 use leptos::{ev::SubmitEvent, html, prelude::*};
 use nixie_api::{Action, Operation, Reason, Verdict};
 
-use super::pace::{Pace, PaceFields};
+use super::{
+    Plans,
+    pace::{Pace, PaceFields},
+};
 use crate::{
     client,
     components::ProblemNote,
@@ -19,14 +22,13 @@ pub fn StartForm(
     #[prop(optional)] reason: RwSignal<String>,
     #[prop(optional)] pace: Option<Pace>,
     #[prop(optional)] unplanned: RwSignal<bool>,
-    #[prop(optional)] on_start: Option<Callback<()>>,
     #[prop(into)] on_dismiss: Callback<()>,
 ) -> impl IntoView {
     let Operation { id, action, request, plan, outcome, .. } = plan;
     let (starting, pace) = (Task::default(), pace.unwrap_or_else(|| Pace::of(&request)));
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
-        on_start.inspect(|on_start| on_start.run(()));
+
         let request = Reason { reason: Some(reason.get_untracked()) };
         starting.run(
             async move {
@@ -55,21 +57,10 @@ pub fn StartForm(
     let required = request.needs_reason() || action == Action::Discard;
     let stopped = use_live().part(|status| status.stopped.is_some());
     let is_stopped = move || action.publishes() && stopped.get();
-    let input = NodeRef::<html::Input>::new();
-    Effect::new(move || {
-        if let Some(input) =
-            input.get().filter(|_| dom::has_pointer() && dom::find("dialog[open]").is_some())
-        {
-            dom::focus_in_place(&input);
-        }
-    });
     view! {
         <form class="stack start" on:submit=submit>
             {(action.publishes() && acted_on > 0).then(|| view! { <details><summary>"Pace"<span class="muted">{move || pace.in_words(action, acted_on)}</span></summary><PaceFields pace action /></details> })}
-            <label class="field" hidden=outcome.pending == 0>
-                {if required { "Reason, for the audit" } else { "Reason, for the audit (optional)" }}
-                <input node_ref=input required=required pattern=".*\\S.*" maxlength="600" bind:value=reason />
-            </label>
+            {(outcome.pending > 0).then(|| view! { <ReasonField reason required /> })}
             <p class="note danger" hidden=move || !is_stopped()>"All publishing is stopped, so this cannot start."</p>
             <ProblemNote problem=starting.problem />
             <footer>
@@ -82,5 +73,25 @@ pub fn StartForm(
                 </button>
             </footer>
         </form>
+    }
+}
+
+/// In a dialog it takes the focus.
+#[component]
+pub fn ReasonField(reason: RwSignal<String>, required: bool) -> impl IntoView {
+    let input = NodeRef::<html::Input>::new();
+    // The dialog may be yet to open, and then looks for this.
+    let has_focus =
+        dom::has_pointer() && expect_context::<Plans>().request.read_untracked().is_some();
+    Effect::new(move || {
+        if let Some(input) = input.get().filter(|_| has_focus) {
+            dom::focus_in_place(&input);
+        }
+    });
+    view! {
+        <label class="field">
+            {if required { "Reason, for the audit" } else { "Reason, for the audit (optional)" }}
+            <input node_ref=input autofocus=has_focus required=required pattern=".*\\S.*" maxlength="600" bind:value=reason />
+        </label>
     }
 }

@@ -3,8 +3,9 @@ use nixie_api::{
     Action, Operation, OperationId, OperationItem, Page, PlanLine, Sample, TargetLoad, Verdict,
 };
 
+use super::subject::Subject;
 use crate::{
-    components::{Badge, Loaded, diff_lines},
+    components::{Loaded, diff_lines},
     links,
     remote::Remote,
     words,
@@ -17,7 +18,7 @@ const LISTED: usize = 24;
 #[component]
 pub fn Summary(operation: Operation) -> impl IntoView {
     let sentence = sentence(&operation);
-    let Operation { id, summary, plan, action, .. } = operation;
+    let Operation { id, summary, plan, action, request, started_at, .. } = operation;
     let sending = plan.get(&Verdict::Send).copied().unwrap_or(0);
     let lines = summary
         .lines
@@ -45,7 +46,7 @@ pub fn Summary(operation: Operation) -> impl IntoView {
         }
     });
     view! {
-        <p class="sentence">{sentence}</p>
+        <div><p class="sentence">{sentence}</p><Subject request is_unstarted=started_at.is_none() /></div>
         <ul class="verdicts">{lines}</ul>
         {matches!(action, Action::Repair | Action::UndoRepair).then(|| view! { <Samples id /> })}
         {warnings}
@@ -142,7 +143,7 @@ fn plan_line(
         <li>
             <details on:toggle=move |_| is_open.set(true)>
                 <summary>
-                    <Badge word=verdict />
+                    <span class="badge" data-word=verdict.to_string()>{if verdict == Verdict::Apply { words::verb(action).0.into() } else { words::label(verdict) }}</span>
                     <span>
                         <strong>{words::count(count, "message")}</strong>" " {fate} {target.map(|target| view! { <strong>{target.queue}</strong> })}
                         <span class="muted why">{reason}" "{load}{place}</span>

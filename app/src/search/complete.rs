@@ -73,7 +73,7 @@ fn values(ahead: &str, field: &str, seen: &[FieldValues]) -> Vec<Completion> {
             .iter()
             .filter(|one| one.field == field)
             .flat_map(|one| &one.values)
-            .map(|one| terms::value(one))
+            .map(|one| terms::json_value(one))
             .collect(),
     };
     let completion =

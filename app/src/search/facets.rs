@@ -16,7 +16,8 @@ struct Choice {
     term: Option<String>,
     label: String,
     title: String,
-    count: i64,
+    /// `None` once it is no longer among the largest.
+    count: Option<i64>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -42,7 +43,7 @@ pub fn Facets(#[prop(optional)] only_states: bool) -> impl IntoView {
         }
     });
     let section = move |Section { field, name, choices }| {
-        let most = choices.iter().map(|choice| choice.count).max().unwrap_or(0);
+        let most = choices.iter().filter_map(|choice| choice.count).max().unwrap_or(0);
         let link = |Choice { term, label, title, count }| {
             let query = query.get();
             let is_chosen =
@@ -53,8 +54,8 @@ pub fn Facets(#[prop(optional)] only_states: bool) -> impl IntoView {
                 term.as_deref().filter(|_| !is_chosen),
             ));
             view! {
-                <a href=href title=title aria-current=is_chosen.then_some("true") style:--share=words::percent(count, most)>
-                    <span>{label}</span>" "<span class="count">{words::number(count)}</span>
+                <a href=href title=title aria-current=is_chosen.then_some("true") style:--share=words::percent(count.unwrap_or(0), most)>
+                    <span>{label}</span>" "<span class="count">{count.map(words::number)}</span>
                 </a>
             }
         };
@@ -70,27 +71,36 @@ pub fn Facets(#[prop(optional)] only_states: bool) -> impl IntoView {
 
 /// The choices keep their places, and new ones go last.
 fn in_place((shown, mut latest): (&Section, Section)) -> Section {
-    let mut choices = shown.choices.clone();
+    let (mut choices, is_whole) = (shown.choices.clone(), latest.choices.len() < api::MOST_FACETS);
     for choice in &mut choices {
         let place = latest.choices.iter().position(|new| new.term == choice.term);
-        choice.count = place.map_or(0, |place| latest.choices.remove(place).count);
+        choice.count =
+            place.map_or(is_whole.then_some(0), |place| latest.choices.remove(place).count);
     }
     choices.append(&mut latest.choices);
     Section { choices, ..latest }
 }
 
 fn sections(api::Facets { states, origins, queues, groups }: api::Facets) -> Vec<Section> {
-    let choice = |term, label: String, count| Choice { term, title: label.clone(), label, count };
+    let choice = |term, label: String, count| Choice {
+        term,
+        title: label.clone(),
+        label,
+        count: Some(count),
+    };
     let by_state = MessageState::VARIANTS.iter().filter_map(|state| {
         let count = states.get(state).copied().or(ALWAYS_SHOWN.contains(state).then_some(0))?;
         Some(choice(Some(format!("state:{state}")), words::label(state), count))
     });
     let by_state = [choice(None, "All".into(), states.values().sum())].into_iter().chain(by_state);
-    let by_group = groups.into_iter().map(|Facet { value, count }| {
-        let (kind, text) = words::failure(&value);
-        let label = if kind == "Error" { text.clone() } else { kind };
-        let title = format!("{text} ({})", value.origin.as_deref().unwrap_or("unknown origin"));
-        Choice { title, ..choice(Some(format!("group:{}", value.group_id)), label, count) }
+    let by_group = groups.iter().map(|Facet { value, count }| {
+        let (label, origin) =
+            (words::short_failure(value), value.origin.as_deref().unwrap_or("an unknown origin"));
+        let is_shared =
+            groups.iter().filter(|other| words::short_failure(&other.value) == label).count() > 1;
+        let title = format!("{label} in {origin}: {}", words::failure(value).1);
+        let label = if is_shared { format!("{origin}: {label}") } else { label };
+        Choice { title, ..choice(Some(format!("group:{}", value.group_id)), label, *count) }
     });
     let by_name = |field, name, facets: Vec<Facet<String>>| {
         let choices = facets

@@ -66,6 +66,8 @@ pub fn SearchBox() -> impl IntoView {
         match (press.key().as_str(), chosen.get_untracked()) {
             _ if press.is_composing() => return,
             ("ArrowDown", _) if count == 0 => offer(true),
+            // The keys are for the list next, and the box must tell what that shows.
+            ("Escape", _) if count == 0 => return typed.set(query.get_untracked()),
             _ if count == 0 => return,
             ("ArrowDown", at) => chosen.set(Some(at.map_or(0, |at| (at + 1) % count))),
             ("ArrowUp", at) => chosen.set(Some((at.unwrap_or(0) + count - 1) % count)),

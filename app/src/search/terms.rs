@@ -3,20 +3,34 @@
 use leptos::prelude::untrack;
 use nixie_api::GroupId;
 
-use crate::links::{self, DEFAULT_SEARCH};
+use crate::{
+    client,
+    links::{self, DEFAULT_SEARCH},
+};
 
-/// A value that matches exactly, whatever it contains.
-pub fn value(value: &str) -> String {
+/// A text as a search spells it. In quotes, "007" does not match 7.
+fn value(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "._-/@".contains(c);
-    if !value.is_empty() && value.chars().all(is_plain) { value.to_owned() } else { quoted(value) }
-}
-
-pub fn quoted(value: &str) -> String {
-    format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""))
+    let may_be_number = text.chars().all(|c| c.is_ascii_digit() || "-.eE".contains(c));
+    match text.chars().all(is_plain) && !may_be_number {
+        true => text.to_owned(),
+        false => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
+    }
 }
 
 pub fn term(field: &str, text: &str) -> String {
     format!("{field}:{}", value(text))
+}
+
+/// The same for a plain value that is spelled as in JSON.
+pub fn json_value(json: &str) -> String {
+    match client::from_json::<String>(json) {
+        Ok(text) => value(&text),
+        Err(_) if json.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c)) => {
+            json.to_owned()
+        }
+        Err(_) => value(json),
+    }
 }
 
 pub fn open_in_group(id: GroupId) -> String {
@@ -47,23 +61,29 @@ pub fn unquoted(query: &str) -> impl Iterator<Item = (usize, char)> {
     })
 }
 
+/// Whether it may hold an `OR`, however the server reads its quotes.
+fn may_branch(query: &str) -> bool {
+    query.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == "OR")
+}
+
 /// The parts that every match must satisfy.
 fn required(query: &str) -> Vec<String> {
-    let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0);
+    let (mut parts, mut outside, mut start, mut depth) = (Vec::new(), String::new(), 0, 0);
     for (at, c) in unquoted(query) {
         depth += i32::from(c == '(') - i32::from(c == ')');
-        if c.is_whitespace() && depth == 0 {
+        outside.push(if depth == 0 { c } else { ' ' });
+        // A negation belongs to the part after it.
+        let negates = || matches!(query[start..at].split_whitespace().last(), Some("NOT" | "-"));
+        if c.is_whitespace() && depth == 0 && !negates() {
             parts.push(&query[start..at]);
             start = at + c.len_utf8();
         }
     }
     parts.push(&query[start..]);
-    parts.retain(|part| !part.is_empty() && *part != "AND");
-    // These bind the part after them.
-    if parts.iter().any(|part| matches!(*part, "OR" | "NOT" | "-")) {
+    if may_branch(&outside) {
         return vec![format!("({})", query.trim())];
     }
-    parts.into_iter().map(String::from).collect()
+    parts.into_iter().filter(|part| !part.is_empty() && *part != "AND").map(String::from).collect()
 }
 
 pub fn has(query: &str, term: &str) -> bool {
@@ -78,11 +98,14 @@ fn is_on(part: &str, field: &str) -> bool {
     part.strip_prefix(field).is_some_and(|rest| rest.starts_with(':'))
 }
 
-/// Both the query and the term.
+/// Both the query and the term. Selections are made of this, so it never takes the query apart.
 pub fn narrowed(query: &str, term: &str) -> String {
-    let mut parts = required(query);
-    parts.extend((!has(query, term)).then(|| term.to_owned()));
-    parts.join(" ")
+    match query.trim() {
+        "" => term.to_owned(),
+        query if may_branch(query) => format!("({query}) {term}"),
+        query if !query.contains(['"', '“']) && has(query, term) => query.to_owned(),
+        query => format!("{query} {term}"),
+    }
 }
 
 /// The query with this term, or with none, in place of those on the field.

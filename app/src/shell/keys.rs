@@ -13,6 +13,11 @@ use web_sys::{HtmlElement, HtmlInputElement};
 use crate::{dom, session};
 
 const TYPING: &str = "input:not([type=checkbox]), textarea, select";
+/// Not those that are still of another search.
+const ROWS: &str = "[data-row]:not([aria-busy=true] *)";
+/// These act on the selection or the row, if there is one, and then on nothing else.
+const FOR_SELECTION: [&str; 3] = ["r", "d", "f"];
+const FOR_ROW: [&str; 5] = ["r", "d", "f", "e", "x"];
 /// How long `g` waits for its letter.
 const CHORD_MILLIS: f64 = 1500.0;
 
@@ -53,7 +58,7 @@ pub fn listen(palette: RwSignal<bool>) {
             }
             _ if is_chord => activate(&format!("g {key}"), &press),
             "g" => chord_since.replace(Some(press.time_stamp())).is_none(),
-            "j" | "k" if dom::find("[data-row]").is_some() => step(key == "j"),
+            "j" | "k" if dom::find(ROWS).is_some() => step(key == "j"),
             "Enter" if dom::is_within(&press, "a, button, summary, [tabindex='0']") => false,
             "/" => {
                 dom::find("[data-key='/']").map_or_else(|| palette.set(true), go_on_typing);
@@ -79,7 +84,7 @@ fn current_row() -> Option<HtmlElement> {
 }
 
 fn step(is_forward: bool) -> bool {
-    let rows = dom::find_all("[data-row]");
+    let rows = dom::find_all(ROWS);
     let at = current_row().and_then(|current| rows.iter().position(|row| *row == current));
     let next = at.map_or(0, |at| if is_forward { at + 1 } else { at.saturating_sub(1) });
     let row = &rows[next.min(rows.len() - 1)];
@@ -111,7 +116,14 @@ pub fn within_reach(attribute: &str) -> Vec<HtmlElement> {
 fn activate(key: &str, press: &KeyboardEvent) -> bool {
     let is_named =
         |element: &HtmlElement| element.get_attribute("data-key").as_deref() == Some(key);
-    let Some(element) = within_reach("data-key").into_iter().find(is_named) else { return false };
+    let subject = (dom::find(".selection:not([hidden])").filter(|_| FOR_SELECTION.contains(&key)))
+        .or(current_row().filter(|_| FOR_ROW.contains(&key)));
+    let is_meant = |element: &HtmlElement| {
+        subject.as_ref().is_none_or(|subject| subject.contains(Some(element)))
+    };
+    let Some(element) = within_reach("data-key").into_iter().filter(is_meant).find(is_named) else {
+        return false;
+    };
     if !press.repeat() || matches!(key, "j" | "k") {
         element.click();
     }

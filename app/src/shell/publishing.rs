@@ -5,9 +5,8 @@ use nixie_api::{Reason, Stop};
 
 use crate::{
     client,
-    components::{Asking, Button, Glyph, Icon, ProblemNote, Question, Time},
+    components::{Asking, Button, Glyph, Icon, Question, Time},
     live::use_live,
-    remote::Task,
 };
 
 #[component]
@@ -33,8 +32,16 @@ pub fn StopButton() -> impl IntoView {
 
 #[component]
 pub fn StoppedBanner() -> impl IntoView {
-    let (task, stopped) = (Task::default(), use_live().part(|status| status.stopped.clone()));
-    let resume = move || task.run(client::tell("/publishing/resume"), drop);
+    let (asking, stopped) =
+        (expect_context::<Asking>(), use_live().part(|status| status.stopped.clone()));
+    let resume = move || {
+        let text =
+            "Replays and returns can then be started again. Those that were paused stay paused."
+                .into();
+        asking.ask(Question { action: "Allow publishing", text, ..Question::default() }, |_| {
+            client::tell("/publishing/resume")
+        });
+    };
     move || {
         let Stop { actor, at, reason } = stopped.get()?;
         Some(view! {
@@ -43,7 +50,6 @@ pub fn StoppedBanner() -> impl IntoView {
                 <span><strong>"All publishing is stopped."</strong>" By " {actor} ", " <Time at /> {reason.map(|reason| format!(": {reason}"))}</span>
                 <Button label="Allow publishing" on_press=resume />
             </div>
-            <ProblemNote problem=task.problem />
         })
     }
 }

@@ -5,9 +5,10 @@ use nixie_api::{Health, MessageState, OperationState, Page, SavedSearch, Status,
 
 use super::publishing::StopButton;
 use crate::{
-    components::{Button, Glyph, Icon, Meter, time::TimeStyleButton},
+    components::{Asking, Button, Glyph, Icon, Meter, Question, time::TimeStyleButton},
     links,
     live::use_live,
+    pages::drafts,
     remote::Remote,
     search,
     session::{Actor, sign_out},
@@ -51,6 +52,20 @@ pub fn Sidebar(palette: RwSignal<bool>, help: RwSignal<bool>) -> impl IntoView {
             </a>
         }
     };
+    let asking: Asking = expect_context();
+    let leave = move || match untrack(drafts::ids).len() {
+        0 => sign_out(),
+        count => {
+            let text = format!("This drops {}.", words::count(count as i64, "unsaved edit"));
+            asking.ask(
+                Question { action: "Sign out", text, field: None, is_dangerous: true },
+                |_| {
+                    sign_out();
+                    std::future::ready(Ok(()))
+                },
+            );
+        }
+    };
     view! {
         <header class="sidebar">
             <a class="brand" href=links::to("/")>
@@ -71,7 +86,7 @@ pub fn Sidebar(palette: RwSignal<bool>, help: RwSignal<bool>) -> impl IntoView {
             </div>
             <div class="account">
                 <span>{actor}</span>
-                <Button label="Sign out" glyph=Glyph::SignOut class="quiet icon-only" on_press=sign_out />
+                <Button label="Sign out" glyph=Glyph::SignOut class="quiet icon-only" on_press=leave />
             </div>
         </header>
     }
@@ -99,8 +114,8 @@ fn Running() -> impl IntoView {
         let running = status.operations.iter().filter(|one| one.state == OperationState::Running);
         Vec::from_iter(running.take(MOST_RUNNING).cloned())
     });
-    let link = |Underway { id, action, outcome, .. }| {
-        view! { <a class="running" href=links::operation(id)><span>{words::operation(action, outcome)}</span><Meter outcome /></a> }
+    let link = |Underway { id, action, outcome, failed_again, .. }| {
+        view! { <a class="running" href=links::operation(id)><span>{words::operation(action, outcome)}</span><Meter outcome failed_again /></a> }
     };
     move || running.get().into_iter().map(link).collect_view()
 }
@@ -158,5 +173,7 @@ fn NeedsAPerson() -> impl IntoView {
             format!("{} paused", words::count(paused.read().len() as i64, "operation")),
         ))
     };
-    view! { {doubt}{pause} }
+    let unsaved = Memo::new(|_| drafts::ids());
+    let draft = |id| signal(links::editor(id), "warning", format!("Unsaved edit of #{id}"));
+    view! { {doubt}{pause}{move || unsaved.get().into_iter().map(draft).collect_view()} }
 }

@@ -29,6 +29,7 @@ pub fn routes() -> Routes {
         .route("/operations/{id}/items", get(list_items))
         .route("/operations/{id}/start", post(start))
         .route("/operations/{id}/cancel", post(cancel))
+        .route("/operations/{id}/drop", post(drop_plan))
         .route("/operations/{id}/pause", post(pause))
         .route("/operations/{id}/resume", post(resume))
 }
@@ -84,6 +85,14 @@ async fn cancel(
     operations::cancel(&nixie, &actor, id).await.map(Json)
 }
 
+async fn drop_plan(
+    State(nixie): Shared,
+    Extension(Actor(actor)): Extension<Actor>,
+    Path(id): Id,
+) -> Reply {
+    operations::drop_plan(&nixie, &actor, id).await.map(Json)
+}
+
 async fn pause(
     State(nixie): Shared,
     Extension(Actor(actor)): Extension<Actor>,
@@ -121,6 +130,7 @@ struct WhichItems {
     verdict: Option<Verdict>,
     outcome: Option<Outcome>,
     line: Option<i64>,
+    failed_again: bool,
     limit: Limit,
     cursor: Cursor,
 }
@@ -128,9 +138,15 @@ struct WhichItems {
 async fn list_items(
     State(nixie): Shared,
     Path(id): Id,
-    Query(WhichItems { verdict, outcome, line, limit, cursor }): Query<WhichItems>,
+    Query(WhichItems { verdict, outcome, line, failed_again, limit, cursor }): Query<WhichItems>,
 ) -> Result<Json<Page<OperationItem>>> {
-    operations::items(&nixie, id, ItemFilter { verdict, outcome, line }, cursor.after(), limit.0)
-        .await
-        .map(Json)
+    operations::items(
+        &nixie,
+        id,
+        ItemFilter { verdict, outcome, line, only_failed_again: failed_again },
+        cursor.after(),
+        limit.0,
+    )
+    .await
+    .map(Json)
 }

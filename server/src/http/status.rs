@@ -25,7 +25,7 @@ use crate::{Nixie, Result, status};
 const POLL: Duration = Duration::from_millis(100);
 /// An equal status is sent again this often, so that a client can tell a silent connection.
 const HEARTBEAT: Duration = Duration::from_secs(5);
-/// Polling takes no more than this share of the time, however many groups there are.
+/// A reading stands for this many times as long as it took, up to a heartbeat.
 const POLLING_SHARE: u32 = 20;
 
 /// One reading serves every client.
@@ -55,8 +55,8 @@ impl Watcher {
             return Ok(status.clone());
         }
         let status = Arc::new(self.read(nixie).await?);
-        let term = (began.elapsed() * POLLING_SHARE).clamp(POLL, HEARTBEAT / 5);
-        Ok(last.insert((began + term, status)).1.clone())
+        let term = (began.elapsed() * POLLING_SHARE).clamp(POLL / 2, HEARTBEAT);
+        Ok(last.insert((Instant::now() + term, status)).1.clone())
     }
 
     /// `None` on shutdown, or if the database fails.

@@ -133,8 +133,11 @@ impl<'a> Job<'a> {
         after: MessageId,
         limit: usize,
     ) -> Result<Vec<OperationItem>> {
-        let filter =
-            ItemFilter { verdict: Some(verdict), outcome: Some(Outcome::Pending), line: None };
+        let filter = ItemFilter {
+            verdict: Some(verdict),
+            outcome: Some(Outcome::Pending),
+            ..ItemFilter::default()
+        };
         Ok(self.nixie.store.read().await?.items(self.id, filter, after, limit).await?)
     }
 }

@@ -92,6 +92,14 @@ pub async fn cancel(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Opera
         .await
 }
 
+/// Cancels it only if nobody has started it, so that closing a plan cannot stop another's run.
+pub async fn drop_plan(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Operation> {
+    match steer(nixie, actor, id, AuditAction::Cancel, &[Planning, Planned], Cancelled).await {
+        Err(Error::Conflict(_)) => get(nixie, id).await,
+        dropped => dropped,
+    }
+}
+
 pub async fn pause(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Operation> {
     steer(nixie, actor, id, AuditAction::Pause, &[Running], Paused).await
 }

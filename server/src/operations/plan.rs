@@ -148,7 +148,17 @@ impl Tally {
             Verdict::Unchanged | Verdict::Held | Verdict::Blocked => Outcome::Skipped,
         };
         let (codes, related_id) = (ruling.codes(), ruling.related());
-        OperationItem { id, revision, line: line.id, verdict, outcome, reason, codes, related_id }
+        OperationItem {
+            id,
+            revision,
+            line: line.id,
+            verdict,
+            outcome,
+            failed_again: false,
+            reason,
+            codes,
+            related_id,
+        }
     }
 
     fn summary(self) -> PlanSummary {

@@ -26,10 +26,21 @@ pub fn event(action: Action) -> Option<Event> {
     }
 }
 
+/// The undoing of a discard must not open what has been processed or returned since.
+fn applies_in(job: &Job<'_>, event: Event) -> &'static [MessageState] {
+    match (event, job.request.operation) {
+        (Event::Restore, Some(_)) => &[MessageState::Discarded],
+        _ => event.transition().0,
+    }
+}
+
 pub async fn plan(job: &Job<'_>, event: Event, ids: &[MessageId]) -> Result<Vec<Planned>> {
     let plan = |Standing { id, state, revision, .. }| {
-        let ruling =
-            if event.applies_to(state) { Ruling::Apply } else { Ruling::in_wrong_state(state) };
+        let ruling = if applies_in(job, event).contains(&state) {
+            Ruling::Apply
+        } else {
+            Ruling::in_wrong_state(state)
+        };
         Planned::new(id, revision, ruling)
     };
     Ok(job.nixie.store.read().await?.standings(ids).await?.into_iter().map(plan).collect())
@@ -52,7 +63,7 @@ pub async fn run(job: &Job<'_>, verdict: Verdict, event: Event) -> Result<()> {
             let tried = unseen
                 .contains(&item.id)
                 .then(|| "A replay of it was tried after the plan was made.".into());
-            let change = change_since_plan(item, &standings, event.transition().0).or(tried);
+            let change = change_since_plan(item, &standings, applies_in(job, event)).or(tried);
             // In a replay, only what is sent counts as done.
             let outcome = if change.is_none() && verdict == Verdict::Apply {
                 Outcome::Done

@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Text, number};
+use super::{Text, plain_number};
 use crate::{
     message::facts::Facts,
     payload::{json, path},
@@ -92,7 +92,7 @@ impl Field {
     /// The same for a key, where one producer's 7.0 is another's 7. With a part missing there is none.
     pub fn key(fields: &[Self], text: &Text<'_>, facts: &Facts) -> Option<Vec<String>> {
         fn spell(value: &str) -> Cow<'_, str> {
-            number(value).map_or(json::unquoted(value), |n| n.normalized().to_plain_string().into())
+            plain_number(value).map_or(json::unquoted(value), Cow::Owned)
         }
         fields.iter().map(|field| field.value(text, facts, spell)).collect()
     }

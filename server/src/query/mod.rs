@@ -135,6 +135,11 @@ impl Query {
     }
 }
 
+/// One spelling for each number, so that 7.0 is 7.
+pub fn plain_number(text: &str) -> Option<String> {
+    number(text).map(|number| number.normalized().to_plain_string())
+}
+
 /// Reads a number of ordinary length. A longer one would cost time for no real use.
 fn number(text: &str) -> Option<BigDecimal> {
     let is_plausible =

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use nixie_api::{Facet, Facets};
+use nixie_api::{Facet, Facets, MOST_FACETS};
 
 use super::Search;
 use crate::{Result, query::Query, store::Count};
-
-const MOST_VALUES: usize = 12;
 
 impl Search<'_> {
     pub async fn facets(self, query: Query) -> Result<Facets> {
@@ -45,6 +43,6 @@ fn largest<T>(totals: BTreeMap<T, i64>) -> Vec<Facet<T>> {
     let mut facets =
         Vec::from_iter(totals.into_iter().map(|(value, count)| Facet { value, count }));
     facets.sort_by_key(|facet| -facet.count);
-    facets.truncate(MOST_VALUES);
+    facets.truncate(MOST_FACETS);
     facets
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use nixie_api::{FieldValues, Message, MessageId};
+use serde_json::json;
 
 use super::Search;
 use crate::{
     Error, Result,
     frameworks::Frameworks,
-    payload::json::unquoted,
     query::{Document, Field, Query},
     store::{Filter, HELD_BYTES},
 };
@@ -55,9 +55,9 @@ impl Search<'_> {
 
         let mut fields = BTreeMap::<_, Vec<_>>::new();
         let collect = |document: &Document<'_>| {
-            let inside = document.values(frameworks.fixed_headers(document.content)).into_iter();
-            let inside = inside.map(|(field, value)| (field, unquoted(&value).into_owned()));
-            for (field, value) in document.names().chain(inside) {
+            let inside = document.values(frameworks.fixed_headers(document.content));
+            let names = document.names().map(|(field, name)| (field, json!(name).to_string()));
+            for (field, value) in names.chain(inside) {
                 if fields.len() < MOST_FIELDS || fields.contains_key(&field) {
                     let values = fields.entry(field).or_default();
                     if values.len() < MOST_VALUES && !values.contains(&value) {

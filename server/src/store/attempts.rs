@@ -120,19 +120,21 @@ impl Reader {
         self.integers(sql!(since, list(messages), operation)).await
     }
 
-    /// The operation's attempts at these messages that are in a state other than confirmed.
+    /// The operation's attempts at these messages, for that target, that are in a state other than confirmed.
     pub async fn count_attempts(
         &mut self,
         operation: OperationId,
+        target: &str,
         ids: &RangeInclusive<MessageId>,
         state: AttemptState,
     ) -> Result<i64> {
         self.integer(sql!(
             "SELECT count(*) FROM attempts
              WHERE state <> 'confirmed' AND state = ? AND operation_id = ?
-                AND message_id + 0 BETWEEN ? AND ?",
+                AND target = ? AND message_id + 0 BETWEEN ? AND ?",
             state,
             operation,
+            target,
             *ids.start(),
             *ids.end()
         ))
@@ -143,6 +145,7 @@ impl Reader {
     pub async fn unlinked_deaths(
         &mut self,
         operation: OperationId,
+        target: &str,
         ids: &RangeInclusive<MessageId>,
         since: MessageId,
     ) -> Result<i64> {
@@ -150,9 +153,10 @@ impl Reader {
             "SELECT count(DISTINCT a.message_id)
              FROM messages m CROSS JOIN claims c CROSS JOIN attempts a
              WHERE m.id > ? AND c.key = m.twin_key AND a.id = c.attempt_id
-                AND a.operation_id + 0 = ? AND a.message_id + 0 BETWEEN ? AND ?",
+                AND a.operation_id + 0 = ? AND a.target = ? AND a.message_id + 0 BETWEEN ? AND ?",
             since,
             operation,
+            target,
             *ids.start(),
             *ids.end()
         ))
@@ -273,6 +277,15 @@ impl Writer {
     ) -> Result<()> {
         let moving =
             || sql!("WHERE message_id IN (?) AND state || '' IN (?)", list(messages), list(from));
+        if to == AttemptState::Died {
+            let deaths =
+                sql!("WITH deaths AS (SELECT operation_id, count(*) AS more FROM attempts");
+            let count = sql!(
+                "GROUP BY 1)
+                 UPDATE operations SET failed_again = failed_again + more FROM deaths WHERE id = operation_id"
+            );
+            self.run(deaths.then(moving()).then(count)).await?;
+        }
         if to.releases_claims() {
             let release = sql!("DELETE FROM claims WHERE attempt_id IN (SELECT id FROM attempts");
             self.run(release.then(moving()).then(sql!(")"))).await?;

@@ -12,11 +12,15 @@ use super::{
     sql::{Rows, list, sql},
 };
 
+const FAILED_AGAIN: &str = "(i.outcome IN ('done', 'in_doubt') AND EXISTS (SELECT 1 FROM attempts
+    WHERE message_id = i.message_id AND operation_id + 0 = i.operation_id AND state || '' = 'died'))";
+
 #[derive(Clone, Copy, Default)]
 pub struct ItemFilter {
     pub verdict: Option<Verdict>,
     pub outcome: Option<Outcome>,
     pub line: Option<i64>,
+    pub only_failed_again: bool,
 }
 
 /// What became of a pending item.
@@ -64,11 +68,15 @@ impl Reader {
         limit: usize,
     ) -> Result<Vec<OperationItem>> {
         let sql = sql!(
-            "SELECT message_id AS id, revision, line, verdict, outcome, reason, codes, related_id
-             FROM operation_items WHERE operation_id = ? AND message_id > ?",
+            "SELECT message_id AS id, revision, line, verdict, outcome, reason, codes, related_id,"
+        )
+        .then(sql!(FAILED_AGAIN))
+        .then(sql!(
+            "AS failed_again FROM operation_items i WHERE operation_id = ? AND message_id > ?",
             operation,
             after
-        )
+        ))
+        .then(filter.only_failed_again.then(|| sql!("AND").then(sql!(FAILED_AGAIN))))
         .then(filter.verdict.map(|verdict| sql!("AND verdict = ?", verdict)))
         .then(filter.outcome.map(|outcome| sql!("AND outcome = ?", outcome)))
         .then(filter.line.map(|line| sql!("AND line = ?", line)))
@@ -93,8 +101,8 @@ impl Reader {
 
     /// The actor is whoever started the operation, which its first audit entry records.
     pub async fn finished_items_of(&mut self, message: MessageId) -> Result<Vec<MessageItem>> {
-        self.all(sql!(
-            "SELECT i.message_id AS id, i.revision, i.line, i.verdict, i.outcome, i.reason, i.codes,
+        self.all(sql!("SELECT").then(sql!(FAILED_AGAIN)).then(sql!(
+            "AS failed_again, i.message_id AS id, i.revision, i.line, i.verdict, i.outcome, i.reason, i.codes,
                     i.related_id, i.operation_id, o.request, coalesce(i.finished_at, o.started_at) AS at,
                 (SELECT max(target) FROM attempts
                  WHERE message_id = i.message_id AND operation_id = o.id) AS target,
@@ -102,7 +110,7 @@ impl Reader {
              FROM operation_items i JOIN operations o ON o.id = i.operation_id
              WHERE i.message_id = ? AND i.outcome <> 'pending' AND o.started_at IS NOT NULL",
             message
-        ))
+        )))
         .await
     }
 

@@ -331,7 +331,10 @@ impl Writer {
         // `|| ''` keeps either planner off the index of states, which would read them all.
         let moving = || sql!("WHERE id IN (?) AND state || '' IN (?)", list(ids), list(from));
         let moved = self.tallies_of(moving()).await?;
-        let closed = moved.iter().filter(|old| old.state.is_unfinished() && !to.is_unfinished());
+        let is_outcome = |old: &&Tally| {
+            to == MessageState::FailedAgain || (old.state.is_unfinished() && !to.is_unfinished())
+        };
+        let closed = moved.iter().filter(is_outcome);
         self.count_activity(closed.map(|old| (minute(now()), to, old.count))).await?;
         let changes =
             moved.into_iter().flat_map(|old| [Tally { state: to, ..old.clone() }, old.negated()]);

@@ -30,6 +30,7 @@ struct Stored {
     last_message_id: MessageId,
     #[sqlx(flatten)]
     outcome: Outcomes,
+    failed_again: i64,
     created_at: Timestamp,
     started_at: Option<Timestamp>,
     active_at: Timestamp,
@@ -58,6 +59,7 @@ impl Stored {
                 plan,
                 summary,
                 outcome,
+                failed_again: self.failed_again,
                 created_at,
                 started_at,
                 finished_at,
@@ -103,6 +105,11 @@ impl Reader {
             limit
         )))
         .await
+    }
+
+    pub async fn unstarted_plans(&mut self) -> Result<Vec<OperationId>> {
+        self.integers(sql!("SELECT id FROM operations WHERE state = 'planned' ORDER BY id + 0"))
+            .await
     }
 
     pub async fn operations_underway(&mut self) -> Result<Vec<OperationRow>> {

@@ -10,12 +10,19 @@ on_both_databases!(entries_are_found_by_key_and_time, an_export_is_whole_and_hol
 
 async fn entries_are_found_by_key_and_time(database: Database) {
     let (broker, server) =
-        start_with(&database, "business_key = ['body.kind', 'body.order']").await;
-    let order = |id, order, note| {
-        letter(id, &json!({"kind": "pay", "order": order, "note": note}).to_string())
+        start_with(&database, "business_key = ['body.kind', 'body.order', 'body.sum']").await;
+    let order = |id, order, note, sum| {
+        letter(
+            id,
+            &format!(r#"{{"kind": "pay", "order": "{order}", "note": "{note}", "sum": {sum}}}"#),
+        )
     };
-    dead_letters(&broker, &server, &[order("a", "ORD-1", ""), order("b", "ORD-2", "as ORD-1")])
-        .await;
+    dead_letters(
+        &broker,
+        &server,
+        &[order("a", "ORD-1", "", "10.50"), order("b", "ORD-2", "as ORD-1", "10")],
+    )
+    .await;
     server
         .edit(1, 0, json!({"set_headers": [{"name": "a", "type": "string", "value": "b"}]}))
         .await;
@@ -24,11 +31,11 @@ async fn entries_are_found_by_key_and_time(database: Database) {
     let found = async |filter: &str| {
         Vec::from_iter(server.audit(filter).await.iter().map(|entry| entry.action))
     };
-    for key in ["ORD-1", "pay · ORD-1", "a"] {
+    for key in ["ORD-1", "pay · ORD-1", "a", "10.5", "10.50"] {
         assert_eq!(found(&format!("key={key}")).await, [Edit]);
     }
-    assert_eq!((found("key=pay").await, found("key=ORD-3").await), (vec![Discard, Edit], vec![]));
-    let [discard, edit] = &server.audit("key=pay").await[..] else { panic!() };
+    assert_eq!((found("key=pay").await, found("key=ORD-3").await), (vec![Edit, Discard], vec![]));
+    let [edit, discard] = &server.audit("key=pay").await[..] else { panic!() };
     assert_eq!(edit.revision, Some(1));
     assert_eq!(found(&format!("since={}", discard.at)).await, [Discard]);
     assert_eq!(found(&format!("since={}&until={}", edit.at, discard.at)).await, [Edit]);

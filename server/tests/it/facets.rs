@@ -43,7 +43,7 @@ async fn facets_count_the_matches_and_every_state(database: Database) {
     let values = |name| &fields.items.iter().find(|one| one.field == name).unwrap().values;
     assert_eq!(
         json!([values("body.tier"), values("origin")]),
-        json!([["gold", "tin"], ["work", "other"]])
+        json!([["\"gold\"", "\"tin\""], ["\"work\"", "\"other\""]])
     );
     let columns = [
         ("q", "id:<4"),

@@ -130,3 +130,23 @@ async fn an_old_plan_expires_and_an_old_run_comes_back_paused(database: Database
     );
     assert_eq!(broker.depth("work").await, sent);
 }
+
+#[tokio::test]
+async fn dropping_a_plan_stops_no_run_and_undoing_a_discard_opens_nothing_else() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    let ids =
+        dead_letters(&broker, &server, &[letter("a", "1"), letter("a", "1"), letter("b", "2")])
+            .await;
+    let later = json!({"action": "replay", "ids": ids, "start_at": "2999-01-01T00:00:00Z"});
+    let (started, unstarted) = (server.plan(later.clone()).await, server.plan(later).await);
+    server.steer(started.id, "start").await;
+    assert_eq!(server.steer(started.id, "drop").await.state.to_string(), "running");
+    assert_eq!(server.steer(unstarted.id, "drop").await.state.to_string(), "cancelled");
+
+    let discard = server.perform(json!({"action": "discard", "ids": [2, 3]})).await;
+    server.perform(json!({"action": "restore", "ids": [2]})).await;
+    server.replay(&ids[..2]).await;
+    server.perform(json!({"action": "restore", "operation": discard.id})).await;
+    assert_eq!(json!(server.states().await), json!(["replayed", "duplicate", "open"]));
+}

@@ -2,7 +2,7 @@
 
 use futures_util::StreamExt;
 use lapin::{options::BasicNackOptions, types::AMQPValue};
-use nixie_api::{Operation, OperationState::*, Publishing};
+use nixie_api::{Operation, OperationItem, OperationState::*, Page, Publishing};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -94,7 +94,7 @@ async fn a_consumer_that_fails_late_sees_only_the_first_steps() {
     let paused = server.reaches(plan.id, Paused).await;
     assert_eq!(
         paused.note.unwrap(),
-        "1 of the first 1 sent failed again. Fix the cause, then resume."
+        "1 of the first 1 sent to work failed again. Fix the cause, then resume."
     );
     assert_eq!(paused.outcome.done, 11);
 }
@@ -112,6 +112,10 @@ async fn fail_after(more: &[&str], slow_work: impl AsyncFn(&Broker, &Server, &Op
     let all = BasicNackOptions { multiple: true, requeue: false };
     held[110].as_ref().unwrap().nack(all).await.unwrap();
     assert_eq!(server.reaches(plan.id, Paused).await.outcome.done, 111);
+    server.operation_once(plan.id, |paused| paused.failed_again == 111).await;
+    let path = format!("/operations/{}/items?failed_again=true&limit=1000", plan.id);
+    let died: Page<OperationItem> = server.get(&path).await;
+    assert!(died.items.len() == 111 && died.items.iter().all(|item| item.failed_again));
 }
 
 #[tokio::test]
@@ -189,14 +193,29 @@ async fn the_ramp_also_stops_for_a_consumer_that_drops_our_headers() {
 async fn the_ramp_watches_for_as_long_as_it_is_told() {
     let database = Database::sqlite();
     let (broker, server) = start(&database).await;
-    let ids = dead_letters(&broker, &server, &numbered(3)).await;
+    let ids = dead_letters(&broker, &server, &numbered(5)).await;
     let mut consumer = broker.subscribe("work").await;
-    let plan = server.plan(json!({"action": "replay", "ids": ids, "watch": 3600})).await;
-    let other = server.plan(json!({"action": "replay", "ids": ids[1..]})).await;
+    let plan = server.plan(json!({"action": "replay", "ids": ids[..3], "watch": 3600})).await;
+    let other = server.plan(json!({"action": "replay", "ids": ids[3..]})).await;
     server.steer(plan.id, "start").await;
     let first = consumer.next().await.unwrap().unwrap();
     // That takes a whole watch of the default length.
     assert_eq!(server.finish(&other).await.outcome.done, 2);
     first.nack(BasicNackOptions::default()).await.unwrap();
     assert_eq!(server.reaches(plan.id, Paused).await.outcome.pending, 2);
+}
+
+#[tokio::test]
+async fn a_target_that_comes_late_in_a_replay_has_its_own_ramp() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    broker.work_queue("other", &[]).await;
+    dead_letters(&broker, &server, &numbered(150)).await;
+    dead_letters_from("other", &broker, &server, &numbered(300)).await;
+    broker.reject_after("other", 0).await;
+    let plan = server.plan(json!({"action": "replay", "query": "state:open"})).await;
+    server.steer(plan.id, "start").await;
+    let paused = server.reaches(plan.id, Paused).await;
+    assert!(paused.note.unwrap().contains("sent to other failed again"));
+    assert!(paused.outcome.pending >= 300 - 111);
 }

@@ -91,3 +91,14 @@ async fn a_schema_refuses_an_edit_and_blocks_a_repair() {
             .contains("not a path")
     );
 }
+
+#[tokio::test]
+async fn a_plan_warns_of_an_edit_that_broke_the_json() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    let ids = dead_letters(&broker, &server, &[letter("a", "{}"), letter("b", "{}")]).await;
+    server.edit(1, 0, json!({"body": "{\"mine\":"})).await;
+    server.edit(2, 0, json!({"body": "{\"mine\":1}"})).await;
+    let warnings = server.plan_replay(&ids).await.summary.warnings;
+    assert_eq!(json!(warnings), json!({"It was edited, and its body is not valid JSON.": 1}));
+}

@@ -27,7 +27,7 @@ async fn the_overview_counts_each_failure_and_outcome_once(database: Database) {
             server.get(&format!("/overview?hours={hours}")).await;
         let outcomes =
             activity.outcomes.iter().map(|(state, counts)| (*state, counts.iter().sum()));
-        assert_eq!(Vec::from_iter(outcomes), [(Replayed, 2), (Discarded, 1_i64)]);
+        assert_eq!(Vec::from_iter(outcomes), [(Replayed, 2), (FailedAgain, 1), (Discarded, 1_i64)]);
         assert_eq!((activity.arrivals.len(), activity.arrivals.iter().sum()), (steps, 6_i64));
         assert_eq!(oldest_open.unwrap().id, 4);
     }

@@ -31,8 +31,7 @@ impl Filters {
                 field.set(value.unwrap_or_default());
             }
         });
-        let submit = move |event: SubmitEvent| {
-            event.prevent_default();
+        let apply = move || {
             let typed = |field: RwSignal<String>| {
                 Some(field.read_untracked().trim().to_owned()).filter(|text| !text.is_empty())
             };
@@ -54,12 +53,12 @@ impl Filters {
         let option = |action: &AuditAction| view! { <option value=action.to_string()>{words::label(action)}</option> };
         let is_filtered = move || self.0.iter().any(|value| value.read().is_some());
         view! {
-            <form class="filters" on:submit=submit>
+            <form class="filters" on:submit=move |event: SubmitEvent| { event.prevent_default(); apply() }>
                 <label class="field wide">"Message or business key"<input placeholder="#123, or ORD-10293" data-key="/" bind:value=subject /></label>
                 <label class="field">"Actor"<input placeholder="Anyone" autocapitalize="none" bind:value=actor /></label>
                 <label class="field">
                     "Action"
-                    <select bind:value=action><option value="">"Any"</option>{AuditAction::VARIANTS.iter().map(option).collect_view()}</select>
+                    <select prop:value=action on:change=move |choice| { action.set(event_target_value(&choice)); apply() }><option value="">"Any"</option>{AuditAction::VARIANTS.iter().map(option).collect_view()}</select>
                 </label>
                 <label class="field">"From, in local time"<input type="datetime-local" step="any" bind:value=since /></label>
                 <label class="field">"Until"<input type="datetime-local" step="any" bind:value=until /></label>

@@ -36,12 +36,12 @@ pub fn Audit() -> impl IntoView {
         view! { <a class="button" download="" href=href data-command=format!("Export as {label}")><Icon glyph=Glyph::Download />{label}</a> }
     };
     let empty = || {
-        view! { <Empty glyph=Glyph::Audit title="No entry matches">"Every edit, replay, discard and sign-in is recorded here."</Empty> }
+        view! { <Empty glyph=Glyph::Audit title="No entry matches">"Actors and keys match exactly, and Nixie's own number for a message starts with #."</Empty> }
     };
     view! {
         <header class="page">
             <PageTitle text="Audit" />
-            <Unseen count=Signal::derive(move || list.unseen() as i64) show=move || list.page.reload() />
+            <Unseen count=list.unseen() show=move || list.page.reload() />
             <div class="controls">{export("csv", "CSV")}{export("jsonl", "JSON Lines")}</div>
         </header>
         {filters.form()}

@@ -77,8 +77,10 @@ fn Example(id: MessageId) -> impl IntoView {
 fn in_common(GroupDetail { group, sampled, shared }: GroupDetail) -> impl IntoView {
     let open = terms::open_in_group(group.id);
     let value = |SharedValue { field, value, count }| {
-        let plain = client::from_json::<String>(&value).unwrap_or(value.clone());
-        let href = links::search(&terms::narrowed(&open, &terms::term(&field, &plain)));
+        let href = links::search(&terms::narrowed(
+            &open,
+            &format!("{field}:{}", terms::json_value(&value)),
+        ));
         view! {
             <dt>{field}</dt>
             <dd><a href=href>{value}</a>" "<span class="tag">{format!("{}%", count * 100 / sampled)}</span></dd>
@@ -124,8 +126,7 @@ fn Notes(id: api::GroupId, annotation: Annotation) -> impl IntoView {
     let texts = [annotation.note, annotation.owner].map(Option::unwrap_or_default);
     let ([note, owner], saved) = (texts.clone().map(RwSignal::new), StoredValue::new(texts));
     let (saving, toast) = (Task::default(), use_toast());
-    let save = move |event: SubmitEvent| {
-        event.prevent_default();
+    let save = move || {
         // Only what changed here, so as not to undo someone else's change to the other.
         let (typed, mut before) =
             ([note, owner].map(|text| text.get_untracked()), saved.get_value().into_iter());
@@ -133,6 +134,9 @@ fn Notes(id: api::GroupId, annotation: Annotation) -> impl IntoView {
             .clone()
             .map(|text| Some(text).filter(|text| before.next().as_ref() != Some(text)));
         let annotation = Annotation { note, owner };
+        if annotation == Annotation::default() {
+            return;
+        }
         saving.run(
             async move { client::put(&format!("/groups/{id}"), &annotation).await },
             move |()| {
@@ -142,7 +146,8 @@ fn Notes(id: api::GroupId, annotation: Annotation) -> impl IntoView {
         );
     };
     view! {
-        <form class="card" on:submit=save>
+        // Leaving a field saves it too.
+        <form class="card" on:change=move |_| save() on:submit=move |event: SubmitEvent| { event.prevent_default(); save() }>
             <label class="field">"Owner"<input maxlength="100" bind:value=owner /></label>
             <label class="field">"Note"<textarea rows="3" maxlength="600" bind:value=note></textarea></label>
             <ProblemNote problem=saving.problem />

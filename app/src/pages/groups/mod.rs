@@ -18,10 +18,10 @@ use crate::{
 };
 
 const COLUMNS: &[(&str, &str)] = &[
-    ("Messages", "count number"),
+    ("Count", "count number"),
     ("Failure", ""),
     ("Origin", "name optional"),
-    ("24 hours", "trend optional"),
+    ("24 hours", "trend extra"),
     ("First seen", "time extra"),
     ("Last seen", "time optional"),
     ("Actions", "work unlabelled"),
@@ -30,8 +30,7 @@ const COLUMNS: &[(&str, &str)] = &[
 #[component]
 pub fn Groups() -> impl IntoView {
     let query = links::use_search();
-    let list =
-        List::<api::Group>::new(move || links::with("/groups", &[("q", Some(&query.read()))]));
+    let list = List::<api::Group>::searching(query, "group", path);
     let empty = || {
         view! { <Empty glyph=Glyph::Groups title="No groups">"Messages with the same origin and kind of failure are grouped here."</Empty> }
     };
@@ -39,12 +38,16 @@ pub fn Groups() -> impl IntoView {
         <header class="page">
             <PageTitle text="Groups" />
             <span class="muted">{move || list.total().map(|total| words::count(total, "group"))}</span>
-            <Unseen count=Signal::derive(move || list.unseen() as i64) show=move || list.page.reload() />
+            <Unseen count=list.unseen() show=move || list.page.reload() />
         </header>
         <div class="toolbar"><SearchBox /></div>
         <Facets only_states=true />
         <ListTable list class="groups" head=|| headings(COLUMNS) empty row=move |one| row(one, &query.read()) />
     }
+}
+
+pub fn path(query: &str) -> String {
+    links::with("/groups", &[("q", Some(query))])
 }
 
 fn row(Row { item: group, is_gone }: Row<api::Group>, query: &str) -> AnyView {
@@ -78,7 +81,7 @@ fn row(Row { item: group, is_gone }: Row<api::Group>, query: &str) -> AnyView {
                 {annotation.note.map(|note| view! { <p class="quote" title=note.clone()>{note.clone()}</p> })}
             </td>
             <td class="optional" title=origin.clone()>{origin.clone()}</td>
-            <td class="optional"><Trend trend /></td>
+            <td class="extra"><Trend trend /></td>
             <td class="extra"><Time at=first_seen /></td>
             <td class="optional"><Time at=last_seen /></td>
             <td class="work"><div class="controls">{actions}</div></td>

@@ -44,7 +44,7 @@ pub fn Changes(id: MessageId, group: GroupId, revision: i64, editable: bool) -> 
                     {(1..=revision).rev().map(step).collect_view()}
                 </select>
                 <div class="controls">
-                    <Button label="Repair its group the same way" glyph=Glyph::Repair class="quiet" key="f" on_press=repair_group />
+                    <Button label="Repair its group the same way" glyph=Glyph::Repair class="quiet" on_press=repair_group />
                     {editable.then(|| view! { <Button label="Revert" glyph=Glyph::Restore class="quiet" on_press=revert /> })}
                 </div>
             </header>

@@ -16,7 +16,6 @@ pub fn Facts(
         ("Routing key", Some("key"), Some(message.routing_key)),
         ("Queue", Some("queue"), Some(message.queue)),
         ("Broker", None, Some(format!("{}, {}", message.broker, message.vhost))),
-        ("Group", Some("group"), Some(message.group_id.to_string())),
         ("Framework", Some("framework"), Some(message.framework)),
         ("Exception", None, message.failure.kind),
         ("Type", Some("type"), message.message_type),
@@ -55,7 +54,11 @@ pub fn Facts(
     view! {
         <section class="card">
             <h2>"Details"</h2>
-            <dl class="facts">{facts.into_iter().map(fact).collect_view()}{times.map(time)}</dl>
+            <dl class="facts">
+                <dt>"Group"</dt><dd><a href=links::group(message.group_id)>{message.group_id}</a></dd>
+                {facts.into_iter().map(fact).collect_view()}
+                {times.map(time)}
+            </dl>
         </section>
     }
 }

@@ -94,12 +94,10 @@ fn node(Node { key, token, members, starts_open }: &Node, within: &str) -> AnyVi
 
 /// A link to the search for it, in the list that it is seen in.
 fn value(token: &str, field: &str) -> AnyView {
-    let text = client::from_json::<String>(token).ok();
     let class = if token.starts_with('"') { "string" } else { "literal" };
     if token.len() > MOST_SEARCHED_BYTES || field == "body" {
         return view! { <span class=class>{token.to_owned()}</span> }.into_any();
     }
-    // In quotes, "007" does not match 7.
-    let term = format!("{field}:{}", text.map_or(token.to_owned(), |text| terms::quoted(&text)));
+    let term = format!("{field}:{}", terms::json_value(token));
     view! { <a class=class href=terms::filter_link(&term) title=format!("Filter by {term}")>{token.to_owned()}</a> }.into_any()
 }

@@ -9,8 +9,7 @@ use crate::{
 
 #[component]
 pub fn Twins(id: MessageId) -> impl IntoView {
-    let twins =
-        Remote::<Page<Message>>::new(move || format!("/messages/{id}/twins?limit=8")).live();
+    let twins = Remote::<Page<Message>>::new(move || format!("/messages/{id}/twins?limit=8"));
     let twin = |Message { id, state, failed_at, captured_at, .. }| {
         view! { <li><MessageLink id /><span class="muted"><Time at=failed_at.unwrap_or(captured_at) /></span><Badge word=state /></li> }
     };

@@ -23,7 +23,8 @@ pub fn Messages() -> impl IntoView {
     let (query, columns, open) =
         (links::use_search(), links::use_parameters("column"), links::use_parameter("open"));
     let previewed = Memo::new(move |_| open.read().as_ref()?.parse().ok());
-    let list = List::<Message>::new(move || saved::path(&query.read(), &columns.read()));
+    let list =
+        List::<Message>::searching(query, "id", move |query| saved::path(query, &columns.read()));
     let selection = Selection::new(query, list);
     Effect::new(move || {
         let ids = list.ids();
@@ -89,10 +90,10 @@ pub fn Messages() -> impl IntoView {
 /// More may have come than a page holds, so it counts them by a search of its own.
 #[component]
 fn Arrivals(query: Memo<String>, list: List<Message>) -> impl IntoView {
-    let cursor = links::use_parameter("cursor");
+    let (cursor, unseen) = (links::use_parameter("cursor"), list.unseen());
     let newer = Remote::<Page<Message>>::new(move || {
         let newest =
-            list.ids().first().copied().filter(|_| list.unseen() > 0 && cursor.read().is_none());
+            list.ids().first().copied().filter(|_| unseen.get() > 0 && cursor.read().is_none());
         let newer =
             newest.map(|newest| terms::narrowed(&query.read_untracked(), &format!("id:>{newest}")));
         newer
@@ -107,7 +108,7 @@ fn Arrivals(query: Memo<String>, list: List<Message>) -> impl IntoView {
             .as_ref()
             .and_then(|page| page.total)
             .filter(|_| !newer.outdated.get());
-        counted.unwrap_or(0).max(list.unseen() as i64)
+        counted.unwrap_or(0).max(unseen.get())
     });
     view! { <Unseen count show=move || list.page.reload() /> }
 }

@@ -76,6 +76,8 @@ pub fn row(
             aria-current=move || (previewed.get() == Some(id)).then_some("true")
             on:click=click
             on:dblclick=open
+            // The keys act on the row with the focus, so an open preview must show that one.
+            on:focusin=move |_| if previewed.get_untracked().is_some_and(|shown| shown != id) { preview() }
             on:step=move |_: Event| preview()
         >
             <td class="tick">
@@ -90,7 +92,7 @@ pub fn row(
             <td><a class="id" href=links::message(id) data-key="Enter">{format!("#{id}")}</a></td>
             <td>
                 <div class="tagged">
-                    <span class="failure" title=text.clone()><strong>{kind}</strong>" "<span>{text.clone()}</span></span>
+                    <span class="failure" class:untyped=kind == "Error" title=text.clone()><strong>{kind.clone()}</strong>" "<span>{text.clone()}</span></span>
                     {(revision > 0).then(|| view! { <span class="tag">"edited"</span> })}
                     {previous_id.map(|_| view! { <span class="tag">"again"</span> })}
                     {match is_gone {

@@ -8,6 +8,7 @@ use strum::VariantArray;
 
 use crate::{
     components::Button,
+    links,
     list::List,
     plan::{ActionButtons, Plans, Selected},
     search::terms,
@@ -42,7 +43,9 @@ impl Selection {
         let plans: Plans = expect_context();
         Effect::new(move || {
             let query = query.get();
-            if query != selection.ticks.read_untracked().query {
+            // The URL may already be that of the next page.
+            let is_here = untrack(links::path) == links::to("/messages");
+            if is_here && query != selection.ticks.read_untracked().query {
                 selection.ticks.set(Ticks { query, ..Ticks::default() });
             }
         });
@@ -87,8 +90,7 @@ impl Selection {
     }
 
     fn rows(self) -> Vec<(MessageId, MessageState)> {
-        let shown = self.list.shown.read();
-        let rows = shown.iter().flat_map(|shown| &shown.rows).filter(|row| !row.is_gone);
+        let rows = self.list.rows.get().into_iter().filter(|row| !row.is_gone);
         rows.map(|row| (row.item.id, row.item.state)).collect()
     }
 

@@ -22,7 +22,7 @@ pub fn Operation() -> impl IntoView {
         operation.value.read().as_ref().map(|operation| (operation.id, operation.state))
     });
     let cancel = move || {
-        let path = format!("/operations/{}/cancel", id.get_untracked());
+        let path = format!("/operations/{}/drop", id.get_untracked());
         cancelling.run(async move { client::tell(&path).await }, move |()| operation.reload());
     };
     // Drawn anew only when its state changes: the parts inside follow the counts by themselves.
@@ -42,8 +42,6 @@ pub fn Operation() -> impl IntoView {
                     <h2>"Plan"</h2>
                     <Summary operation=current.clone() />
                     <dl class="facts">
-                        {request.query.map(|query| view! { <dt>"Selected by"</dt><dd><a href=links::search(&query)><code>{if query.is_empty() { "every message".into() } else { query.clone() }}</code></a></dd> })}
-                        {request.operation.map(|id| view! { <dt>"Follows"</dt><dd><a href=links::operation(id)>{format!("operation {id}")}</a></dd> })}
                         {request.fixes.iter().map(|fix| view! { <dt>"Change"</dt><dd><code>{in_words(fix)}</code></dd> }).collect_view()}
                         {request.reason.map(|reason| view! { <dt>"Reason"</dt><dd>{reason}</dd> })}
                     </dl>
@@ -69,7 +67,7 @@ pub fn Operation() -> impl IntoView {
 
 #[component]
 fn Items(id: Memo<i64>, operation: Remote<api::Operation>) -> impl IntoView {
-    const FILTERS: [&str; 3] = ["verdict", "outcome", "line"];
+    const FILTERS: [&str; 4] = ["verdict", "outcome", "line", "failed_again"];
     let chosen = FILTERS.map(links::use_parameter);
     let list = List::<OperationItem>::new(move || {
         let values = chosen.map(|value| value.get());
@@ -81,23 +79,26 @@ fn Items(id: Memo<i64>, operation: Remote<api::Operation>) -> impl IntoView {
         let is_chosen = chosen.iter().find_map(Get::get).as_deref() == word;
         view! {
             <a href=href data-noscroll="" aria-current=is_chosen.then_some("true")>
-                <span>{word.map_or("All".into(), words::label)}</span>" "<span class="count">{words::number(count)}</span>
+                <span>{words::label(if word == Some("true") { name } else { word.unwrap_or("all") })}</span>" "<span class="count">{words::number(count)}</span>
             </a>
         }
     };
     let tabs = move || {
-        let api::Operation { plan, outcome, started_at, .. } = operation.value.get()?;
+        let api::Operation { plan, outcome, failed_again, started_at, .. } =
+            operation.value.get()?;
         let mut tabs = vec![tab("", None, outcome.total())];
         let outcomes = words::outcomes(outcome)
             .into_iter()
             .filter(|(_, count)| *count > 0 && started_at.is_some());
         tabs.extend(outcomes.map(|(outcome, count)| tab("outcome", Some(outcome.into()), count)));
+        tabs.extend((failed_again > 0).then(|| tab("failed_again", Some("true"), failed_again)));
         let verdicts = plan.iter().filter(|_| plan.len() > 1);
         tabs.extend(verdicts.map(|(verdict, count)| tab("verdict", Some(verdict.into()), *count)));
         Some(tabs)
     };
     let row = |Row {
-                   item: OperationItem { id, verdict, outcome, reason, related_id, .. },
+                   item:
+                       OperationItem { id, verdict, outcome, failed_again, reason, related_id, .. },
                    is_gone,
                }| {
         let related = related_id.filter(|twin| *twin != id);
@@ -105,7 +106,7 @@ fn Items(id: Memo<i64>, operation: Remote<api::Operation>) -> impl IntoView {
             <tr data-row="" tabindex="-1" class:gone=is_gone>
                 <td><a class="id" href=links::message(id) data-key="Enter">{format!("#{id}")}</a></td>
                 <td class="optional"><Badge word=verdict /></td>
-                <td><Badge word=outcome /></td>
+                <td><Badge word=if failed_again { "failed_again" } else { outcome.into() } /></td>
                 <td class="prose">{reason}{related.map(|id| view! { " See " <MessageLink id /> })}</td>
             </tr>
         }
@@ -124,7 +125,7 @@ fn Items(id: Memo<i64>, operation: Remote<api::Operation>) -> impl IntoView {
     };
     view! {
         <nav class="facets only-states" aria-label="Messages of the operation">
-            <div>{tabs}<Unseen count=Signal::derive(move || list.unseen() as i64) show=move || list.page.reload() /></div>
+            <div>{tabs}<Unseen count=list.unseen() show=move || list.page.reload() /></div>
         </nav>
         <ListTable list class="items" head empty row />
     }

@@ -31,7 +31,7 @@ pub fn Operations() -> impl IntoView {
     view! {
         <header class="page">
             <PageTitle text="Operations" />
-            <Unseen count=Signal::derive(move || list.unseen() as i64) show=move || list.page.reload() />
+            <Unseen count=list.unseen() show=move || list.page.reload() />
         </header>
         <ListTable list class="operations" head=|| headings(COLUMNS) empty row />
     }
@@ -43,6 +43,7 @@ fn row(Row { item, is_gone }: Row<api::Operation>) -> AnyView {
         action,
         state,
         outcome,
+        failed_again,
         note,
         actor,
         request,
@@ -54,6 +55,8 @@ fn row(Row { item, is_gone }: Row<api::Operation>) -> AnyView {
     let counts = counts.map(|(outcome, count)| {
         format!("{} {}", words::number(count), words::outcome(outcome, state).to_ascii_lowercase())
     });
+    let counts = counts
+        .chain((failed_again > 0).then(|| format!("{} failed again", words::number(failed_again))));
     let why = note.or(request.reason);
     view! {
         <tr data-row="" tabindex="-1" class:gone=is_gone>
@@ -64,7 +67,7 @@ fn row(Row { item, is_gone }: Row<api::Operation>) -> AnyView {
                 {why.map(|why| view! { <p class="quote" title=why.clone()>{why.clone()}</p> })}
             </td>
             <td><Badge word=if is_gone { api::OperationState::Cancelled } else { state } /></td>
-            <td class="optional"><div class="underway"><span>{Vec::from_iter(counts).join(", ")}</span><Meter outcome /></div></td>
+            <td class="optional"><div class="underway"><span>{Vec::from_iter(counts).join(", ")}</span><Meter outcome failed_again /></div></td>
             <td class="extra">{actor}</td>
             <td class="optional"><Time at=started_at.unwrap_or(created_at) /></td>
         </tr>

@@ -71,6 +71,12 @@ pub fn Attention(queues: Remote<Page<Queue>>) -> impl IntoView {
                 Some(text),
             ));
         }
-        (!matters.is_empty()).then(|| view! { <section class="card"><h2>"Needs a person"</h2><ul class="matters">{matters}</ul></section> })
+        let content = match matters.is_empty() {
+            true => {
+                view! { <p class="muted">"Nothing is in doubt, paused or waiting."</p> }.into_any()
+            }
+            false => view! { <ul class="matters">{matters}</ul> }.into_any(),
+        };
+        view! { <section class="card attention"><h2>"Needs a person"</h2>{content}</section> }
     }
 }

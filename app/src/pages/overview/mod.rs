@@ -6,13 +6,16 @@ mod chart;
 use leptos::prelude::*;
 use nixie_api::{self as api, MessageState, OperationState, Page, Queue};
 
-use super::{groups::Trend, queues::Found};
+use super::{
+    groups::{self, Trend},
+    queues::Found,
+};
 use crate::{
     components::{
-        Badge, Empty, FailureLink, Glyph, Loaded, PageTitle, Table, Time, Unseen, headings,
+        Badge, Empty, FailureLink, Glyph, ListTable, Loaded, PageTitle, Time, Unseen, headings,
     },
     links,
-    list::{Row, Shown},
+    list::{self, List, Row},
     live::use_live,
     plan::UnderwayLink,
     remote::Remote,
@@ -63,13 +66,12 @@ fn Dashboard() -> impl IntoView {
             <PageTitle text="Overview" />
             <nav class="segments" aria-label="Span of time">{SPANS.map(span)}</nav>
         </header>
-        <Figures overview />
-        <attention::Attention queues />
-        <chart::Chart activity problem=overview.problem />
-        <div class="columns">
-            <WorstGroups />
-            <div><Running /><QueueHealth queues /></div>
+        // What comes and goes is beside the rows, and so cannot push them about.
+        <div class="columns dashboard">
+            <div><Figures overview /><chart::Chart activity problem=overview.problem /><WorstGroups /></div>
+            <div><attention::Attention queues /><Running /><QueueHealth queues /></div>
         </div>
+
     }
 }
 
@@ -97,46 +99,55 @@ fn Figures(overview: Remote<api::Overview>) -> impl IntoView {
         <dl class="tiles">
             <div><dt>"Open messages"</dt><dd><a href=links::search(links::DEFAULT_SEARCH)>{move || words::number(open.get())}</a></dd></div>
             <div><dt>"Failed in this span"</dt><dd>{sum(|activity| activity.arrivals.iter().sum())}</dd></div>
-            <div><dt>"Closed in this span"</dt><dd>{sum(|activity| activity.outcomes.values().flatten().sum())}</dd></div>
+            <div><dt>"Closed in this span"</dt><dd>{sum(closed)}</dd></div>
             <div><dt>"Oldest open message"</dt><dd>{oldest}</dd></div>
         </dl>
     }
 }
 
+/// What failed again was not closed after all.
+fn closed(activity: &api::Activity) -> i64 {
+    let signed = |(state, counts): (&MessageState, &Vec<i64>)| {
+        counts.iter().sum::<i64>() * if *state == MessageState::FailedAgain { -1 } else { 1 }
+    };
+    activity.outcomes.iter().map(signed).sum::<i64>().max(0)
+}
+
 #[component]
 fn WorstGroups() -> impl IntoView {
-    let groups = Remote::<Page<api::Group>>::new(|| "/groups?q=state:open&limit=6".into()).live();
-    let shown = Shown::steady(groups);
+    let top =
+        Remote::new(|| links::with(&groups::path(links::DEFAULT_SEARCH), &[("limit", Some("6"))]));
+    let list =
+        List::of(top, |ids| Some(groups::path(&list::only(links::DEFAULT_SEARCH, "group", ids))));
     let row = |Row { item: api::Group { id, count, trend, latest, .. }, is_gone }| {
         let origin = latest.origin.clone();
         view! {
             <tr data-row="" tabindex="-1" class:gone=is_gone>
                 <td class="number"><strong>{words::number(if is_gone { 0 } else { count })}</strong></td>
                 <td><FailureLink message=latest href=links::group(id) /></td>
-                <td class="extra">{origin}</td>
-                <td class="extra"><Trend trend /></td>
+                <td class="optional">{origin}</td>
+                <td class="optional"><Trend trend /></td>
             </tr>
         }
+        .into_any()
     };
-    let list = move |_| {
-        match shown.get().map(|shown| shown.rows).filter(|rows| !rows.is_empty()) {
-        None => view! { <Empty glyph=Glyph::Check title="No open messages">"Dead letters show up here as they arrive."</Empty> }.into_any(),
-        Some(rows) => {
-            let columns = &[("Open", "count number"), ("Failure", ""), ("Origin", "name extra"), ("24 hours", "trend extra")];
-            view! { <Table class="worst" head=|| headings(columns)>{rows.into_iter().map(row).collect_view()}</Table> }.into_any()
-        }
-    }
+    let head = || {
+        headings(&[
+            ("Open", "count number"),
+            ("Failure", ""),
+            ("Origin", "state optional"),
+            ("24 hours", "trend optional"),
+        ])
     };
-    let unseen =
-        Signal::derive(move || shown.read().as_ref().map_or(0, |shown| shown.unseen as i64));
+    let empty = || view! { <Empty glyph=Glyph::Check title="No open messages">"Dead letters show up here as they arrive."</Empty> };
     view! {
         <section class="card flush">
             <header>
                 <h2>"Worst groups"</h2>
-                <Unseen count=unseen show=move || groups.reload() />
+                <Unseen count=list.unseen() show=move || top.reload() />
                 <a class="aside" href=links::to("/groups")>"All groups"</a>
             </header>
-            <Loaded remote=groups children=list />
+            <ListTable list class="worst" head empty row unpaged=true />
         </section>
     }
 }

@@ -3,17 +3,18 @@
 mod found;
 
 use leptos::prelude::*;
-use nixie_api::{Action, Health, Page, Queue, Target};
+use nixie_api::{Action, Health, Queue, Target};
 
 pub use found::Found;
 
 use crate::{
     client,
     components::{
-        Asking, Badge, Button, Empty, Glyph, Loaded, PageTitle, ProblemNote, Question, Table, Time,
-        headings,
+        Asking, Badge, Button, Empty, Glyph, ListTable, PageTitle, ProblemNote, Question, Time,
+        Unseen, headings,
     },
     links,
+    list::List,
     plan::{Plans, Selected},
     remote::{Remote, Task, reload_all},
     search::terms,
@@ -31,33 +32,19 @@ const COLUMNS: &[(&str, &str)] = &[
 
 #[component]
 pub fn Queues() -> impl IntoView {
-    let (task, queues) = (Task::default(), Remote::new(|| "/queues".into()).live());
-    let list = move |Page { items, .. }: Page<Queue>| {
-        match items.is_empty() {
-        true => view! { <Empty glyph=Glyph::Queues title="No queue is mirrored">"Pick one below, or start Nixie with --queue."</Empty> }.into_any(),
-        false => {
-            let rows = items.into_iter().map(|queue| row(queue, task)).collect_view();
-            view! { <Table class="queues" head=|| headings(COLUMNS)>{rows}</Table> }.into_any()
-        }
-    }
-    };
-    let listed = Memo::new(move |_| {
-        Vec::from_iter(
-            queues
-                .value
-                .read()
-                .iter()
-                .flat_map(|page: &Page<Queue>| &page.items)
-                .map(Queue::target),
-        )
-    });
+    let (task, list) =
+        (Task::default(), List::<Queue>::of(Remote::new(|| "/queues".into()), |_| None));
+    let empty = || view! { <Empty glyph=Glyph::Queues title="No queue is mirrored">"Pick one below, or start Nixie with --queue."</Empty> };
+    let listed =
+        Memo::new(move |_| Vec::from_iter(list.rows.read().iter().map(|row| row.item.target())));
     view! {
         <header class="page">
             <PageTitle text="Queues" />
             <span class="muted">"Nixie empties these queues: each message leaves once it is stored."</span>
+            <Unseen count=list.unseen() show=move || list.page.reload() />
         </header>
         <ProblemNote problem=task.problem />
-        <Loaded remote=queues children=list />
+        <ListTable list class="queues" head=|| headings(COLUMNS) empty row=move |one| row(one.item, task).into_any() />
         <Found listed />
     }
 }

@@ -33,7 +33,8 @@ use crate::{
     checks::Asker,
     message::state::Event,
 };
-use pace::{Pace, WINDOW};
+use pace::{GLANCE, Pace, WINDOW};
+use ramp::Ramps;
 use room::{Admission, Rooms};
 use targets::{Prepared, Targets};
 use window::Window;
@@ -54,6 +55,8 @@ enum Obstacle {
     NoRoom { queue: String, limit: &'static str },
     #[error("{queue} looks full: {sign}.")]
     LooksFull { queue: String, sign: &'static str },
+    #[error("{0}")]
+    Watching(&'static str),
     #[error(transparent)]
     Ours(#[from] Error),
 }
@@ -71,6 +74,7 @@ impl Obstacle {
         let waiting = format!("Waiting. {self}");
         match self {
             Self::Ours(error) => Err(error),
+            Self::Watching(note) => job.wait(note, GLANCE).await,
             Self::Broker(broker::Error::Blocked) | Self::LooksFull { .. } => {
                 job.pause(&self.why_to_pause()).await
             }
@@ -85,7 +89,8 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
     job.await_rebuild().await?;
     let mut pace = Pace::new(job).await?;
     transition::run(job, Verdict::Processed, Event::Proved).await?;
-    let (mut targets, mut rooms) = (Targets::new(job).await?, Rooms::default());
+    let mut targets = Targets::new(job).await?;
+    let (mut ramps, mut rooms) = (Ramps::default(), Rooms::default());
     let (mut waiting, mut read_through) = (Vec::new(), 0);
     let (mut asker, mut short_of_room_since) = (Asker::default(), None);
     loop {
@@ -96,9 +101,10 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
             return duplicates::close(job).await;
         }
 
-        let size = pace.next_window(job, &mut targets).await?.min(waiting.len());
-        rooms.max_backlog = pace.max_backlog();
-        let mut window = match fill(job, &mut targets, &mut rooms, &waiting[..size]).await {
+        let size = pace.next_window(job, &mut ramps, &mut rooms).await?.min(waiting.len());
+        let mut window = match fill(job, &mut targets, &mut ramps, &mut rooms, &waiting[..size])
+            .await
+        {
             Ok(window) => window,
             Err(obstacle) => {
                 rooms.end_window(job).await?;
@@ -127,8 +133,9 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
                 .await;
         }
         let sent = window.send(job, &mut targets).await?;
-        pace.count(&sent);
+        pace.count(sent.len());
         for one in &sent {
+            ramps.count(one);
             rooms.count(&one.target, &one.fate);
             targets.learn(&one.target, &one.fate);
         }
@@ -140,18 +147,19 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
     }
 }
 
-/// Takes the items that can go now: those of one virtual host whose targets have room, and of each
-/// ordering key only the first, since the next must not go if that one fails.
+/// Takes the items that can go now: those of one virtual host whose targets have room and are not
+/// being watched, and of each ordering key only the first, since the next must not go if that one fails.
 async fn fill(
     job: &Job<'_>,
     targets: &mut Targets<'_>,
+    ramps: &mut Ramps,
     rooms: &mut Rooms,
     items: &[OperationItem],
 ) -> std::result::Result<Window, Obstacle> {
     let (fitting, candidates) = targets.candidates(&ids(items)).await?;
     let home = candidates.first().map(|first| first.captured_from.clone());
     let mut candidates = candidates.into_iter().peekable();
-    let (mut window, mut full, mut order_keys) = (Window::default(), None, HashSet::new());
+    let (mut window, mut hindrance, mut order_keys) = (Window::default(), None, HashSet::new());
     for item in &items[..fitting] {
         let mut prepared =
             match candidates.next_if(|candidate| candidate.id == item.id).zip(home.as_ref()) {
@@ -167,10 +175,14 @@ async fn fill(
                 None => Prepared::Blocked("It no longer exists.".into()),
             };
         if let Prepared::Ready(ready) = &prepared {
+            if let Some(why) = ramps.hold(job, targets, &ready.target).await? {
+                hindrance = hindrance.or(Some(Obstacle::Watching(why)));
+                continue;
+            }
             match rooms.admit(job, targets, ready).await? {
                 Admission::Now => {}
                 Admission::Later(obstacle) => {
-                    full = Some(obstacle);
+                    hindrance = Some(obstacle);
                     continue;
                 }
                 Admission::Never => {
@@ -181,5 +193,5 @@ async fn fill(
         }
         window.entries.push((item.clone(), prepared));
     }
-    full.filter(|_| window.entries.is_empty()).map_or(Ok(window), Err)
+    hindrance.filter(|_| window.entries.is_empty()).map_or(Ok(window), Err)
 }

@@ -314,7 +314,15 @@ impl World {
                     return job.run().await.unwrap();
                 }
                 let mut targets = Targets::new(&job).await.unwrap();
-                let window = fill(&job, &mut targets, &mut Rooms::default(), &items).await.unwrap();
+                let window = fill(
+                    &job,
+                    &mut targets,
+                    &mut Default::default(),
+                    &mut Rooms::default(),
+                    &items,
+                )
+                .await
+                .unwrap();
                 Phase::Claimed(window.claim(&job).await.unwrap().0)
             }
             Phase::Claimed(claimed) => {

@@ -7,7 +7,7 @@ use std::{
 
 use nixie_api::{Action, OperationRequest};
 
-use super::{ramp::Ramp, targets::Targets, window::Sent};
+use super::{ramp::Ramps, room::Rooms};
 use crate::{
     Result, now,
     operations::{self, job::Job},
@@ -21,45 +21,40 @@ const WINDOWS_PER_SECOND: usize = 10;
 pub const GLANCE: Duration = Duration::from_secs(1);
 
 pub struct Pace {
-    /// As it is now: an operator can change it during the run.
-    request: OperationRequest,
-    ramp: Ramp,
+    rate: Option<NonZeroU32>,
     next_due: Instant,
 }
 
 impl Pace {
     pub async fn new(job: &Job<'_>) -> Result<Self> {
-        Ok(Self { request: await_start(job).await?, ramp: Ramp::new(), next_due: Instant::now() })
+        await_start(job).await?;
+        Ok(Self { rate: None, next_due: Instant::now() })
     }
 
-    pub fn max_backlog(&self) -> Option<NonZeroU32> {
-        self.request.max_backlog
+    /// Waits until the next window is due, and returns its size. An operator can change the pace
+    /// during the run, so it also tells the ramps and the rooms what that is now.
+    pub async fn next_window(
+        &mut self,
+        job: &Job<'_>,
+        ramps: &mut Ramps,
+        rooms: &mut Rooms,
+    ) -> Result<usize> {
+        let request = await_start(job).await?;
+        ramps.begin_window(
+            request.action == Action::Replay && request.ramp != Some(false),
+            request.watch,
+        );
+        (rooms.max_backlog, self.rate) = (request.max_backlog, request.rate);
+        let Some(rate) = self.rate else { return Ok(WINDOW) };
+        job.nixie.rest(self.next_due.saturating_duration_since(Instant::now())).await;
+        // Time lost to a wait is not made up for with a burst.
+        self.next_due = Instant::now();
+        Ok((rate.get() as usize / WINDOWS_PER_SECOND).clamp(1, WINDOW))
     }
 
-    /// Waits until the next window is due, and returns its size.
-    pub async fn next_window(&mut self, job: &Job<'_>, targets: &mut Targets<'_>) -> Result<usize> {
-        let mut size = loop {
-            self.request = await_start(job).await?;
-            if self.request.action != Action::Replay || self.request.ramp == Some(false) {
-                break WINDOW;
-            } else if let Some(step) = self.ramp.allowance(job, targets, self.request.watch).await?
-            {
-                break step.min(WINDOW);
-            }
-        };
-        if let Some(rate) = self.request.rate {
-            job.nixie.rest(self.next_due.saturating_duration_since(Instant::now())).await;
-            // Time lost to a wait is not made up for with a burst.
-            self.next_due = Instant::now();
-            size = size.min((rate.get() as usize / WINDOWS_PER_SECOND).max(1));
-        }
-        Ok(size)
-    }
-
-    pub fn count(&mut self, window: &[Sent]) {
-        window.iter().for_each(|sent| self.ramp.count(sent));
-        if let Some(rate) = self.request.rate {
-            self.next_due += Duration::from_secs(window.len() as u64) / rate.get();
+    pub fn count(&mut self, sent: usize) {
+        if let Some(rate) = self.rate {
+            self.next_due += Duration::from_secs(sent as u64) / rate.get();
         }
     }
 }

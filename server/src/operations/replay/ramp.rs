@@ -1,7 +1,7 @@
-//! Sends 1, 10 and 100 messages before the rest, and pauses a replay whose messages die again.
+//! Sends each target 1, 10 and 100 messages before the rest, and pauses a replay whose messages die again.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     num::NonZeroU32,
     ops::RangeInclusive,
     time::{Duration, Instant},
@@ -25,12 +25,61 @@ const TELLING_COUNT: usize = 20;
 const WATCHING: &str = "Watching whether the first messages fail again.";
 const STUCK: &str = "Watching a consumer that holds its messages and finishes none.";
 
-pub struct Ramp {
+/// How many more may go in this window, and what to say when none may.
+type Allowance = (usize, &'static str);
+
+#[derive(Default)]
+pub struct Ramps {
+    ramps: HashMap<Target, Ramp>,
+    allowances: HashMap<Target, Allowance>,
+    is_on: bool,
+    /// How long the operator wants each step watched.
+    seconds: Option<NonZeroU32>,
+}
+
+impl Ramps {
+    pub fn begin_window(&mut self, is_on: bool, seconds: Option<NonZeroU32>) {
+        (self.is_on, self.seconds) = (is_on, seconds);
+        self.allowances.clear();
+    }
+
+    /// Counts one more message towards this window, or says why it must wait.
+    pub async fn hold(
+        &mut self,
+        job: &Job<'_>,
+        targets: &mut Targets<'_>,
+        target: &Target,
+    ) -> Result<Option<&'static str>> {
+        if !self.is_on {
+            return Ok(None);
+        }
+        let (left, why) = match self.allowances.get_mut(target) {
+            Some(allowance) => allowance,
+            None => {
+                let ramp =
+                    self.ramps.entry(target.clone()).or_insert_with(|| Ramp::new(target.clone()));
+                let allowance = ramp.allowance(job, targets, self.seconds).await?;
+                self.allowances.entry(target.clone()).or_insert(allowance)
+            }
+        };
+        let must_wait = *left == 0;
+        *left = left.saturating_sub(1);
+        Ok(must_wait.then_some(*why))
+    }
+
+    pub fn count(&mut self, sent: &Sent) {
+        if let Some(ramp) = self.ramps.get_mut(&sent.target) {
+            ramp.count(sent.id);
+        }
+    }
+}
+
+struct Ramp {
+    target: Target,
     /// What this worker has sent. Whoever resumed the operation has seen what came before.
     all: Step,
     /// The same, as it stood at each stop.
     steps: Vec<Step>,
-    targets: HashSet<Target>,
     /// When it reached the stop where it stands.
     watching_since: Option<Instant>,
     /// How many had been sent, and had died, a short while ago.
@@ -47,11 +96,12 @@ struct Step {
 }
 
 impl Ramp {
-    pub fn new() -> Self {
+    fn new(target: Target) -> Self {
         Self {
+            target,
             all: Step { sent: 0, ids: 0..=0 },
             steps: Vec::new(),
-            targets: HashSet::new(),
+
             watching_since: None,
             lately: (0, 0),
             began: (Instant::now(), 0),
@@ -59,23 +109,19 @@ impl Ramp {
         }
     }
 
-    pub fn count(&mut self, Sent { id, target, .. }: &Sent) {
+    fn count(&mut self, id: MessageId) {
         let Step { sent, ids } = &self.all;
-        let first = if *sent == 0 { *id } else { *id.min(ids.start()) };
-        self.all = Step { sent: sent + 1, ids: first..=*id.max(ids.end()) };
+        let first = if *sent == 0 { id } else { id.min(*ids.start()) };
+        self.all = Step { sent: sent + 1, ids: first..=id.max(*ids.end()) };
         self.watching_since = None;
-        if self.all.sent <= LAST_STOP {
-            self.targets.insert(target.clone());
-        }
     }
 
-    /// How many may go now. `None` if it has watched for a moment instead.
-    pub async fn allowance(
+    async fn allowance(
         &mut self,
         job: &Job<'_>,
         targets: &mut Targets<'_>,
         seconds: Option<NonZeroU32>,
-    ) -> Result<Option<usize>> {
+    ) -> Result<Allowance> {
         let sent = self.all.sent;
         if sent == 0 {
             self.began = (Instant::now(), job.nixie.store.read().await?.last_message_id().await?);
@@ -89,11 +135,14 @@ impl Ramp {
         }
         if let Some(since) = self.watching_since {
             if let Some(note) = self.why_to_watch(job, targets, since.elapsed(), seconds).await? {
-                return job.wait(note, GLANCE).await.map(|()| None);
+                return Ok((0, note));
             }
             self.watching_since = None;
         }
-        Ok(Some(STOPS.iter().find(|stop| **stop > sent).map_or(usize::MAX, |stop| stop - sent)))
+        Ok((
+            STOPS.iter().find(|stop| **stop > sent).map_or(usize::MAX, |stop| stop - sent),
+            WATCHING,
+        ))
     }
 
     async fn why_to_watch(
@@ -109,34 +158,39 @@ impl Ramp {
         // AMQP does not tell whether a consumer has finished what it took, so only time or proof can.
         let may_fail_late = self.all.sent == LAST_STOP && seconds.is_none() && {
             let mut reader = job.nixie.store.read().await?;
-            let proved = reader.count_attempts(job.id, &self.all.ids, AttemptState::Proved);
+            let proved = reader.count_attempts(
+                job.id,
+                &self.target.queue,
+                &self.all.ids,
+                AttemptState::Proved,
+            );
             proved.await? * 2 < LAST_STOP as i64
         };
+        let Some(Depth { ready, consumers: 1.. }) = targets.present_depth(&self.target).await
+        else {
+            return Ok(None);
+        };
         let since_first = self.began.0.elapsed();
-        for target in &self.targets {
-            let Some(Depth { ready, consumers: 1.. }) = targets.present_depth(target).await else {
-                continue;
-            };
-            if (ready > 0 && watched < SLOW_CONSUMER)
-                || (may_fail_late && since_first < SLOW_CONSUMER)
-            {
-                return Ok(Some(WATCHING));
-            } else if may_fail_late
-                && since_first < STUCK_CONSUMER
-                && targets.vhost_of(target).is_stuck(&target.queue).await
-            {
-                return Ok(Some(STUCK));
-            }
+        if (ready > 0 && watched < SLOW_CONSUMER) || (may_fail_late && since_first < SLOW_CONSUMER)
+        {
+            return Ok(Some(WATCHING));
         }
-        Ok(None)
+        let is_stuck = may_fail_late
+            && since_first < STUCK_CONSUMER
+            && targets.vhost_of(&self.target).is_stuck(&self.target.queue).await;
+        Ok(is_stuck.then_some(STUCK))
     }
 
     async fn deaths(&self, job: &Job<'_>, Step { ids, .. }: &Step) -> Result<i64> {
         let mut reader = job.nixie.store.read().await?;
-        let linked = reader.count_attempts(job.id, ids, AttemptState::Died).await?;
+        let linked =
+            reader.count_attempts(job.id, &self.target.queue, ids, AttemptState::Died).await?;
         // This reads all that has been captured meanwhile, so only the first steps can afford it.
         Ok(match self.all.sent <= LAST_STOP {
-            true => linked + reader.unlinked_deaths(job.id, ids, self.began.1).await?,
+            true => {
+                linked
+                    + reader.unlinked_deaths(job.id, &self.target.queue, ids, self.began.1).await?
+            }
             false => linked,
         })
     }
@@ -158,7 +212,7 @@ impl Ramp {
         match samples.into_iter().find(|(_, sent, died)| died * 2 > *sent as i64) {
             Some((which, sent, died)) => {
                 job.pause(&format!(
-                    "{died} of the {which}{sent} sent failed again. Fix the cause, then resume."
+                    "{died} of the {which}{sent} sent to {} failed again. Fix the cause, then resume.", self.target.queue
                 ))
                 .await
             }

@@ -1,6 +1,6 @@
 //! Builds exactly what would be published for one message.
 
-use nixie_api::Target;
+use nixie_api::{Target, json};
 use uuid::Uuid;
 
 use crate::{
@@ -142,6 +142,9 @@ impl<'a> Described<'a> {
         let origin = nixie.origins.of(&target, facts.origin.as_deref());
         let origin = origin.as_ref();
         let text = Text::of(&content, &facts, &nixie.decoder);
+        if revision > 0 && is_broken_json(text.body()) {
+            changes.push(Change::Warning("It was edited, and its body is not valid JSON.".into()));
+        }
         let business = origin.and_then(|origin| origin.business_key(&text, &facts));
         let question = origin.and_then(|origin| origin.question(&text, &facts)).transpose();
         let original_question = origin.zip(original).and_then(|(origin, original)| {
@@ -233,4 +236,8 @@ impl<'a> Described<'a> {
         ];
         cautions.into_iter().flatten().collect()
     }
+}
+
+fn is_broken_json(body: &str) -> bool {
+    body.trim_start().starts_with(['{', '[']) && json::check(body).is_err()
 }

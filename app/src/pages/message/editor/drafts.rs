@@ -22,6 +22,7 @@ pub struct Draft {
 }
 
 thread_local! {
+    static CHANGED: ArcTrigger = ArcTrigger::new();
     static DRAFTS: RefCell<BTreeMap<MessageId, Draft>> = RefCell::new(stored().unwrap_or_default());
 }
 
@@ -37,11 +38,17 @@ pub fn get(id: MessageId) -> Option<Draft> {
     DRAFTS.with_borrow(|drafts| drafts.get(&id).cloned())
 }
 
+pub fn ids() -> Vec<MessageId> {
+    CHANGED.with(Track::track);
+    DRAFTS.with_borrow(|drafts| drafts.keys().copied().collect())
+}
+
 pub fn set(id: MessageId, draft: Option<Draft>) {
     DRAFTS.with_borrow_mut(|drafts| match draft {
         Some(draft) => drafts.insert(id, draft),
         None => drafts.remove(&id),
     });
+    CHANGED.with(Notify::notify);
 }
 
 pub fn forget_all() {

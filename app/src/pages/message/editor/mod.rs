@@ -94,15 +94,20 @@ fn Form(start: Start) -> impl IntoView {
         rows.restore(draft.headers);
     }
 
-    let edit = Memo::new(move |_| {
+    // Not a memo: on a large body it is too slow for every key.
+    let edit = move || {
         let body = layout
             .filter(|_| *text.read() != *original.read_value())
             .map(|layout| layout.restore(&text.read()));
         // It is of the revision that was loaded, even when it is saved over a later one.
         rows.edit().map(|edit| Edit { body, revert_to: Some(loaded_revision), ..edit })
-    });
+    };
+    let typing = move || {
+        text.track();
+        rows.typed();
+    };
     let changed = Memo::new(move |_| {
-        *edit.read() != Ok(Edit { revert_to: Some(loaded_revision), ..Edit::default() })
+        *text.read() != *original.read_value() || rows.edit() != Ok(Edit::default())
     });
     Effect::new(move || {
         let draft = || Draft {
@@ -115,18 +120,21 @@ fn Form(start: Start) -> impl IntoView {
     });
 
     let saved = move |SavedRevision { revision }, then_replay: bool| {
-        drafts::set(id, None);
         links::replace(&links::message(id));
         match then_replay {
             true => plans.open(Selected::Ids(vec![id]).request(Action::Replay)),
+            false if revision == loaded_revision => {
+                toast.show("That changes nothing in the message")
+            }
             false => toast.show(format!("Saved as revision {revision}")),
         }
     };
     let save = move |based_on: i64, then_replay: bool| {
-        let edit =
-            edit.get_untracked().map(|edit| Edit { note: Some(note.get_untracked()), ..edit });
+        let edit = untrack(edit).map(|edit| Edit { note: Some(note.get_untracked()), ..edit });
         let request = async move {
-            client::save_revision(id, based_on, &edit.map_err(client::problem)?).await
+            // Here, since the editor may have been left by then.
+            let saved = client::save_revision(id, based_on, &edit.map_err(client::problem)?).await;
+            saved.inspect(|_| drafts::set(id, None))
         };
         saving.run(request, move |revision| saved(revision, then_replay));
     };
@@ -148,7 +156,8 @@ fn Form(start: Start) -> impl IntoView {
         rows.restore(original_rows.get_value());
     };
     view! {
-        <div class="editor">
+        // What was typed during a save would be lost with the draft.
+        <div class="editor" on:beforeinput=move |typing| if saving.busy.get_untracked() { typing.prevent_default() }>
             {resumed.then(|| view! { <p class="note" hidden=move || !changed.get()>"These are your unsaved changes from earlier."</p> })}
             {(!is_open).then(|| view! { <p class="note warning">"This message is not open, so a change to it cannot be saved."</p> })}
             <section class="card">
@@ -164,7 +173,7 @@ fn Form(start: Start) -> impl IntoView {
             </section>
             <section class="card"><h2>"Headers"</h2>{rows.view()}</section>
             <Show when=move || changed.get() && !is_stale()>
-                <section class="card"><h2>"What changes"</h2><Preview id edit /></section>
+                <section class="card"><h2>"What changes"</h2><Preview id typing edit /></section>
             </Show>
             <Show when=is_stale>
                 <Conflict id since=loaded_revision overwrite=move |theirs| save(theirs, false) />

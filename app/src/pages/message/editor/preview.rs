@@ -9,13 +9,20 @@ const PAUSE_IN_TYPING: Duration = Duration::from_millis(350);
 
 /// What saving would change, as the server sees it.
 #[component]
-pub fn Preview(id: MessageId, #[prop(into)] edit: Signal<Result<Edit, String>>) -> impl IntoView {
+pub fn Preview(
+    id: MessageId,
+    /// Reads whatever the edit is made of.
+    #[prop(into)]
+    typing: Callback<()>,
+    #[prop(into)] edit: Callback<(), Result<Edit, String>>,
+) -> impl IntoView {
     let (answer, asked) = (RwSignal::new(None::<Result<Diff, String>>), StoredValue::new(0));
     Effect::new(move || {
-        let (edit, turn) = (edit.get(), asked.get_value() + 1);
+        typing.run(());
+        let turn = asked.get_value() + 1;
         asked.set_value(turn);
         let is_latest = move || asked.try_get_value() == Some(turn);
-        let ask = async move {
+        let ask = move |edit: Result<Edit, String>| async move {
             let path = format!("/messages/{id}/preview");
             let diff =
                 async { client::post(&path, &edit?).await.map_err(|problem| problem.detail) }.await;
@@ -26,7 +33,7 @@ pub fn Preview(id: MessageId, #[prop(into)] edit: Signal<Result<Edit, String>>) 
         set_timeout(
             move || {
                 if is_latest() {
-                    spawn_local(ask);
+                    spawn_local(ask(untrack(|| edit.run(()))));
                 }
             },
             PAUSE_IN_TYPING,
