@@ -55,7 +55,7 @@ async function timeUntilChanged(selector, act) {
 }
 
 const began = Date.now();
-await page.goto(`${url}/messages`);
+await page.goto(`${url}/messages?q=`);
 await page.locator("tbody tr").first().waitFor();
 const firstPage = Date.now() - began;
 const bytes = await page.evaluate(async () => {
@@ -80,7 +80,7 @@ const deadLetter = async (body) => {
   channel.sendToQueue("dlq", Buffer.from(body), { persistent: true });
   await channel.waitForConfirms();
 };
-await page.goto(`${url}/messages`);
+await page.goto(`${url}/messages?q=`);
 await page.locator("tbody tr").first().waitFor();
 report(
   "from a dead letter to the screen",

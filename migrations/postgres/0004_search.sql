@@ -36,5 +36,8 @@ CREATE TABLE sieves (
 -- Hashes do not compress.
 ALTER TABLE sieves ALTER entries SET STORAGE EXTERNAL;
 
+-- Stands in for the index for good, where one message has too much text for it.
+CREATE TABLE large_sieves (message_id BIGINT PRIMARY KEY, entries BYTEA NOT NULL);
+
 -- The messages whose words in the index are those of an earlier revision.
 CREATE TABLE stale_words (message_id BIGINT PRIMARY KEY);

@@ -34,5 +34,8 @@ CREATE TABLE sieves (
     entries BLOB NOT NULL
 ) STRICT;
 
+-- Stands in for the index for good, where one message has too much text for it.
+CREATE TABLE large_sieves (message_id INTEGER PRIMARY KEY, entries BLOB NOT NULL) STRICT;
+
 -- The messages whose words in the index are those of an earlier revision.
 CREATE TABLE stale_words (message_id INTEGER PRIMARY KEY) STRICT;

@@ -49,6 +49,9 @@ async fn main() {
         ("SQLite", Database::sqlite(), Database::sqlite()),
         ("PostgreSQL", Database::postgres().await, Database::postgres().await),
     ] {
+        if std::env::args().any(|argument| argument == "--sqlite") && name != "SQLite" {
+            continue;
+        }
         println!("\n{name}");
         capture_beside_the_bare_drain(&broker, small.url.starts_with("sqlite")).await;
         let (server, _) = capture(&broker, &small, SMALL).await;
@@ -62,9 +65,6 @@ async fn main() {
         report("at rest", &at_rest, &when_small[0]);
         report(&format!("halfway through a burst of {BURST} more"), &in_burst, &when_small[1]);
 
-        console(&broker, &server).await;
-        let stored = server.count("").await as usize;
-
         plan(&server, json!({"action": "replay", "query": format!("id:<={BURST}")})).await;
         let all = json!({"action": "replay", "query": "state:open", "ramp": false});
         let (replaying, ()) = tokio::join!(perform(&server, all), async {
@@ -75,13 +75,16 @@ async fn main() {
             report("halfway through that replay", &latencies(&server).await, &when_small[0]);
             let storing = rate(1, async {
                 publish(&broker, "dlq", 0..1).await;
-                captured(&server, stored + 1).await;
+                captured(&server, count + BURST + 1).await;
             });
             println!("    a new dead letter is stored in {:.0} ms", 1000.0 / storing.await);
         });
         assert_eq!(broker.depth("work").await, count + BURST);
         println!("  that is {:.2} of the bare publish", replaying / publishing);
         println!("  peak memory {} MiB", server.peak_memory_mib());
+        console(&broker, &server).await;
+        index(&large, server.count("").await as usize).await;
+        report("with that large message stored", &latencies(&server).await, &when_small[0]);
         server.terminate().await;
         broker.channel.queue_purge("work".into(), Default::default()).await.unwrap();
 

@@ -139,8 +139,11 @@ impl Claims {
 /// The messages that go ahead of the one being judged, and have no claims yet.
 #[derive(Default)]
 pub struct Ahead {
-    /// A hash table would take twice the memory at a million, as it grows by doubling.
-    first: BTreeMap<Short, (MessageId, Short)>,
+    /// By key, a place in `messages`. A hash table would take twice the memory at a million, as it
+    /// grows by doubling.
+    first: BTreeMap<Short, u32>,
+    /// Each with its fingerprint.
+    messages: Vec<(MessageId, Short)>,
     /// Only forced messages share a key, so this is usually empty.
     forced: HashMap<(Short, Short), MessageId>,
 }
@@ -155,17 +158,22 @@ fn short(digest: &Digest) -> Short {
 
 impl Ahead {
     pub fn add(&mut self, work: &Work) {
-        let fingerprint = short(&work.fingerprint);
+        let (fingerprint, place) = (short(&work.fingerprint), self.messages.len() as u32);
+        self.messages.push((work.id, fingerprint));
         for key in work.keys.iter().map(short) {
-            if self.first.entry(key).or_insert((work.id, fingerprint)).0 != work.id {
+            if *self.first.entry(key).or_insert(place) != place {
                 self.forced.entry((key, fingerprint)).or_insert(work.id);
             }
         }
     }
 
+    fn first_with(&self, key: &Short) -> Option<&(MessageId, Short)> {
+        self.messages.get(*self.first.get(key)? as usize)
+    }
+
     fn twin_of(&self, work: &Work) -> Option<MessageId> {
         let wanted = short(&work.fingerprint);
-        work.twin_keys().iter().map(short).find_map(|key| match self.first.get(&key)? {
+        work.twin_keys().iter().map(short).find_map(|key| match self.first_with(&key)? {
             (id, fingerprint) if *fingerprint == wanted => Some(*id),
             _ => self.forced.get(&(key, wanted)).copied(),
         })
@@ -173,7 +181,7 @@ impl Ahead {
 
     /// With whether it has the same fingerprint.
     fn rival_of(&self, work: &Work) -> Option<(MessageId, bool)> {
-        let (id, fingerprint) = work.keys.iter().find_map(|key| self.first.get(&short(key)))?;
+        let (id, fingerprint) = work.keys.iter().find_map(|key| self.first_with(&short(key)))?;
         Some((*id, *fingerprint == short(&work.fingerprint)))
     }
 }

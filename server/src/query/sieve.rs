@@ -23,27 +23,21 @@ impl Sieve {
         texts: impl ExactSizeIterator<Item = Text<'a>>,
         has_time: impl Fn() -> bool,
     ) -> Self {
-        let mut sieve = Self { messages: texts.len() as i64, entries: Vec::new() };
-        // Most words repeat, and this spots most repeats for less than a set would cost.
-        let (mut entries, mut recent) = (Vec::new(), vec![None; 1 << 10]);
+        let (messages, mut entries) = (texts.len() as i64, Entries::default());
         for (position, text) in (0..).zip(texts) {
-            let part = sieve.part_of(position);
-            let mut add = |word: &str| {
-                let entry = hash(word) | part;
-                if recent[entry as usize >> 22].replace(entry) != Some(entry) {
-                    entries.push(entry);
-                }
-            };
-            if !has_time()
-                || catch_unwind(AssertUnwindSafe(|| text.for_each_word(&mut add))).is_err()
-            {
-                add(ANY_WORD);
+            let part = part_of(position, messages);
+            let sift = || (!text.is_large()).then(|| entries.add(&text, part));
+            if !(has_time() && matches!(catch_unwind(AssertUnwindSafe(sift)), Ok(Some(())))) {
+                entries.all.push(hash(ANY_WORD) | part);
             }
         }
-        entries.sort_unstable();
-        entries.dedup();
-        sieve.entries = entries.into_iter().flat_map(u32::to_be_bytes).collect();
-        sieve
+        entries.into_sieve(messages)
+    }
+
+    pub fn of_large(text: &Text<'_>) -> Self {
+        let mut entries = Entries::default();
+        entries.add(text, 0);
+        entries.into_sieve(1)
     }
 
     /// The positions in the batch of the messages that may have all the words of one lookup.
@@ -53,7 +47,7 @@ impl Sieve {
         };
         let parts = lookups.iter().map(with_all).fold(self.parts_with(ANY_WORD), |a, b| a | b);
         let positions = 0..if parts == 0 { 0 } else { self.messages };
-        positions.filter(move |position| parts & (1 << self.part_of(*position)) != 0)
+        positions.filter(move |position| parts & (1 << part_of(*position, self.messages)) != 0)
     }
 
     /// One bit for each part.
@@ -63,10 +57,39 @@ impl Sieve {
         let parts = entries[first..].iter().map(|entry| u32::from_be_bytes(*entry) - hash);
         parts.take_while(|part| *part < PARTS).fold(0, |all, part| all | 1 << part)
     }
+}
 
-    fn part_of(&self, position: i64) -> u32 {
-        (position * i64::from(PARTS) / self.messages) as u32
+struct Entries {
+    all: Vec<u32>,
+    /// Most words repeat, and this spots most repeats for less than a set would cost.
+    recent: [Option<u32>; 1 << 10],
+}
+
+impl Default for Entries {
+    fn default() -> Self {
+        Self { all: Vec::new(), recent: [None; _] }
     }
+}
+
+impl Entries {
+    fn add(&mut self, text: &Text<'_>, part: u32) {
+        text.for_each_word(|word| {
+            let entry = hash(word) | part;
+            if self.recent[entry as usize >> 22].replace(entry) != Some(entry) {
+                self.all.push(entry);
+            }
+        });
+    }
+
+    fn into_sieve(mut self, messages: i64) -> Sieve {
+        self.all.sort_unstable();
+        self.all.dedup();
+        Sieve { messages, entries: self.all.into_iter().flat_map(u32::to_be_bytes).collect() }
+    }
+}
+
+fn part_of(position: i64, messages: i64) -> u32 {
+    (position * i64::from(PARTS) / messages) as u32
 }
 
 fn hash(word: &str) -> u32 {

@@ -14,13 +14,23 @@ use crate::payload::json::unquoted;
 
 /// Stands for the words of a message that is too large to list them. Every lookup finds it.
 pub const ANY_WORD: &str = "0anyword0";
+/// The words of a longer text would hold up the writer, so it gets a sieve of its own instead.
 const MOST_INDEXED_BYTES: usize = 1 << 20;
+const MOST_SIFTED_BYTES: usize = 32 << 20;
 const MOST_WORD_BYTES: usize = 64;
 
 /// Words, separated by spaces.
 pub type Words = String;
 
 impl Text<'_> {
+    pub fn is_large(&self) -> bool {
+        self.exceeds(MOST_INDEXED_BYTES)
+    }
+
+    fn exceeds(&self, bytes: usize) -> bool {
+        self.body().len() > bytes || self.all().len() > bytes
+    }
+
     pub fn words(&self) -> Words {
         let mut words = BTreeSet::new();
         self.for_each_word(|word| {
@@ -33,7 +43,7 @@ impl Text<'_> {
 
     /// With repeats.
     pub(super) fn for_each_word(&self, mut visit: impl FnMut(&str)) {
-        if self.body().len() > MOST_INDEXED_BYTES || self.all().len() > MOST_INDEXED_BYTES {
+        if self.exceeds(MOST_SIFTED_BYTES) {
             return visit(ANY_WORD);
         }
         split(self.all(), &mut visit);

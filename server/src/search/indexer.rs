@@ -8,7 +8,7 @@ use std::{
 use super::twins;
 use crate::{
     Nixie, Result,
-    query::{ANY_WORD, Document},
+    query::{ANY_WORD, Document, Sieve},
     store::{IndexEntry, Lease},
 };
 
@@ -49,9 +49,14 @@ async fn index_batch(nixie: &Nixie, lease: &Lease) -> Result<bool> {
 
     let mut entries = Vec::new();
     let add = |Document { message, text, .. }: &Document<'_>| {
-        let words = catch_unwind(AssertUnwindSafe(|| text.words())).unwrap_or(ANY_WORD.into());
+        let read = || match text.is_large() {
+            true => (String::new(), Some(Sieve::of_large(text))),
+            false => (text.words(), None),
+        };
+        let (words, sieve) =
+            catch_unwind(AssertUnwindSafe(read)).unwrap_or((ANY_WORD.into(), None));
         let words = format!("{words} {}", twins::word(&twin_keys[entries.len()]));
-        entries.push(IndexEntry { id: message.id, revision: message.revision, words });
+        entries.push(IndexEntry { id: message.id, revision: message.revision, words, sieve });
     };
     nixie.search().for_first_documents(&messages, BATCH_BYTES, add).await?;
 

@@ -40,6 +40,7 @@ impl<'a> Scan<'a> {
                 listed.sort();
                 listed.dedup();
             }
+            listed.extend(sift_large(&mut reader, &lookups).await?);
             listed.retain(|id| *id <= scan.after);
             listed.extend(scan.sift(&mut reader, &lookups).await?);
             listed.extend(reader.with_stale_words(usize::MAX).await?);
@@ -116,5 +117,16 @@ impl<'a> Scan<'a> {
 
     fn next_span(&self) -> Span<'static> {
         Span::Range { after: self.after, through: self.through }
+    }
+}
+
+async fn sift_large(reader: &mut Reader, lookups: &[String]) -> Result<Vec<MessageId>> {
+    let (mut listed, mut after) = (Vec::new(), 0);
+    loop {
+        let rows = reader.large_sieves(after).await?;
+        let Some(last) = rows.last() else { return Ok(listed) };
+        after = last.first_id;
+        let passes = |row: &&SieveRow| row.sieve.passing(lookups).next().is_some();
+        listed.extend(rows.iter().filter(passes).map(|row| row.first_id));
     }
 }

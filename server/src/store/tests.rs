@@ -252,7 +252,10 @@ async fn searches_are_exact_wherever_the_index_stands(store: Store) {
                 )
                 .text
                 .words();
-                writer.index(&[IndexEntry { id, revision: number, words }]).await.unwrap();
+                writer
+                    .index(&[IndexEntry { id, revision: number, words, sieve: None }])
+                    .await
+                    .unwrap();
             }
         }
         current.push((writer.message(id).await.unwrap().unwrap(), content));

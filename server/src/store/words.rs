@@ -11,12 +11,15 @@ use crate::query::Sieve;
 
 /// Bounds the memory of a search, as one sieve may take megabytes.
 const SIEVES_AT_ONCE: usize = 64;
+const LARGE_SIEVES_AT_ONCE: usize = 8;
 
 /// What the index is to hold of one message.
 pub struct IndexEntry {
     pub id: MessageId,
     pub revision: i64,
     pub words: String,
+    /// For a large message, in place of its own words.
+    pub sieve: Option<Sieve>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -35,6 +38,17 @@ impl Reader {
             after - BATCH as i64,
             after,
             SIEVES_AT_ONCE
+        ))
+        .await
+    }
+
+    /// Those of the next few large messages, in order.
+    pub async fn large_sieves(&mut self, after: MessageId) -> Result<Vec<SieveRow>> {
+        self.all(sql!(
+            "SELECT message_id AS first_id, CAST(1 AS BIGINT) AS messages, entries FROM large_sieves
+             WHERE message_id > ? ORDER BY message_id LIMIT ?",
+            after,
+            LARGE_SIEVES_AT_ONCE
         ))
         .await
     }
@@ -91,6 +105,13 @@ impl Writer {
         self.run(sql!("DELETE FROM word_index WHERE rowid IN (?)", list(&ids))).await?;
         let rows = Rows::of(entries).column(|entry| entry.id).column(|entry| &entry.words);
         self.run(sql!("INSERT INTO word_index (rowid, words) ?", rows)).await?;
+
+        self.run(sql!("DELETE FROM large_sieves WHERE message_id IN (?)", list(&ids))).await?;
+        for (id, sieve) in
+            entries.iter().filter_map(|entry| Some((entry.id, entry.sieve.as_ref()?)))
+        {
+            self.run(sql!("INSERT INTO large_sieves VALUES (?, ?)", id, &sieve.entries)).await?;
+        }
 
         let edited: Vec<_> = entries.iter().filter(|entry| entry.revision > 0).collect();
         self.run(sql!(

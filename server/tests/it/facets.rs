@@ -10,6 +10,7 @@ on_both_databases!(
     facets_count_the_matches_and_every_state,
     twins_are_found_before_and_after_indexing,
     a_saved_search_is_checked_replaced_and_audited,
+    a_large_message_is_found_and_read_only_by_searches_that_it_may_match,
 );
 
 async fn facets_count_the_matches_and_every_state(database: Database) {
@@ -98,4 +99,21 @@ async fn a_saved_search_is_checked_replaced_and_audited(database: Database) {
     Api::ok(server.request(Method::DELETE, "/search/saved?name=gone")).await;
     assert_eq!(json!(server.get::<Page<SavedSearch>>("/search/saved").await.items), json!([wide]));
     assert_eq!(server.audit("action=delete_search").await.len(), 1);
+}
+
+async fn a_large_message_is_found_and_read_only_by_searches_that_it_may_match(database: Database) {
+    let (broker, server) = start(&database).await;
+    let large = |word| json!({"filler": "lorem ".repeat(200_000), "last": word}).to_string();
+    dead_letters(&broker, &server, &[letter("a", &large("needle")), letter("b", "thread")]).await;
+    let unindexed =
+        "SELECT 2 - last_message_id + (SELECT count(*) FROM stale_words) FROM word_index_progress";
+    until("they are indexed", async || database.integer(unindexed).await == 0).await;
+    assert_eq!(server.ids("needle").await, [1]);
+
+    server.edit(1, 0, json!({"body": large("pin")})).await;
+    until("the edit is indexed", async || database.integer(unindexed).await == 0).await;
+    assert_eq!((server.ids("body.last:pin").await, server.ids("needle").await), (vec![1], vec![]));
+    // A search that read it would now fail.
+    database.execute("DELETE FROM revisions WHERE message_id = 1").await;
+    assert_eq!(server.ids("thread").await, [2]);
 }

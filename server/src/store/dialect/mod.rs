@@ -20,7 +20,7 @@ use super::{
     Result,
     sql::{Sql, sql},
 };
-use render::{for_postgres, for_sqlite};
+use render::{for_postgres, for_sqlite, may_recur};
 
 const READERS: u32 = 8;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -63,7 +63,6 @@ pub enum Pools {
 impl Pools {
     pub async fn sqlite(path: &Path) -> Result<Self> {
         let options = (SqliteConnectOptions::new().filename(path).disable_statement_logging())
-            // Each size of batch is a statement of its own, and a large one takes megabytes.
             .statement_cache_capacity(32)
             // Every row is collected anyway, and a full buffer makes two threads take turns.
             .row_buffer_size(super::BATCH + 1);
@@ -155,8 +154,11 @@ impl Transaction {
     pub async fn all<T: Record>(&mut self, sql: Sql<'_>) -> Result<Vec<T>> {
         match self {
             Self::Sqlite(transaction) => {
-                let (text, arguments) = for_sqlite(sql)?;
-                sqlx::query_as_with(text, arguments).fetch_all(&mut **transaction).await
+                let (is_kept, (text, arguments)) = (may_recur(&sql), for_sqlite(sql)?);
+                sqlx::query_as_with(text, arguments)
+                    .persistent(is_kept)
+                    .fetch_all(&mut **transaction)
+                    .await
             }
             Self::Postgres(transaction, patience) => {
                 let (text, arguments) = for_postgres(sql)?;
@@ -172,8 +174,12 @@ impl Transaction {
     pub async fn change(&mut self, sql: Sql<'_>) -> Result<u64> {
         Ok(match self {
             Self::Sqlite(transaction) => {
-                let (text, arguments) = for_sqlite(sql)?;
-                sqlx::query_with(text, arguments).execute(&mut **transaction).await?.rows_affected()
+                let (is_kept, (text, arguments)) = (may_recur(&sql), for_sqlite(sql)?);
+                sqlx::query_with(text, arguments)
+                    .persistent(is_kept)
+                    .execute(&mut **transaction)
+                    .await?
+                    .rows_affected()
             }
             Self::Postgres(transaction, patience) => {
                 let (text, arguments) = for_postgres(sql)?;

@@ -35,6 +35,13 @@ pub fn for_sqlite(sql: Sql<'_>) -> Prepared<SqliteArguments> {
     Ok((text, arguments))
 }
 
+/// On SQLite each size of batch is a statement of its own, and a large one takes megabytes to keep.
+/// Full batches have round sizes.
+pub fn may_recur(sql: &Sql<'_>) -> bool {
+    let is_odd = |param: &Param<'_>| matches!(param, Param::Rows { count: count @ 100.., .. } if count % 100 != 0);
+    !sql.params.iter().any(is_odd)
+}
+
 /// Rows become one array for each column.
 pub fn for_postgres(sql: Sql<'_>) -> Prepared<PgArguments> {
     let mut arguments = PgArguments::default();
