@@ -44,8 +44,10 @@ pub fn Modal(
             press.prevent_default();
         }
     };
+    // `close` comes a frame after Escape, and a key pressed meanwhile would be lost.
+    let escaped = move |_: ev::Event| close.run(());
     view! {
-        <dialog node_ref=dialog class=class aria-label=label on:close=closed on:keydown=no_repeat>
+        <dialog node_ref=dialog class=class aria-label=label on:cancel=escaped on:close=closed on:keydown=no_repeat>
             {move || is_open.get().then(&content)}
         </dialog>
     }
