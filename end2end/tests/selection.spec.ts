@@ -102,6 +102,7 @@ test("a discard offers its undo", async ({ page, broker, nixie }) => {
   await goTo(page, "Messages");
   await expect(page.locator("tbody tr")).toHaveCount(2);
   await page.keyboard.type("jxjxd");
+  await expect(page.getByRole("button", { name: "Discard 2 messages" })).toBeVisible();
   await expect(page.getByLabel("Reason")).toBeFocused();
   await page.keyboard.press("Enter");
   await page.keyboard.type("By mistake\n");
@@ -147,24 +148,21 @@ test("on a slow line, no typed key is lost and the outcome is still told", async
   await nixie.captured(1);
   await goTo(page, "Messages");
   await expect(page.locator("tbody tr")).toHaveCount(1);
-  const held = (path: string) =>
-    new Promise<() => Promise<void>>((resolve) =>
-      page.route(
-        path,
-        async (route) => {
-          const response = await route.fetch();
-          resolve(() => route.fulfill({ response }));
-        },
-        { times: 1 },
-      ),
-    );
-  const [planned, started] = [held("**/operations"), held("**/start")];
+  const replies: (() => Promise<void>)[] = [];
+  await page.route(/\/operations(\/1\/start)?$/, async (route) => {
+    const response = await route.fetch();
+    replies.push(() => route.fulfill({ response }));
+  });
+  const held = async (index: number) => {
+    await expect.poll(() => replies.length).toBeGreaterThan(index);
+    return replies[index];
+  };
   await page.keyboard.type("jd");
   await page.keyboard.type("bad data");
-  await (await planned)();
+  await (await held(0))();
   await expect(page.getByRole("button", { name: "Discard 1 message" })).toBeVisible();
   await page.keyboard.type(", twice\n");
-  const answer = await started;
+  const answer = await held(1);
   await page.keyboard.press("Escape");
   await expect(page.getByRole("status")).toHaveText("Discarded 1 messageUndo");
   await answer();
