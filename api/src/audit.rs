@@ -12,6 +12,9 @@ words! {
         Repair,
         UndoRepair,
         Return,
+        Erase,
+        RequestApproval,
+        Approve,
         /// An operation's rate, ramp, backlog limit or start time was changed.
         Pace,
         Pause,
@@ -32,12 +35,24 @@ words! {
         SaveSearch,
         DeleteSearch,
         Export,
+        /// Someone was shown what the mask hides, or was given the real bytes.
+        Reveal,
+        SetRetention,
+        /// A server started with other rules of masking or approval than the one before it.
+        Configure,
+        /// The database was found to be an earlier copy.
+        RestoreDatabase,
         StartCapture,
         StopCapture,
         ResumeCapture,
         CreateUser,
+        ChangeUser,
+        SetPassword,
+        CreateToken,
+        RevokeToken,
         CreateSignInLink,
         SignIn,
+        RefuseSignIn,
         SignOut,
     }
 }
@@ -53,6 +68,7 @@ impl From<Action> for AuditAction {
             Action::Repair => Self::Repair,
             Action::UndoRepair => Self::UndoRepair,
             Action::Return => Self::Return,
+            Action::Erase => Self::Erase,
         }
     }
 }
@@ -69,7 +85,20 @@ pub struct AuditEntry {
     pub reason: Option<String>,
     /// Set where the action concerned exactly one message.
     pub message_id: Option<MessageId>,
-    /// The revision that an edit made.
+    /// The revision that an edit made, or that was revealed.
     pub revision: Option<i64>,
     pub operation_id: Option<OperationId>,
+    /// The SHA-256 of the operation's selection or, as it finishes, of its outcomes.
+    pub seal: Option<String>,
+    /// The SHA-256 of this entry and of the one before it.
+    pub hash: String,
+}
+
+/// The newest entry. Kept elsewhere, it later proves that all up to it is as it was.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct AuditHead {
+    pub id: i64,
+    pub at: Timestamp,
+    pub hash: String,
 }

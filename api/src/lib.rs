@@ -28,8 +28,10 @@ mod reply;
 mod revision;
 mod search;
 mod session;
+mod settings;
 mod status;
 mod time;
+mod user;
 
 pub use audit::*;
 pub use group::*;
@@ -43,13 +45,20 @@ pub use reply::*;
 pub use revision::*;
 pub use search::*;
 pub use session::*;
+pub use settings::*;
 pub use status::*;
 pub use time::*;
+pub use user::*;
 
 pub type GroupId = i64;
 pub type MessageId = i64;
 pub type OperationId = i64;
 pub type QueueId = i64;
+pub type TokenId = i64;
+pub type UserId = i64;
+
+/// Stands where a value is masked.
+pub const MASK: &str = "••••";
 
 /// Tells a field that is `null` from one that is left out.
 fn present<'de, D: serde::Deserializer<'de>, T: serde::Deserialize<'de>>(

@@ -51,6 +51,8 @@ pub struct Message {
     pub published_at: Option<Timestamp>,
     pub failed_at: Option<Timestamp>,
     pub captured_at: Timestamp,
+    /// Since when it has been neither open, replaying nor in doubt.
+    pub closed_at: Option<Timestamp>,
     /// Its value for each `column` that a list was asked for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "sqlx", sqlx(skip))]
@@ -111,6 +113,8 @@ pub struct MessageDetail {
     /// The names of the headers that a replay removes or sets, and that an edit cannot touch.
     pub fixed_headers: Vec<String>,
     pub body: Body,
+    /// Whether any of it is hidden.
+    pub masked: bool,
     /// Newest first.
     pub history: Vec<HistoryEntry>,
 }
@@ -150,7 +154,8 @@ pub struct Body {
     pub size: usize,
     /// Its size once it is decompressed.
     pub decoded_size: usize,
-    pub sha256: String,
+    /// None if any of it is masked: a short secret could be guessed from it.
+    pub sha256: Option<String>,
 }
 
 words! {

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fix, MessageId, OperationId, Timestamp, present};
+use crate::{Fix, MessageId, OperationId, Role, Timestamp, present};
 
 words! {
     pub enum Action {
@@ -18,10 +18,16 @@ words! {
         UndoRepair,
         /// Puts messages back in the queue they were captured from, as they came.
         Return,
+        /// Deletes closed messages for good, with their revisions.
+        Erase,
     }
 }
 
 impl Action {
+    pub fn least_role(self) -> Role {
+        if self == Self::Erase { Role::Admin } else { Role::Operator }
+    }
+
     pub fn publishes(self) -> bool {
         matches!(self, Self::Replay | Self::Return)
     }
@@ -31,6 +37,7 @@ words! {
     pub enum OperationState {
         Planning,
         Planned,
+        AwaitingApproval,
         Running,
         Paused,
         Done,
@@ -129,7 +136,8 @@ impl OperationRequest {
     }
 
     pub fn needs_reason(&self) -> bool {
-        self.force || matches!(self.action, Action::SettleSent | Action::SettleNotSent)
+        self.force
+            || matches!(self.action, Action::SettleSent | Action::SettleNotSent | Action::Erase)
     }
 }
 
@@ -149,7 +157,7 @@ pub struct PaceChange {
     pub start_at: Option<Option<Timestamp>>,
 }
 
-/// The optional body of a start, and of a stop of all publishing.
+/// The optional body of a start, an approval, a cancel, a reveal and a stop of all publishing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reason {
@@ -165,6 +173,9 @@ pub struct Operation {
     pub note: Option<String>,
     /// Who planned it.
     pub actor: String,
+    /// Who started it, or asked for its approval.
+    pub requested_by: Option<String>,
+    pub approved_by: Option<String>,
     pub action: Action,
     pub request: OperationRequest,
     pub plan: BTreeMap<Verdict, i64>,
@@ -188,6 +199,10 @@ pub struct PlanSummary {
     /// How many of the messages to send were edited.
     pub edited: i64,
     pub targets: Vec<TargetLoad>,
+    /// Each reason why a second person must approve it.
+    pub approvals: Vec<String>,
+    /// The SHA-256 of its selection, which the audit repeats.
+    pub seal: Option<String>,
 }
 
 /// A target, when the plan was made.

@@ -77,7 +77,7 @@ impl PartialEq for Json {
     }
 }
 
-/// What a repair, or its undoing, does to one message.
+/// What a repair or its undoing does to one message, or how one that a replay sends was edited.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     pub id: MessageId,

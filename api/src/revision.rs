@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::Header;
+use crate::{Header, Mistake};
 
 /// A change to a message. What it does not name stays exactly as it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,15 @@ pub struct Edit {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SavedRevision {
     pub revision: i64,
+}
+
+/// What saving an edit would do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Preview {
+    #[serde(flatten)]
+    pub diff: Diff,
+    /// Where a body that was well-formed XML no longer is.
+    pub mistake: Option<Mistake>,
 }
 
 /// What changed between two revisions.

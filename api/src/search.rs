@@ -31,7 +31,7 @@ pub struct FieldValues {
     pub values: Vec<String>,
 }
 
-/// Why a search does not parse.
+/// Why a search, or an edited body, does not parse.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mistake {
     pub detail: String,

@@ -12,6 +12,8 @@ pub struct Status {
     /// The installation's, such as "production".
     pub name: Option<String>,
     pub stopped: Option<Stop>,
+    /// Set while this server cannot write to its database, and so captures nothing.
+    pub alarm: Option<String>,
     /// How many queues have each health.
     pub queues: BTreeMap<Health, i64>,
     /// How many messages are in each state.
@@ -28,8 +30,9 @@ impl Status {
     }
 }
 
-/// An operation that is being planned, runs or is paused.
+/// An operation that is being planned, awaits approval, runs or is paused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Underway {
     pub id: OperationId,
     pub action: Action,
@@ -37,6 +40,7 @@ pub struct Underway {
     pub note: Option<String>,
     /// The search that selected its messages, or those of the operation that it follows.
     pub query: Option<String>,
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
     pub outcome: Outcomes,
     pub failed_again: i64,
 }

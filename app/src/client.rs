@@ -36,6 +36,10 @@ pub async fn put(path: &str, body: &impl Serialize) -> Result<()> {
     send(Request::put(&url(path)).json(body)).await.map(drop)
 }
 
+pub async fn put_for<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Result<T> {
+    parse(send(Request::put(&url(path)).json(body)).await?).await
+}
+
 pub async fn patch<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Result<T> {
     parse(send(Request::patch(&url(path)).json(body)).await?).await
 }

@@ -19,9 +19,10 @@ use leptos_router::{
     components::{Route, Router, Routes},
     path,
 };
+use nixie_api::PasswordState;
 use wasm_bindgen::prelude::wasm_bindgen;
 
-use session::SessionGate;
+use session::{SessionGate, use_me};
 use shell::Shell;
 
 #[wasm_bindgen(start)]
@@ -33,6 +34,17 @@ fn start() {
 #[component]
 fn App() -> impl IntoView {
     let home = || request_animation_frame(|| links::replace(&links::to("/")));
+    // Whoever comes by a link has no password, or has forgotten it.
+    let welcome = || {
+        let by_link = use_me()
+            .0
+            .read_untracked()
+            .as_ref()
+            .is_some_and(|me| me.password == PasswordState::Open);
+        request_animation_frame(move || {
+            links::replace(&links::to(if by_link { "/account" } else { "/" }))
+        });
+    };
     view! {
         <Router base=links::to("")>
             {links::follow_router()}
@@ -41,7 +53,7 @@ fn App() -> impl IntoView {
                     <Routes fallback=pages::NotFound>
                         <Route path=path!("/") view=pages::Overview />
                         <Route path=path!("/setup") view=home />
-                        <Route path=path!("/sign-in") view=home />
+                        <Route path=path!("/sign-in") view=welcome />
                         <Route path=path!("/messages") view=pages::Messages />
                         <Route path=path!("/messages/:id") view=pages::Message />
                         <Route path=path!("/messages/:id/edit") view=pages::Editor />
@@ -51,6 +63,8 @@ fn App() -> impl IntoView {
                         <Route path=path!("/operations/:id") view=pages::Operation />
                         <Route path=path!("/queues") view=pages::Queues />
                         <Route path=path!("/audit") view=pages::Audit />
+                        <Route path=path!("/account") view=pages::Account />
+                        <Route path=path!("/admin") view=pages::Admin />
                     </Routes>
                 </Shell>
             </SessionGate>

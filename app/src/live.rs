@@ -8,7 +8,11 @@ use nixie_api::Status;
 use wasm_bindgen::{JsCast, closure::Closure};
 use web_sys::{AbortSignal, EventSource, MessageEvent};
 
-use crate::{client, remote::refresh_all, session};
+use crate::{
+    client,
+    remote::refresh_all,
+    session::{self, Me},
+};
 
 const TICK: Duration = Duration::from_secs(1);
 /// The server repeats itself every five seconds.
@@ -20,6 +24,7 @@ pub struct Live {
     pub status: RwSignal<Option<Status>>,
     pub is_lost: RwSignal<bool>,
     line: StoredValue<Line, LocalStorage>,
+    me: Me,
 }
 
 enum Line {
@@ -46,7 +51,12 @@ pub fn use_live() -> Live {
 impl Live {
     pub fn provide() -> Self {
         let (status, is_lost) = Default::default();
-        let live = Self { status, is_lost, line: StoredValue::new_local(Line::Down) };
+        let live = Self {
+            status,
+            is_lost,
+            line: StoredValue::new_local(Line::Down),
+            me: session::use_me(),
+        };
         provide_context(live);
         live.tend();
         set_interval(move || live.tend(), TICK);
@@ -90,6 +100,8 @@ impl Live {
         self.is_lost.maybe_update(|old| std::mem::replace(old, is_lost) != is_lost);
         let stream = status.ok().and_then(|status| {
             self.hear(status);
+            // The server ends the stream when one's rights change.
+            spawn_local(self.me.refresh());
             self.open()
         });
         self.line.set_value(

@@ -1,7 +1,7 @@
 //! Who is signed in. Nothing else is shown until someone is.
 
 use leptos::{prelude::*, task::spawn_local};
-use nixie_api::{Session, SignInLink};
+use nixie_api::{Role, Session, SignInLink};
 
 use crate::{
     client, links,
@@ -21,8 +21,54 @@ pub fn has_expired() -> bool {
     SIGNED_IN.with(|signed_in| signed_in.get() == Some(false))
 }
 
+/// The server decides what one may do. This only lets a button say so beforehand.
 #[derive(Clone, Copy)]
-pub struct Actor(pub RwSignal<Option<String>>);
+pub struct Me(pub RwSignal<Option<Session>>);
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    Role(Role),
+    /// The same, without a limit to some origins.
+    Unlimited(Role),
+}
+
+pub const OPERATOR: Need = Need::Role(Role::Operator);
+pub const ADMIN: Need = Need::Unlimited(Role::Admin);
+
+pub fn use_me() -> Me {
+    expect_context()
+}
+
+impl Me {
+    pub fn actor(self) -> String {
+        self.0.read().as_ref().map(|session| session.actor.clone()).unwrap_or_default()
+    }
+
+    pub fn why_not(self, need: Need) -> Option<String> {
+        let (session, Need::Role(role) | Need::Unlimited(role)) = (self.0.read(), need);
+        let grant = &session.as_ref()?.grant;
+        match need {
+            _ if grant.role < role => {
+                Some(format!("That takes the role {role}, and yours is {}.", grant.role))
+            }
+            Need::Unlimited(_) if !grant.origins.is_empty() => {
+                Some("That concerns every origin, and you are limited to some.".into())
+            }
+            _ => None,
+        }
+    }
+
+    pub fn may(self, need: Need) -> bool {
+        self.why_not(need).is_none()
+    }
+
+    /// An administrator may have changed the role.
+    pub async fn refresh(self) {
+        if let Ok(session) = client::get("/session", None).await {
+            self.0.maybe_update(|old| old.replace(session).as_ref() != old.as_ref());
+        }
+    }
+}
 
 pub fn sign_out() {
     spawn_local(async {
@@ -37,10 +83,15 @@ pub fn sign_out() {
 #[component]
 pub fn SessionGate(children: ChildrenFn) -> impl IntoView {
     let signed_in = RwSignal::from(SIGNED_IN.with(Clone::clone));
-    let (actor, link_problem) = (RwSignal::new(None), RwSignal::new(None));
-    provide_context(Actor(actor));
+    let (me, link_problem) = (RwSignal::new(None::<Session>), RwSignal::new(None));
+    provide_context(Me(me));
     let welcome = Callback::new(move |session: Session| {
-        actor.set(Some(session.actor));
+        // What is on the page was for the one before.
+        if me.read_untracked().as_ref().is_some_and(|before| before.actor != session.actor) {
+            drafts::forget_all();
+            return drop(location().reload());
+        }
+        me.set(Some(session));
         signed_in.set(Some(true));
         reload_all();
     });
@@ -68,7 +119,7 @@ pub fn SessionGate(children: ChildrenFn) -> impl IntoView {
 
     view! {
         <div inert=has_expired>
-            <Show when=move || actor.read().is_some()>{children()}</Show>
+            <Show when=move || me.read().is_some()>{children()}</Show>
         </div>
         <Show when=has_expired>
             <SignIn setup_token link_problem welcome />

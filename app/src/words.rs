@@ -50,6 +50,7 @@ pub fn verb(action: Action) -> (&'static str, &'static str) {
         Action::Restore => ("Restore", "Restored"),
         Action::Repair => ("Repair", "Repaired"),
         Action::UndoRepair => ("Undo the repair", "Reverted"),
+        Action::Erase => ("Erase", "Erased"),
         Action::Return => ("Return", "Returned"),
         Action::SettleSent => ("Settle as sent", "Settled"),
         Action::SettleNotSent => ("Settle as not sent", "Settled"),

@@ -116,3 +116,16 @@ test("the editor loads on demand, finds, replaces, and marks a mistake", async (
   const saved = await (await nixie.api("/messages/1/body")).text();
   expect(saved).toBe(JSON.stringify({ lines }).replace('名-7"', () => '$&"'));
 });
+
+test("a mistake in XML is marked where it is", async ({ page, broker, nixie }) => {
+  await broker.deadLetter("<order>\r\n  <city>😀</city>\r\n  <sum>1</sum>\r\n</order>");
+  await nixie.captured(1);
+  await page.goto(`${nixie.url}/messages/1/edit`);
+  const text = page.getByLabel("Body");
+  await text.fill((await text.inputValue()).replace("</sum>", "</sun>"));
+  await expect(page.getByText("This is no longer XML")).toContainText("sun");
+  await expect(page.locator(".gutter .wrong")).toHaveText("3");
+  await expect(page.locator(".lines .mistake")).toHaveText("<");
+  await page.getByRole("button", { name: "Revert" }).click();
+  await expect(page.getByText("This is no longer XML")).toBeHidden();
+});

@@ -108,6 +108,11 @@ class Nixie {
     return id;
   }
 
+  /** Creates the user, and returns the link that signs them in. */
+  async invite(name: string, role: string, origins: string[] = []): Promise<string> {
+    return `${this.url}/sign-in#${(await this.post("/users", { name, role, origins })).token}`;
+  }
+
   async captured(count: number) {
     const total = async () => (await (await this.api("/messages?limit=1")).json()).total;
     await expect.poll(total, { timeout: 120_000 }).toBe(count);
@@ -127,6 +132,7 @@ type Fixtures = {
   broker: Broker;
   nixie: Nixie;
   flags: string;
+  port: number;
   config: string;
   /** Whether a reply of 4xx, or a failed request, may show in the browser's console. */
   expectsRefusals: boolean;
@@ -134,6 +140,7 @@ type Fixtures = {
 
 export const test = base.extend<Fixtures>({
   flags: ["--queue dlq", { option: true }],
+  port: [0, { option: true }],
   config: ["", { option: true }],
   expectsRefusals: [false, { option: true }],
 
@@ -150,10 +157,10 @@ export const test = base.extend<Fixtures>({
     await connection.close();
   },
 
-  nixie: async ({ broker, flags, config }, use) => {
+  nixie: async ({ broker, flags, port, config }, use) => {
     const folder = await mkdtemp(join(tmpdir(), "nixie-"));
     await writeFile(join(folder, "nixie.toml"), config);
-    const common = `serve --broker ${broker.url} --management ${management()} --listen 127.0.0.1:0`;
+    const common = `serve --broker ${broker.url} --management ${management()} --listen 127.0.0.1:${port}`;
     const server = spawn(
       setting("NIXIE_BINARY"),
       `${common} --config nixie.toml ${flags}`.trim().split(" "),
@@ -184,7 +191,7 @@ export const test = base.extend<Fixtures>({
       if (message.type() === "error" && !isExpected) faults.push(message.text());
     });
     page.on("request", (request) => {
-      if (!request.url().startsWith("http://127.0.0.1:")) faults.push(`requested ${request.url()}`);
+      if (!request.url().startsWith("http://127.0.0.")) faults.push(`requested ${request.url()}`);
     });
     await page.goto(nixie.setupLink);
     await signIn(page);

@@ -86,6 +86,7 @@ function publish(
     headers: {
       region,
       "schema-version": 3,
+      authorization: `Bearer storefront-${number}`,
       "x-death": [{ ...death, "routing-keys": [`order.placed.${region}`] }],
       "x-exception-message": text,
       "x-exception-stacktrace": trace,

@@ -7,14 +7,16 @@ test.use({ expectsRefusals: true });
 
 /** A reverse proxy that serves only what is under /tools/nixie/. */
 async function proxy(upstream: string, strips: boolean) {
-  let isDown = false;
+  let [isDown, isSilent] = [false, false];
   const server = createServer((incoming, reply) => {
     const { url = "", method, headers } = incoming;
     if (isDown) return void incoming.socket.destroy();
     if (!url.startsWith("/tools/nixie/")) return void reply.writeHead(500).end();
     const path = strips ? url.slice("/tools/nixie".length) : url;
     const outgoing = request(upstream, { path, method, headers }, (answer) => {
-      answer.pipe(reply.writeHead(answer.statusCode ?? 502, answer.headers));
+      reply.writeHead(answer.statusCode ?? 502, answer.headers);
+      answer.on("data", (bytes) => isSilent || reply.write(bytes));
+      answer.on("end", () => isSilent || reply.end());
     });
     incoming.pipe(outgoing).on("error", () => reply.destroy());
     reply.on("close", () => outgoing.destroy());
@@ -22,6 +24,10 @@ async function proxy(upstream: string, strips: boolean) {
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/tools/nixie`,
+    /** As a network that drops every packet, and closes nothing. */
+    setSilent(silent: boolean) {
+      isSilent = silent;
+    },
     setDown(down: boolean) {
       isDown = down;
       server.closeAllConnections();
@@ -62,6 +68,18 @@ for (const [kind, flags] of [
     });
   });
 }
+
+test("a connection that falls silent shows as lost, and heals", async ({ page, nixie }) => {
+  const front = await proxy(nixie.url, true);
+  await page.context().clearCookies();
+  await page.goto(`${front.url}/queues`);
+  await signIn(page);
+  await expect(page.getByRole("link", { name: "Capturing 1 queue" })).toBeVisible();
+  front.setSilent(true);
+  await expect(page.getByRole("alert")).toContainText("is lost", { timeout: 40_000 });
+  front.setSilent(false);
+  await expect(page.getByRole("alert")).toBeHidden();
+});
 
 test("news changes rows, and never moves one", async ({ page, broker, nixie }) => {
   const fail = (error: string) =>

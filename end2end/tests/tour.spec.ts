@@ -7,7 +7,7 @@ import { incident, ORIGINS } from "./incident";
 
 test.use({
   flags: "--queue dlq --name production",
-  config: '[[origins]]\nqueue = "*"\nbusiness_key = ["type", "body.order"]',
+  config: '[[origins]]\nqueue = "*"\nbusiness_key = ["type", "body.order"]\napproval.discard = 200',
   deviceScaleFactor: process.env.NIXIE_SCREENSHOTS ? 1.5 : 1,
 });
 
@@ -77,7 +77,16 @@ test("every page is accessible, and fits its screen", async ({ page, broker, nix
   const query = `state:open group:${invoice.group_id}`;
   await nixie.start({ action: "replay", query, start_at: "2999-01-01T00:00:00Z" });
 
-  await visit("overview", "", "Worst groups");
+  const asked = await nixie.start({
+    action: "discard",
+    query: "state:open body.currency:XXX",
+    reason: "They were refunded by hand",
+  });
+  await nixie.invite("grace", "operator", ["payments", "invoices"]);
+  await nixie.invite("auditor", "viewer");
+  await nixie.post("/tokens", { name: "prometheus", role: "viewer", days: 90 });
+
+  await visit("overview", "", "awaiting approval");
   await visit("groups", "groups", "payments team");
   await visit("group", `groups/${sample.group_id}`, "body.currency");
   await visit("messages", "messages", "No exchange rate");
@@ -118,6 +127,17 @@ test("every page is accessible, and fits its screen", async ({ page, broker, nix
 
   await visit("operations", "operations", reason);
   await visit("operation", `operations/${paused}`, "Paused by");
+  await visit("approval", `operations/${asked}`, "Approve and discard");
+  await page.goto(`${nixie.url}/api/v1/operations/1/report`);
+  await inspect("report");
+  await visit("admin", "admin", "prometheus");
+  await button("Add a user").click();
+  await page.getByLabel("Name", { exact: true }).fill("lin");
+  await inspect("user");
+  await button("Add the user").click();
+  await expect(page.getByRole("dialog")).toContainText("sign-in#");
+  await inspect("link");
+  await visit("account", "account", "No tokens");
   await visit("queues", "queues", "refunds_error");
   await page.goto(`${nixie.url}/audit`);
   await page.getByText("What changed").click();

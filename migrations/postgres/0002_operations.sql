@@ -2,8 +2,20 @@ CREATE TABLE operations (
     id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     state TEXT NOT NULL,
     note TEXT,
+    action TEXT NOT NULL,
+    -- Who planned it, who asked for its start, and who approved that. A token's person is its owner.
     actor TEXT NOT NULL,
+    person TEXT NOT NULL,
+    requested_by TEXT,
+    requesting_person TEXT,
+    approved_by TEXT,
     request TEXT NOT NULL,
+    -- Apart from the rest of the request, since they may hold payload, and go when that is erased.
+    fixes TEXT,
+    -- The origins that its planner could see, unless that was all.
+    scope TEXT,
+    -- The search that selected its messages, or those of the operation that it follows.
+    query TEXT,
     summary TEXT NOT NULL,
     -- The newest message when the plan was asked for. Later ones are not selected.
     last_message_id BIGINT NOT NULL,
@@ -35,6 +47,16 @@ CREATE TABLE operation_items (
 );
 CREATE INDEX operation_items_by_message ON operation_items (message_id);
 
+-- Where the messages of each line of a plan failed. An origin that is unknown is ''.
+CREATE TABLE operation_shares (
+    operation_id BIGINT NOT NULL,
+    line BIGINT NOT NULL,
+    queue_id BIGINT NOT NULL,
+    origin TEXT NOT NULL,
+    count BIGINT NOT NULL,
+    PRIMARY KEY (operation_id, line, queue_id, origin)
+);
+
 -- The outbox. A row is committed before its message is published.
 CREATE TABLE attempts (
     id BYTEA PRIMARY KEY,
@@ -45,6 +67,7 @@ CREATE TABLE attempts (
     target TEXT NOT NULL,
     sent_key BYTEA NOT NULL,
     sent_payload BYTEA NOT NULL,
+    body_sha256 BYTEA NOT NULL,
     -- The newest of each when it was written: they order it against captures and plans, clock-free.
     last_message_id BIGINT NOT NULL,
     last_operation_id BIGINT NOT NULL,

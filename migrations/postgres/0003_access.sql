@@ -1,28 +1,37 @@
+-- `origins` is a JSON array, here and below. A user is never deleted, since the audit names users.
 CREATE TABLE users (
-    name TEXT PRIMARY KEY,
-    -- Without one, the user can sign in only by link.
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    origins TEXT NOT NULL,
+    disabled BIGINT NOT NULL DEFAULT 0,
     password_hash TEXT,
-    created_at BIGINT NOT NULL
+    -- The OpenID Connect provider that vouches for the user, and its own id for them.
+    subject TEXT UNIQUE,
+    created_at BIGINT NOT NULL,
+    signed_in_at BIGINT
 );
 
 -- Sessions and one-time links, by the SHA-256 of their token.
 CREATE TABLE tickets (
     token_hash BYTEA PRIMARY KEY,
     kind TEXT NOT NULL,
-    user_name TEXT REFERENCES users,
+    user_id BIGINT REFERENCES users,
     expires_at BIGINT NOT NULL
 );
 
-CREATE TABLE audit (
+CREATE TABLE tokens (
     id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    at BIGINT NOT NULL,
-    actor TEXT NOT NULL,
-    action TEXT NOT NULL,
-    summary TEXT NOT NULL,
-    reason TEXT,
-    message_id BIGINT,
-    revision BIGINT,
-    operation_id BIGINT
+    token_hash BYTEA NOT NULL UNIQUE,
+    name TEXT NOT NULL,
+    user_id BIGINT REFERENCES users,
+    role TEXT NOT NULL,
+    origins TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    used_at BIGINT,
+    revoked_at BIGINT
 );
-CREATE INDEX audit_by_message ON audit (message_id);
-CREATE INDEX audit_by_operation ON audit (operation_id);
+
+-- By the hash of a name, or of an address.
+CREATE TABLE sign_in_tries (key BYTEA PRIMARY KEY, count BIGINT NOT NULL, expires_at BIGINT NOT NULL);

@@ -6,7 +6,9 @@ CREATE TABLE tallies (
     queue_id BIGINT NOT NULL,
     state TEXT NOT NULL,
     origin TEXT,
-    count BIGINT NOT NULL
+    count BIGINT NOT NULL,
+    -- None of them has a lower id.
+    floor_id BIGINT NOT NULL
 );
 CREATE UNIQUE INDEX tallies_by_key ON tallies (group_id, queue_id, state, coalesce(origin, ''));
 

@@ -5,6 +5,7 @@ CREATE TABLE saved_searches (name TEXT PRIMARY KEY, query TEXT NOT NULL, columns
 CREATE TABLE activity (
     minute BIGINT NOT NULL,
     state TEXT NOT NULL,
+    origin TEXT NOT NULL,
     count BIGINT NOT NULL,
-    PRIMARY KEY (minute, state)
+    PRIMARY KEY (minute, state, origin)
 );

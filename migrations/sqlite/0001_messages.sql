@@ -43,6 +43,7 @@ CREATE TABLE messages (
     -- Its own id, or that of the message which first failed, if this is a second death.
     first_id INTEGER NOT NULL,
     captured_at INTEGER NOT NULL,
+    closed_at INTEGER,
     broker_host TEXT NOT NULL,
     origin TEXT,
     routing_key TEXT NOT NULL,
@@ -75,7 +76,7 @@ CREATE INDEX edited_dead_twins ON messages (twin_key, id) WHERE revision > 0 AND
 CREATE TABLE derivation (rules BLOB, rebuilt_through INTEGER) STRICT;
 INSERT INTO derivation VALUES (NULL, NULL);
 
--- Revision 0 is the message as it was received. No row is ever changed.
+-- Revision 0 is the message as it was received. No row is ever changed, and only an erasure deletes one.
 CREATE TABLE revisions (
     message_id INTEGER NOT NULL,
     number INTEGER NOT NULL,

@@ -2,8 +2,20 @@ CREATE TABLE operations (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     state TEXT NOT NULL,
     note TEXT,
+    action TEXT NOT NULL,
+    -- Who planned it, who asked for its start, and who approved that. A token's person is its owner.
     actor TEXT NOT NULL,
+    person TEXT NOT NULL,
+    requested_by TEXT,
+    requesting_person TEXT,
+    approved_by TEXT,
     request TEXT NOT NULL,
+    -- Apart from the rest of the request, since they may hold payload, and go when that is erased.
+    fixes TEXT,
+    -- The origins that its planner could see, unless that was all.
+    scope TEXT,
+    -- The search that selected its messages, or those of the operation that it follows.
+    query TEXT,
     summary TEXT NOT NULL,
     -- The newest message when the plan was asked for. Later ones are not selected.
     last_message_id INTEGER NOT NULL,
@@ -35,6 +47,16 @@ CREATE TABLE operation_items (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX operation_items_by_message ON operation_items (message_id);
 
+-- Where the messages of each line of a plan failed. An origin that is unknown is ''.
+CREATE TABLE operation_shares (
+    operation_id INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    queue_id INTEGER NOT NULL,
+    origin TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (operation_id, line, queue_id, origin)
+) STRICT, WITHOUT ROWID;
+
 -- The outbox. A row is committed before its message is published.
 CREATE TABLE attempts (
     id BLOB PRIMARY KEY,
@@ -45,6 +67,7 @@ CREATE TABLE attempts (
     target TEXT NOT NULL,
     sent_key BLOB NOT NULL,
     sent_payload BLOB NOT NULL,
+    body_sha256 BLOB NOT NULL,
     -- The newest of each when it was written: they order it against captures and plans, clock-free.
     last_message_id INTEGER NOT NULL,
     last_operation_id INTEGER NOT NULL,

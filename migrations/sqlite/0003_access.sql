@@ -1,28 +1,37 @@
+-- `origins` is a JSON array, here and below. A user is never deleted, since the audit names users.
 CREATE TABLE users (
-    name TEXT PRIMARY KEY,
-    -- Without one, the user can sign in only by link.
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    origins TEXT NOT NULL,
+    disabled INTEGER NOT NULL DEFAULT 0,
     password_hash TEXT,
-    created_at INTEGER NOT NULL
+    -- The OpenID Connect provider that vouches for the user, and its own id for them.
+    subject TEXT UNIQUE,
+    created_at INTEGER NOT NULL,
+    signed_in_at INTEGER
 ) STRICT;
 
 -- Sessions and one-time links, by the SHA-256 of their token.
 CREATE TABLE tickets (
     token_hash BLOB PRIMARY KEY,
     kind TEXT NOT NULL,
-    user_name TEXT REFERENCES users,
+    user_id INTEGER REFERENCES users,
     expires_at INTEGER NOT NULL
 ) STRICT;
 
-CREATE TABLE audit (
+CREATE TABLE tokens (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    at INTEGER NOT NULL,
-    actor TEXT NOT NULL,
-    action TEXT NOT NULL,
-    summary TEXT NOT NULL,
-    reason TEXT,
-    message_id INTEGER,
-    revision INTEGER,
-    operation_id INTEGER
+    token_hash BLOB NOT NULL UNIQUE,
+    name TEXT NOT NULL,
+    user_id INTEGER REFERENCES users,
+    role TEXT NOT NULL,
+    origins TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    used_at INTEGER,
+    revoked_at INTEGER
 ) STRICT;
-CREATE INDEX audit_by_message ON audit (message_id);
-CREATE INDEX audit_by_operation ON audit (operation_id);
+
+-- By the hash of a name, or of an address.
+CREATE TABLE sign_in_tries (key BLOB PRIMARY KEY, count INTEGER NOT NULL, expires_at INTEGER NOT NULL) STRICT;

@@ -6,7 +6,9 @@ CREATE TABLE tallies (
     queue_id INTEGER NOT NULL,
     state TEXT NOT NULL,
     origin TEXT,
-    count INTEGER NOT NULL
+    count INTEGER NOT NULL,
+    -- None of them has a lower id.
+    floor_id INTEGER NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX tallies_by_key ON tallies (group_id, queue_id, state, coalesce(origin, ''));
 

@@ -5,6 +5,7 @@ CREATE TABLE saved_searches (name TEXT PRIMARY KEY, query TEXT NOT NULL, columns
 CREATE TABLE activity (
     minute INTEGER NOT NULL,
     state TEXT NOT NULL,
+    origin TEXT NOT NULL,
     count INTEGER NOT NULL,
-    PRIMARY KEY (minute, state)
+    PRIMARY KEY (minute, state, origin)
 ) STRICT, WITHOUT ROWID;

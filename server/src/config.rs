@@ -8,6 +8,8 @@ use serde::Deserialize;
 use crate::{
     broker::{Settings, Vhost},
     frameworks::Row,
+    masking::{self, Mask},
+    oidc,
     origins::{self, Origins},
     payload::Decoder,
     store::Location,
@@ -27,6 +29,9 @@ struct Written {
     protobuf: Vec<PathBuf>,
     #[serde(default)]
     origins: Vec<origins::Settings>,
+    #[serde(default)]
+    masking: masking::Settings,
+    oidc: Option<oidc::Settings>,
 }
 
 #[derive(Default)]
@@ -38,6 +43,8 @@ pub struct File {
     pub frameworks: Vec<Row>,
     pub decoder: Decoder,
     pub origins: Origins,
+    pub mask: Mask,
+    pub oidc: Option<oidc::Settings>,
 }
 
 impl File {
@@ -47,17 +54,25 @@ impl File {
             format!("cannot read the config file {} as UTF-8 text", path.display())
         })?;
         // The library's own report quotes the line, which may hold a password.
-        let Written { name, listen, database, mut brokers, frameworks, protobuf, origins } =
-            toml::from_str(&text).map_err(|error| {
-                let before =
-                    error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-                anyhow!(
-                    "{}, line {}: {}",
-                    path.display(),
-                    before.matches('\n').count() + 1,
-                    error.message()
-                )
-            })?;
+        let Written {
+            name,
+            listen,
+            database,
+            mut brokers,
+            frameworks,
+            protobuf,
+            origins,
+            masking,
+            oidc,
+        } = toml::from_str(&text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            anyhow!(
+                "{}, line {}: {}",
+                path.display(),
+                before.matches('\n').count() + 1,
+                error.message()
+            )
+        })?;
 
         let folder = path.parent().unwrap_or(Path::new(""));
         let mut database: Option<Location> = database.as_deref().map(str::parse).transpose()?;
@@ -89,6 +104,8 @@ impl File {
             frameworks,
             decoder,
             origins: Origins::new(origins, folder)?,
+            mask: Mask::new(masking)?,
+            oidc,
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Saves an edit as a new revision, beside the original.
 
-use nixie_api::{AuditAction, Edit, MessageId, MessageState};
+use memchr::memmem;
+use nixie_api::{AuditAction, Edit, MASK, MessageId, MessageState};
 
 use crate::{
     Error, Nixie, Result,
@@ -23,7 +24,7 @@ pub async fn save(
     edit: &Edit,
     bytes: Option<Vec<u8>>,
 ) -> Result<i64> {
-    let note = reason(edit.note.as_deref())?;
+    let note = reason(nixie, edit.note.as_deref())?;
     let mut writer = nixie.store.write().await?;
     let message = writer.message(id).await?.ok_or(Error::NotFound("message", id))?;
     if message.revision != based_on {
@@ -59,6 +60,11 @@ pub async fn save(
     if let Some(bytes) = bytes {
         content.body = bytes;
     }
+    if holds_more_masks(nixie, &content, &current) {
+        return Err(Error::Invalid(format!(
+            "The edit holds {MASK}, which would be sent in place of a secret. Edit the real body, from /messages/{id}/body."
+        )));
+    }
     let origin = nixie.origin(&message.captured_from(), message.origin.as_ref());
     let is_new_body =
         content.body != current.body && (edit.revert_to.is_none() || edit.body.is_some());
@@ -72,7 +78,12 @@ pub async fn save(
         (false, false) => return Ok(based_on),
     };
 
-    let (number, at) = (based_on + 1, now());
+    let mut masker = nixie.mask.masker();
+    for side in [&current, &content] {
+        masker.learn(&nixie.decoder.show(side));
+    }
+    let note = note.as_deref().map(|note| masker.covered(note));
+    let (number, at, note) = (based_on + 1, now(), note.as_deref());
     let revision =
         NewRevision { message_id: id, number, content: &content, actor: Some(actor), note, at };
     writer.insert_revisions(&[revision]).await?;
@@ -107,12 +118,25 @@ pub fn apply(nixie: &Nixie, edit: &Edit, mut content: Content) -> Result<Content
     Ok(content)
 }
 
-/// A person's reason for the audit. A blank one is none.
-pub fn reason(typed: Option<&str>) -> Result<Option<&str>> {
+/// Whether someone has copied the masked view back into the message.
+pub fn holds_more_masks(nixie: &Nixie, new: &Content, old: &Content) -> bool {
+    let count = |content: &Content| {
+        let text = nixie.decoder.decode(content).into_lossy_text();
+        let escaped = text.matches(r"\u2022\u2022\u2022\u2022").count();
+        text.matches(MASK).count()
+            + escaped
+            + memmem::find_iter(&content.envelope.encode(), MASK).count()
+    };
+    let in_new = count(new);
+    in_new > 0 && in_new > count(old)
+}
+
+/// A person's reason for the audit, masked, since nothing can be taken out of that. A blank one is none.
+pub fn reason(nixie: &Nixie, typed: Option<&str>) -> Result<Option<String>> {
     match typed.map(str::trim).filter(|reason| !reason.is_empty()) {
         Some(long) if long.len() > MAX_REASON_BYTES => Err(Error::Invalid(format!(
             "A reason or a note takes at most {MAX_REASON_BYTES} bytes."
         ))),
-        reason => Ok(reason),
+        reason => Ok(reason.map(|reason| nixie.mask.text(reason).into())),
     }
 }

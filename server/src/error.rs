@@ -11,6 +11,13 @@ pub enum Error {
     Query(#[from] QueryError),
     #[error("{0}")]
     NotSignedIn(&'static str),
+    /// Signed in, but without the right to do that.
+    #[error("{0}")]
+    Forbidden(String),
+    /// With the seconds to wait.
+    #[error("There have been too many failed sign-ins. Try again in {0} seconds.")]
+    Throttled(u64),
+    /// Also for what is outside the caller's origins.
     #[error("There is no {0} {1}.")]
     NotFound(&'static str, i64),
     /// The thing is not in a state that allows it.

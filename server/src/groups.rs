@@ -11,8 +11,10 @@ use nixie_api::{
 };
 
 use crate::{
-    Error, Nixie, Result, edits, now,
-    query::{Comparison, Document, NumberField, Query, Term},
+    Error, Nixie, Result,
+    access::Caller,
+    edits, now,
+    query::{Comparison, Document, NumberField, Query, Scope, Term},
     store::{Count, Filter, GroupRow, NewAuditEntry, Reader},
 };
 
@@ -56,35 +58,34 @@ pub async fn list(nixie: &Nixie, query: &Query, cursor: i64, limit: usize) -> Re
 }
 
 async fn describe(reader: &mut Reader, ids: &[GroupId], mut counts: Counts) -> Result<Vec<Group>> {
-    let rows = reader.groups(ids).await?;
-    let latest = reader.messages(&Vec::from_iter(rows.iter().map(|row| row.latest_id))).await?;
-    let mut latest: HashMap<_, _> =
-        latest.into_iter().map(|message| (message.id, message)).collect();
+    let rows = reader.groups_with_latest(ids).await?;
     let since = now() - Duration::from_hours(TREND_HOURS as u64 - 1);
     let mut trends = HashMap::new();
     for (group, hours_later, count) in reader.arrivals(ids, since).await? {
         let trend = trends.entry(group).or_insert([0; TREND_HOURS]);
         trend[(hours_later as usize).min(TREND_HOURS - 1)] += count;
     }
-    let group = |GroupRow { id, first_seen, last_seen, latest_id, regressed_at, note, owner }| {
-        let states = counts.remove(&id)?;
-        Some(Group {
-            id,
-            count: states.values().sum(),
-            states,
-            first_seen,
-            last_seen,
-            regressed_at,
-            trend: trends.remove(&id).unwrap_or_default().into(),
-            annotation: Annotation { note, owner },
-            latest: latest.remove(&latest_id)?,
-        })
-    };
+    let group =
+        |(GroupRow { id, first_seen, last_seen, regressed_at, note, owner, .. }, latest)| {
+            let states = counts.remove(&id)?;
+            Some(Group {
+                id,
+                count: states.values().sum(),
+                states,
+                first_seen,
+                last_seen,
+                regressed_at,
+                trend: trends.remove(&id).unwrap_or_default().into(),
+                annotation: Annotation { note, owner },
+                latest,
+            })
+        };
     Ok(rows.into_iter().filter_map(group).collect())
 }
 
-pub async fn detail(nixie: &Nixie, id: GroupId) -> Result<GroupDetail> {
-    let members = Query::Term(Term::Number(NumberField::Group, Comparison::Equal, id));
+pub async fn detail(nixie: &Nixie, scope: &Scope, id: GroupId) -> Result<GroupDetail> {
+    let members =
+        scope.narrow(Query::Term(Term::Number(NumberField::Group, Comparison::Equal, id)));
     let group =
         list(nixie, &members, 0, 1).await?.items.pop().ok_or(Error::NotFound("group", id))?;
     let before: MessageId = group.latest.id + 1;
@@ -118,14 +119,18 @@ pub async fn detail(nixie: &Nixie, id: GroupId) -> Result<GroupDetail> {
 
 pub async fn annotate(
     nixie: &Nixie,
-    actor: &str,
+    Caller { actor, sight, .. }: &Caller,
     id: GroupId,
     Annotation { note, owner }: &Annotation,
 ) -> Result<()> {
     let mut writer = nixie.store.write().await?;
-    let old = writer.groups(&[id]).await?.pop().ok_or(Error::NotFound("group", id))?;
-    let note = edits::reason(note.as_deref().or(old.note.as_deref()))?;
-    let owner = edits::reason(owner.as_deref().or(old.owner.as_deref()))?;
+    let group = writer.groups_with_latest(&[id]).await?.pop();
+    let (old, _) = group
+        .filter(|(_, latest)| sight.scope.has(latest.origin.as_ref()))
+        .ok_or(Error::NotFound("group", id))?;
+    let note = edits::reason(nixie, note.as_deref().or(old.note.as_deref()))?;
+    let owner = edits::reason(nixie, owner.as_deref().or(old.owner.as_deref()))?;
+    let (note, owner) = (note.as_deref(), owner.as_deref());
     writer.annotate_group(id, note, owner).await?;
     let summary =
         format!("Set the note of group {id}, and its owner to {}", owner.unwrap_or("nobody"));

@@ -79,7 +79,8 @@ impl Nixie {
         work: impl Fn(Lease) -> F,
     ) {
         while !stop.is_cancelled() {
-            if let Ok(Some(held)) = self.acquire(name).await {
+            if let Ok(Some(held)) = self.acquire(name).await.inspect_err(|error| self.report(error))
+            {
                 work(held.lease.clone()).await;
                 // If this fails, it lapses.
                 let _ = self.release(held).await;
@@ -122,7 +123,7 @@ impl Nixie {
         loop {
             tokio::time::sleep(RENEW_EVERY).await;
             if let Err(error) = renew().await {
-                tracing::error!(error = error.to_string(), "Cannot write to the database");
+                self.alarm.raise(&error);
             }
         }
     }

@@ -11,9 +11,11 @@ use uuid::Uuid;
 
 use crate::{
     Error, Result,
+    alarm::Alarm,
     broker::Vhost,
     frameworks::Frameworks,
     leases::LeaseNames,
+    masking::Mask,
     message::digest::{Digest, digest, digest_of},
     origins::{Origin, Origins},
     payload::Decoder,
@@ -27,11 +29,13 @@ pub struct Nixie {
     pub frameworks: Frameworks,
     pub decoder: Decoder,
     pub origins: Origins,
+    pub mask: Mask,
     /// Differs between servers that could derive other columns or words from the same bytes.
     pub rules: Digest,
     /// Tells this process from the other replicas, and from its own earlier runs.
     pub replica: Uuid,
     pub lease_names: LeaseNames,
+    pub alarm: Alarm,
     /// Wakes the supervisor of operations, which also polls.
     pub work_to_do: Notify,
     pub shutdown: CancellationToken,
@@ -44,15 +48,17 @@ impl Nixie {
         frameworks: Frameworks,
         decoder: Decoder,
         origins: Origins,
+        mask: Mask,
     ) -> Self {
         let redirects =
             digest_of(&Vec::from_iter(vhosts.iter().flat_map(|vhost| &vhost.redirects)));
-        let (lease_names, work_to_do, shutdown) = Default::default();
+        let (lease_names, alarm, work_to_do, shutdown) = Default::default();
         Self {
             rules: digest(&[
                 &frameworks.identity(),
                 &decoder.identity(),
                 &origins.identity(),
+                &mask.identity(),
                 &redirects,
             ]),
             origins,
@@ -62,6 +68,8 @@ impl Nixie {
             decoder,
             replica: Uuid::now_v7(),
             lease_names,
+            alarm,
+            mask,
             work_to_do,
             shutdown,
         }
@@ -78,7 +86,7 @@ impl Nixie {
     }
 
     pub fn search(&self) -> Search<'_> {
-        Search { store: &self.store, decoder: &self.decoder }
+        Search { store: &self.store, decoder: &self.decoder, mask: &self.mask }
     }
 
     /// Not so if a replica with another version or config has started since this one did.
@@ -90,6 +98,24 @@ impl Nixie {
     pub async fn is_up_to_date(&self, reader: &mut Reader) -> Result<bool> {
         let Derivation { rules, rebuilt_through } = reader.derivation().await?;
         Ok(rules == Some(self.rules) && rebuilt_through.is_none())
+    }
+
+    /// Repeats a write through a database outage, where giving up would forget something.
+    pub async fn insist<T, F: Future<Output = Result<T>>>(
+        &self,
+        write: impl FnMut() -> F,
+    ) -> Result<T> {
+        (write.retry(backoff()).sleep(tokio::time::sleep))
+            .when(|error| matches!(error, Error::Store(_)))
+            .notify(|error, _| self.report(error))
+            .await
+    }
+
+    /// For a write that nobody waits for, and that is tried again.
+    pub fn report(&self, error: &Error) {
+        if let Error::Store(error) = error {
+            self.alarm.raise(error);
+        }
     }
 
     /// Sleeps, and says whether to carry on: a shutdown cuts it short.
@@ -108,16 +134,6 @@ pub fn backoff() -> ExponentialBuilder {
         .with_max_delay(Duration::from_secs(5))
         .with_jitter()
         .without_max_times()
-}
-
-/// Repeats a write through a database outage, where giving up would forget something.
-pub async fn insist<T, F: Future<Output = Result<T>>>(write: impl FnMut() -> F) -> Result<T> {
-    (write.retry(backoff()).sleep(tokio::time::sleep))
-        .when(|error| matches!(error, Error::Store(_)))
-        .notify(|error, _| {
-            tracing::error!(error = error.to_string(), "Cannot write to the database; trying again")
-        })
-        .await
 }
 
 /// Starts a long computation where it cannot hold up capture or other requests.

@@ -9,13 +9,14 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use nixie_api::Target;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     broker::Vhost,
     checks::{self, Check, Question},
     message::{
         Content,
+        approval::Approval,
         digest::{Digest, digest_of},
         facts::Facts,
     },
@@ -42,6 +43,8 @@ pub struct Settings {
     idempotent: bool,
     schema: Option<PathBuf>,
     check: Option<checks::Settings>,
+    #[serde(default)]
+    approval: Approval,
 }
 
 struct Entry {
@@ -55,6 +58,7 @@ struct Entry {
     idempotent: bool,
     schema: Option<jsonschema::Validator>,
     check: Option<Arc<Check>>,
+    approval: Approval,
 }
 
 impl Entry {
@@ -74,6 +78,7 @@ impl Entry {
             ordering_key,
             claim_window: settings.claim_window,
             strict: settings.strict,
+            approval: settings.approval,
             idempotent: settings.idempotent,
         })
     }
@@ -127,8 +132,17 @@ impl Origin<'_> {
         self.0.iter().find_map(|entry| entry.check.as_ref())
     }
 
+    /// Of every entry, each with its queue as it was written.
+    pub fn approvals(&self) -> impl Iterator<Item = (&str, &Approval)> {
+        self.0.iter().map(|entry| (entry.scope.0.as_str(), &entry.approval))
+    }
+
+    pub fn business_fields(&self) -> Option<&[Field]> {
+        self.fields(|entry| &entry.business_key)
+    }
+
     pub fn business_values(&self, text: &Text<'_>, facts: &Facts) -> Option<Vec<String>> {
-        Field::key(self.fields(|entry| &entry.business_key)?, text, facts)
+        Field::key(self.business_fields()?, text, facts)
     }
 
     pub fn business_key(&self, text: &Text<'_>, facts: &Facts) -> Option<Digest> {
@@ -143,7 +157,7 @@ impl Origin<'_> {
     /// `None` without a check. The error is a sentence.
     pub fn question(&self, text: &Text<'_>, facts: &Facts) -> Option<Result<Question, String>> {
         let check = self.check()?;
-        let fields = check.fields(self.fields(|entry| &entry.business_key));
+        let fields = check.fields(self.business_fields());
         Some(match Field::values(fields, text, facts) {
             Ok(values) => Ok(Question { check: check.clone(), fields: fields.into(), values }),
             Err(field) => Err(format!("It has no value for {field}.")),
@@ -190,7 +204,7 @@ impl Origins {
                 bail!("the origin {:?} is given twice; make one entry of the two", origin.scope.0);
             }
             let with_broader = Origin(origins.iter().filter(|one| one.covers(origin)).collect());
-            let key = with_broader.fields(|entry| &entry.business_key);
+            let key = with_broader.business_fields();
             if origin.strict && (key.is_none() || with_broader.check().is_none()) {
                 bail!(
                     "the origin {:?} is `strict`, so it or a broader one needs a `business_key` and a `check`",
@@ -232,14 +246,21 @@ impl Origins {
         let Some(origin) = origin.filter(|origin| *origin != target.queue) else { return false };
         let alone = |queue: &str| self.of(&Target { queue: queue.into(), ..target.clone() }, None);
         let Some((one, other)) = alone(origin).zip(alone(&target.queue)) else { return false };
-        let keys =
-            one.fields(|entry| &entry.business_key).zip(other.fields(|entry| &entry.business_key));
+        let keys = one.business_fields().zip(other.business_fields());
         keys.is_some_and(|(one, other)| one != other)
             || one.check().zip(other.check()).is_some_and(|(one, other)| !Arc::ptr_eq(one, other))
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// For the audit. Each starts with the entry's queue, broker and virtual host.
+    pub fn approvals(&self) -> impl Iterator<Item = impl Serialize> {
+        self.0
+            .iter()
+            .filter(|entry| !entry.approval.is_empty())
+            .map(|entry| (&entry.scope, &entry.approval))
     }
 
     pub fn have_checks(&self) -> bool {

@@ -2,42 +2,46 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use nixie_api::{Activity, MessageState, Operation, Overview, Status, Timestamp, Underway};
+use nixie_api::{Activity, MessageState, OperationState, Overview, Status, Timestamp};
 
-use crate::{Error, Nixie, Result, now, store::minute};
+use crate::{
+    Error, Nixie, Result, capture, now,
+    query::Scope,
+    store::{Sight, minute},
+};
 
 const MOST_HOURS: i64 = 24 * 90;
 const MOST_STEPS: i64 = 100;
 const STEP_MINUTES: [i64; 8] = [1, 5, 15, 30, 60, 120, 480, 1440];
 
 /// It lacks the name, which only the server's settings know.
-pub async fn read(nixie: &Nixie) -> Result<Status> {
-    let mut reader = nixie.store.read().await?;
-    let mut status = Status {
-        stopped: reader.publishing_stop().await?,
-        states: reader.count_by_state().await?.into_iter().collect(),
-        plans: reader.unstarted_plans().await?,
-        last_audit_id: reader.last_audit_id().await?,
-        ..Status::default()
-    };
-    for queue in reader.queues(now()).await? {
+pub async fn read(nixie: &Nixie, sight: &Sight) -> Result<Status> {
+    let mut status = Status { alarm: nixie.alarm.problem(), ..Status::default() };
+    for queue in capture::queues_within(nixie, &Scope::default()).await? {
         *status.queues.entry(queue.health).or_default() += 1;
     }
-    for row in reader.operations_underway().await? {
-        let Operation { id, action, state, note, outcome, failed_again, request, .. } =
-            row.operation;
-        let query = match request.operation {
-            Some(earlier) => {
-                reader.operation(earlier).await?.and_then(|row| row.operation.request.query)
-            }
-            None => request.query,
-        };
-        status.operations.push(Underway { id, action, state, note, query, outcome, failed_again });
+    let mut reader = nixie.store.read().await?;
+    (status.stopped, status.last_audit_id) =
+        (reader.publishing_stop().await?, reader.last_audit_id().await?);
+    for one in reader
+        .origin_counts()
+        .await?
+        .into_iter()
+        .filter(|one| one.count > 0 && sight.scope.has(one.origin.as_ref()))
+    {
+        *status.states.entry(one.state).or_default() += one.count;
+    }
+    for mut operation in reader.operations_underway(sight).await? {
+        operation.query = operation.query.map(|query| nixie.mask.text(&query).into());
+        match operation.state {
+            OperationState::Planned => status.plans.push(operation.id),
+            _ => status.operations.push(operation),
+        }
     }
     Ok(status)
 }
 
-pub async fn overview(nixie: &Nixie, hours: i64) -> Result<Overview> {
+pub async fn overview(nixie: &Nixie, scope: &Scope, hours: i64) -> Result<Overview> {
     if !(1..=MOST_HOURS).contains(&hours) {
         return Err(Error::Invalid(format!("`hours` takes 1 to {MOST_HOURS}.")));
     }
@@ -48,7 +52,7 @@ pub async fn overview(nixie: &Nixie, hours: i64) -> Result<Overview> {
 
     let mut reader = nixie.store.read().await?;
     let (empty, mut outcomes) = (vec![0; steps as usize], BTreeMap::new());
-    for (step, state, count) in reader.activity(first_minute, step_minutes).await? {
+    for (step, state, count) in reader.activity(scope, first_minute, step_minutes).await? {
         // Another replica's clock may be ahead.
         outcomes.entry(state).or_insert_with(|| empty.clone())[step.min(steps - 1) as usize] +=
             count;
@@ -56,8 +60,11 @@ pub async fn overview(nixie: &Nixie, hours: i64) -> Result<Overview> {
     let arrivals = outcomes.remove(&MessageState::Open).unwrap_or(empty);
     let from =
         Timestamp::from(jiff::Timestamp::UNIX_EPOCH) + Duration::from_mins(first_minute as u64);
+    let oldest =
+        reader.oldest_open().await?.into_iter().filter(|(origin, ..)| scope.has(origin.as_ref()));
+    let oldest = Vec::from_iter(oldest.map(|(_, id, _)| id).min());
     Ok(Overview {
         activity: Activity { from, step_minutes, arrivals, outcomes },
-        oldest_open: reader.oldest_open().await?,
+        oldest_open: reader.messages(&oldest).await?.pop(),
     })
 }

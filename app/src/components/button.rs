@@ -3,7 +3,10 @@ use std::pin::Pin;
 use leptos::{prelude::*, task::spawn_local};
 
 use super::{Glyph, Icon, use_toast};
-use crate::client;
+use crate::{
+    client,
+    session::{Need, use_me},
+};
 
 /// An action that the palette lists, and that `key` presses. The class `icon-only` hides its label.
 ///
@@ -15,9 +18,13 @@ pub fn Button(
     #[prop(optional)] class: &'static str,
     #[prop(optional, into)] key: Option<&'static str>,
     #[prop(optional, into)] why_not: MaybeProp<String>,
+    #[prop(optional)] needs: Option<Need>,
     #[prop(into)] on_press: Callback<()>,
 ) -> impl IntoView {
     let toast = use_toast();
+    let me = use_me();
+    let why_not =
+        Signal::derive(move || needs.and_then(|need| me.why_not(need)).or_else(|| why_not.get()));
     let key = key.filter(|key| !key.is_empty());
     let press = move |_| match why_not.get_untracked() {
         Some(why) => toast.warn(why),

@@ -76,6 +76,10 @@ fn millis(at: Timestamp) -> f64 {
     (at.micros() / 1000) as f64
 }
 
+pub fn is_past(at: Timestamp) -> bool {
+    millis(at) < Date::now()
+}
+
 fn minutes_east(at: Timestamp) -> f64 {
     -Date::new(&millis(at).into()).get_timezone_offset()
 }

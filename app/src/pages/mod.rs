@@ -1,3 +1,4 @@
+mod access;
 mod audit;
 mod groups;
 mod message;
@@ -9,6 +10,7 @@ mod sign_in;
 
 use leptos::prelude::*;
 
+pub use access::{Account, Admin};
 pub use audit::Audit;
 pub use groups::{Group, Groups};
 pub use message::{Editor, Message, drafts};

@@ -1,11 +1,11 @@
 use leptos::{ev::SubmitEvent, prelude::*};
-use nixie_api::{self as api, MIN_PASSWORD_CHARS, Problem, Session, Setup};
+use nixie_api::{self as api, MIN_PASSWORD_CHARS, Problem, Refusal, Session, Setup, SignInMethods};
 
 use crate::{
     client::{self, UNAUTHORIZED},
     components::ProblemNote,
     links,
-    remote::Task,
+    remote::{Remote, Task},
 };
 
 /// With the token of the first start's link, it creates the administrator.
@@ -17,7 +17,13 @@ pub fn SignIn(
 ) -> impl IntoView {
     let (name, password, task) =
         (RwSignal::new(String::new()), RwSignal::new(String::new()), Task::default());
-    task.problem.set(link_problem.write().take());
+    let refusal = links::use_parameter("refusal")
+        .get_untracked()
+        .and_then(|word| word.parse::<Refusal>().ok());
+    task.problem.set(
+        link_problem.write().take().or(refusal.map(|refusal| client::problem(refusal.in_words()))),
+    );
+    let methods = Remote::<SignInMethods>::new(|| "/sign-in".into());
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
         let (name, password, token) =
@@ -38,16 +44,29 @@ pub fn SignIn(
     let either = move |setup: &'static str, sign_in: &'static str| {
         move || if setting_up() { setup } else { sign_in }
     };
+    let takes_passwords = move || {
+        setting_up() || methods.value.read().as_ref().is_none_or(|methods| methods.passwords)
+    };
+    let provider = move || {
+        let name = methods.value.get()?.provider.filter(|_| !setting_up())?;
+        let here = links::changed(&[("refusal", None)]);
+        let href =
+            links::with(&client::url("/oidc"), &[("page", here.strip_prefix(&links::to("")))]);
+        Some(
+            view! { <a class="button" rel="external" href=href>{format!("Continue with {name}")}</a> },
+        )
+    };
     view! {
         <main class="gate">
             <form class="card" on:submit=submit>
                 <img src=links::to("/icon.svg") alt="" />
                 <h1>{either("Create the administrator", "Sign in to Nixie")}</h1>
-                <label class="field">
+                {provider}
+                <label class="field" hidden=move || !takes_passwords()>
                     "Name"
                     <input required autofocus autocomplete="username" autocapitalize="none" bind:value=name />
                 </label>
-                <label class="field">
+                <label class="field" hidden=move || !takes_passwords()>
                     "Password"
                     <input
                         required
@@ -58,12 +77,12 @@ pub fn SignIn(
                     />
                 </label>
                 <ProblemNote problem=task.problem />
-                <button class="primary" disabled=task.busy>{either("Create and sign in", "Sign in")}</button>
+                <button class="primary" hidden=move || !takes_passwords() disabled=task.busy>{either("Create and sign in", "Sign in")}</button>
                 <p class="muted">
                     {move || match setting_up() {
                         true => format!("Use at least {MIN_PASSWORD_CHARS} characters."),
                         false => "First start? Open the link that the server printed. Locked out? \
-                                  Run nixie sign-in-link on the server.".into(),
+                                  Ask an administrator, or run nixie sign-in-link on the server.".into(),
                     }}
                 </p>
             </form>

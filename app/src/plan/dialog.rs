@@ -2,7 +2,7 @@ use leptos::{ev, prelude::*, task::spawn_local};
 use nixie_api::{Action, Operation, OperationId, OperationRequest, OperationState, Reason};
 
 use super::{
-    FollowUps, Plans, Progress, StartForm, Summary, fixes::Fixes, notice::give_notices,
+    Approval, FollowUps, Plans, Progress, StartForm, Summary, fixes::Fixes, notice::give_notices,
     options::Options, pace::Pace, progress::Leftovers, start::ReasonField, watch,
 };
 use crate::{
@@ -76,7 +76,7 @@ fn Plan(
         });
     }
     let has_started = Memo::new(move |_| {
-        operation.value.read().as_ref().is_some_and(|one| one.started_at.is_some())
+        operation.value.read().as_ref().is_some_and(|one| one.requested_by.is_some())
     });
     Effect::new(move || {
         if has_started.get() {
@@ -133,12 +133,13 @@ fn Plan(
             <StartForm plan reason pace unplanned on_dismiss=close operation />
         }
         .into_any(),
-        (None, _) | (_, None) => view! {
+        (Some(OperationState::AwaitingApproval), Some(request)) => view! { <Approval request operation /> }.into_any(),
+            (None, _) | (_, None) => view! {
             <p class="loading" hidden=move || awaits_fixes || planning.problem.read().is_some()>
                 {move || format!("Planning… {} checked", words::count(total(), "message"))}
             </p>
             // People type the reason before the plan is there.
-            <Show when=move || !awaits_fixes && planning.problem.read().is_none()><ReasonField reason required=action == Action::Discard /></Show>
+            <Show when=move || !awaits_fixes && planning.problem.read().is_none()><ReasonField reason required=matches!(action, Action::Discard | Action::Erase) /></Show>
         }
         .into_any(),
         (Some(_), Some(started)) => view! {

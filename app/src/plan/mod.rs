@@ -1,5 +1,6 @@
 //! Every action goes through its plan: see what would happen, then start it, then watch it.
 
+mod approval;
 mod dialog;
 mod fixes;
 mod notice;
@@ -14,6 +15,7 @@ mod summary;
 use leptos::prelude::*;
 use nixie_api::{Action, MessageId, MessageState, OperationId, OperationRequest};
 
+pub use approval::Approval;
 pub use dialog::PlanDialog;
 pub use fixes::in_words;
 pub use progress::{FollowUps, Progress, UnderwayLink, watch};
@@ -22,6 +24,7 @@ pub use summary::{Samples, Summary};
 
 use crate::{
     components::{Button, Glyph},
+    session::{Need, use_me},
     words,
 };
 
@@ -81,8 +84,14 @@ pub fn ActionButtons(
     compact: bool,
 ) -> impl IntoView {
     use MessageState::*;
-    let plans: Plans = expect_context();
-    let actions: [(_, _, _, &[MessageState]); 6] = [
+    let (plans, me) = (expect_context::<Plans>(), use_me());
+    let actions: [(_, _, _, &[MessageState]); 7] = [
+        (
+            Action::Erase,
+            Glyph::Erase,
+            "",
+            &[Replayed, FailedAgain, Discarded, Duplicate, Processed, Returned],
+        ),
         (Action::Discard, Glyph::Discard, "d", &[Open]),
         (Action::Restore, Glyph::Restore, "", &[Discarded, Duplicate, Processed, Returned]),
         (Action::SettleNotSent, Glyph::Close, "", &[InDoubt]),
@@ -91,7 +100,10 @@ pub fn ActionButtons(
         (Action::Replay, Glyph::Replay, "r", &[Open]),
     ];
     let button = |(action, glyph, key, from): (_, _, &'static str, &[MessageState])| {
-        let applies = from.iter().any(|state| states.contains(state));
+        let needs = Need::Role(Action::least_role(action));
+        // Few may erase, so the others are not shown it.
+        let is_offered = action != Action::Erase || (!compact && untrack(|| me.may(needs)));
+        let applies = is_offered && from.iter().any(|state| states.contains(state));
         // People look for this one, so it stays and says why not.
         let why_not = (!applies).then(|| "Only an open message can be replayed.".to_owned());
         let class = match (compact, action) {
@@ -101,7 +113,7 @@ pub fn ActionButtons(
         };
         let plan = move || plans.open(selected.get_untracked().request(action));
         (Some(action) != without && (applies || class == "primary"))
-            .then(|| view! { <Button label=words::verb(action).0 glyph class key why_not on_press=plan /> })
+            .then(|| view! { <Button label=words::verb(action).0 glyph class key why_not needs on_press=plan /> })
     };
     actions.into_iter().filter_map(button).collect_view()
 }

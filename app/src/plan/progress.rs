@@ -9,6 +9,7 @@ use crate::{
     components::{Badge, Button, Glyph, Meter, ProblemNote},
     dom, links,
     remote::{Remote, Task},
+    session::{OPERATOR, use_me},
     words,
 };
 
@@ -19,7 +20,7 @@ pub fn watch(id: impl Fn() -> Option<OperationId> + Send + Sync + 'static) -> Re
 /// How far a started operation is, and the buttons that steer it.
 #[component]
 pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
-    let steering = Task::default();
+    let (steering, me) = (Task::default(), use_me());
     let outcome = Memo::new(move |_| {
         operation.value.read().as_ref().map(|one| one.outcome).unwrap_or_default()
     });
@@ -39,7 +40,7 @@ pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
                     async move { client::tell(&format!("/operations/{id}/{verb}")).await };
                 steering.run(request, move |()| operation.reload());
             };
-            view! { <Button label=words::label(verb) glyph on_press=run /> }
+            view! { <Button label=words::label(verb) glyph needs=OPERATOR on_press=run /> }
         };
         let verbs: &[_] = match state {
             Running => &[("pause", Glyph::Pause), ("cancel", Glyph::Close)],
@@ -75,7 +76,8 @@ pub fn Progress(operation: Remote<Operation>) -> impl IntoView {
     let is_live = Memo::new(move |_| matches!(state.get(), Some((_, Running | Paused))));
     let pace = move || {
         let started = is_live.get().then(|| operation.value.get_untracked())??;
-        started.action.publishes().then(|| view! { <PaceForm started operation /> })
+        (started.action.publishes() && me.may(OPERATOR))
+            .then(|| view! { <PaceForm started operation /> })
     };
     view! {
         <section class="stack progress">{controls}{counts}{pace}<ProblemNote problem=steering.problem /></section>
@@ -119,7 +121,9 @@ pub fn FollowUps(operation: Operation) -> impl IntoView {
     let Operation { id, action, outcome, finished_at, .. } = operation;
     let (plans, replay) = (expect_context::<Plans>(), NodeRef::<html::Button>::new());
     let undo = match action {
-        _ if finished_at.is_none() || outcome.done == 0 => return None,
+        _ if finished_at.is_none() || outcome.done == 0 || !untrack(|| use_me().may(OPERATOR)) => {
+            return None;
+        }
         Action::Repair => Action::UndoRepair,
         Action::Discard => Action::Restore,
         _ => return None,

@@ -11,6 +11,7 @@ use crate::{
     dom,
     live::use_live,
     remote::{Remote, Task},
+    session::{Need, OPERATOR, use_me},
     words,
 };
 
@@ -24,7 +25,9 @@ pub fn StartForm(
     #[prop(optional)] unplanned: RwSignal<bool>,
     #[prop(into)] on_dismiss: Callback<()>,
 ) -> impl IntoView {
-    let Operation { id, action, request, plan, outcome, .. } = plan;
+    let Operation { id, action, request, plan, outcome, summary, .. } = plan;
+    let (needs_approval, me) = (!summary.approvals.is_empty(), use_me());
+    let why_not = move || me.why_not(Need::Role(action.least_role()));
     let (starting, pace) = (Task::default(), pace.unwrap_or_else(|| Pace::of(&request)));
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
@@ -47,6 +50,7 @@ pub fn StartForm(
     let (verb, acted_on) = (words::verb(action).0, count(Verdict::Send) + count(Verdict::Apply));
     let text: String = match (acted_on, count(Verdict::Duplicate)) {
         (0, _) if outcome.pending == 0 => "Nothing to do".into(),
+        _ if needs_approval => "Ask for approval".into(),
         (0, duplicates) if duplicates < outcome.pending => {
             format!("Close {}", words::count(outcome.pending, "message"))
         }
@@ -62,12 +66,15 @@ pub fn StartForm(
             {(action.publishes() && acted_on > 0).then(|| view! { <details><summary>"Pace"<span class="muted">{move || pace.in_words(action, acted_on)}</span></summary><PaceFields pace action /></details> })}
             {(outcome.pending > 0).then(|| view! { <ReasonField reason required /> })}
             <p class="note danger" hidden=move || !is_stopped()>"All publishing is stopped, so this cannot start."</p>
+            {needs_approval.then(|| view! { <p class="note warning">{summary.approvals.join(" ")}</p> })}
+            {(action == Action::Erase).then(|| view! { <p class="note danger">"This cannot be undone. Their revisions and search text go too; the audit and their claims stay."</p> })}
+            {move || why_not().map(|why| view! { <p class="note">{why}</p> })}
             <ProblemNote problem=starting.problem />
             <footer>
-                <button type="button" on:click=move |_| on_dismiss.run(())>"Cancel"</button>
+                <button type="button" hidden=move || !me.may(OPERATOR) on:click=move |_| on_dismiss.run(())>"Cancel"</button>
                 <button
-                    class=if action == Action::Discard || request.force { "danger" } else { "primary" }
-                    disabled=move || outcome.pending == 0 || unplanned.get() || is_stopped() || starting.busy.get()
+                    class=if matches!(action, Action::Discard | Action::Erase) || request.force { "danger" } else { "primary" }
+                    disabled=move || outcome.pending == 0 || unplanned.get() || is_stopped() || why_not().is_some() || starting.busy.get()
                 >
                     {move || if unplanned.get() { "Plan again first".into() } else { text.clone() }}
                 </button>

@@ -18,7 +18,10 @@ const LISTED: usize = 24;
 #[component]
 pub fn Summary(operation: Operation) -> impl IntoView {
     let sentence = sentence(&operation);
-    let Operation { id, summary, plan, action, request, started_at, .. } = operation;
+    let Operation { id, summary, plan, action, request, started_at, requested_by, .. } = operation;
+    // Whoever plans a replay has usually just made its edits. Whoever looks at it later has not.
+    let has_samples = matches!(action, Action::Repair | Action::UndoRepair)
+        || (action == Action::Replay && summary.edited > 0 && requested_by.is_some());
     let sending = plan.get(&Verdict::Send).copied().unwrap_or(0);
     let lines = summary
         .lines
@@ -48,7 +51,7 @@ pub fn Summary(operation: Operation) -> impl IntoView {
     view! {
         <div><p class="sentence">{sentence}</p><Subject request is_unstarted=started_at.is_none() /></div>
         <ul class="verdicts">{lines}</ul>
-        {matches!(action, Action::Repair | Action::UndoRepair).then(|| view! { <Samples id /> })}
+        {has_samples.then(|| view! { <Samples id /> })}
         {warnings}
         {changes}
     }
@@ -156,12 +159,31 @@ fn plan_line(
     .into_any()
 }
 
+/// A few at a time, for as long as someone asks for more.
 #[component]
-pub fn Samples(id: OperationId) -> impl IntoView {
-    let sample = |(index, Sample { id, diff })| {
-        view! { <details open=index == 0><summary>{format!("What changes in #{id}")}</summary>{diff_lines(diff)}</details> }
+pub fn Samples(
+    id: OperationId,
+    #[prop(optional_no_strip)] cursor: Option<String>,
+) -> impl IntoView {
+    let is_first = cursor.is_none();
+    let sample = move |(index, Sample { id, diff })| {
+        view! { <details open=index == 0 || !is_first><summary>{format!("What changes in #{id}")}</summary>{diff_lines(diff)}</details> }
     };
-    let list =
-        move |page: Page<Sample>| page.items.into_iter().enumerate().map(sample).collect_view();
-    view! { <Loaded remote=Remote::new(move || format!("/operations/{id}/samples")) children=list /> }
+    let list = move |Page { items, next, .. }: Page<Sample>| {
+        let wants_more = RwSignal::new(false);
+        let more = move || {
+            let cursor = next.clone()?;
+            Some(match wants_more.get() {
+                true => view! { <Samples id cursor=Some(cursor) /> }.into_any(),
+                false => view! { <div><button type="button" class="link" on:click=move |_| wants_more.set(true)>"Show more changes"</button></div> }.into_any(),
+            })
+        };
+        view! { {items.into_iter().enumerate().map(sample).collect_view()}{more} }
+    };
+    let limit = if is_first { "3" } else { "20" };
+    let path = links::with(
+        &format!("/operations/{id}/samples"),
+        &[("limit", Some(limit)), ("cursor", cursor.as_deref())],
+    );
+    view! { <Loaded remote=Remote::new(move || path.clone()) children=list /> }
 }

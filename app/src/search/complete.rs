@@ -7,7 +7,7 @@ use super::terms;
 
 const MOST: usize = 10;
 const TIMES: &[&str] = &[">-15m", ">-1h", ">-24h", ">-7d", "<-24h"];
-const FIELDS: [(&str, &str); 16] = [
+const FIELDS: [(&str, &str); 17] = [
     ("state", "Open, replayed, discarded and so on"),
     ("origin", "The queue where it failed"),
     ("error", "Words in the exception's type or text"),
@@ -19,6 +19,7 @@ const FIELDS: [(&str, &str); 16] = [
     ("reason", "The broker's reason"),
     ("group", "A group's number"),
     ("captured", "When Nixie stored it"),
+    ("closed", "When it was closed"),
     ("framework", "What reported the failure"),
     ("revision", "Above 0 once it is edited"),
     ("id", "Nixie's number for it"),
@@ -68,7 +69,7 @@ fn fields(ahead: &str, seen: &[FieldValues]) -> Vec<Completion> {
 fn values(ahead: &str, field: &str, seen: &[FieldValues]) -> Vec<Completion> {
     let values: Vec<String> = match field {
         "state" => MessageState::VARIANTS.iter().map(ToString::to_string).collect(),
-        "failed" | "captured" => TIMES.iter().map(|time| (*time).to_owned()).collect(),
+        "failed" | "captured" | "closed" => TIMES.iter().map(|time| (*time).to_owned()).collect(),
         _ => seen
             .iter()
             .filter(|one| one.field == field)

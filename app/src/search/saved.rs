@@ -8,6 +8,7 @@ use crate::{
     components::{Asking, Button, Glyph, Question},
     links,
     remote::Remote,
+    session::OPERATOR,
 };
 
 pub fn href(SavedSearch { query, columns, .. }: &SavedSearch) -> String {
@@ -54,10 +55,10 @@ pub fn SaveButton(query: Memo<String>, columns: Memo<Vec<String>>) -> impl IntoV
     };
     move || match name.get() {
         Some(_) => {
-            view! { <Button label="Delete the saved search" glyph=Glyph::Bookmark class="icon-only filled" on_press=delete /> }
+            view! { <Button label="Delete the saved search" glyph=Glyph::Bookmark class="icon-only filled" needs=OPERATOR on_press=delete /> }
         }
         None => {
-            view! { <Button label="Save the search" glyph=Glyph::Bookmark class="icon-only" on_press=save /> }
+            view! { <Button label="Save the search" glyph=Glyph::Bookmark class="icon-only" needs=OPERATOR on_press=save /> }
         }
     }
 }

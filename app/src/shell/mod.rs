@@ -9,6 +9,8 @@ mod sidebar;
 use leptos::prelude::*;
 use nixie_api::{Page, SavedSearch};
 
+pub use sidebar::use_sign_out;
+
 use crate::{
     components::{Asking, Glyph, Icon, Toast, time::Clock},
     live::Live,
@@ -25,6 +27,7 @@ pub fn Shell(children: Children) -> impl IntoView {
     provide_context(asking);
     provide_context(plans);
     Clock::provide();
+    let alarm = live.part(|status| status.alarm.clone());
     let last_action = live.part(|status| status.last_audit_id);
     let saved = Remote::<Page<SavedSearch>>::new(|| "/search/saved".into());
     Effect::watch(move || last_action.get(), move |_, _, _| saved.reload(), false);
@@ -43,6 +46,7 @@ pub fn Shell(children: Children) -> impl IntoView {
                             <span><strong>"The connection to Nixie is lost."</strong>" What you see may be out of date. Trying again…"</span>
                         </p>
                     </Show>
+                    {move || alarm.get().map(|alarm| view! { <p class="banner danger" role="alert"><Icon glyph=Glyph::Warning /><span>{alarm}</span></p> })}
                     <publishing::StoppedBanner />
                 </div>
                 <div class="content">{children()}</div>

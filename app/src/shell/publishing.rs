@@ -1,12 +1,13 @@
 //! The switch that stops all publishing.
 
 use leptos::prelude::*;
-use nixie_api::{Reason, Stop};
+use nixie_api::{Reason, Role, Stop};
 
 use crate::{
     client,
     components::{Asking, Button, Glyph, Icon, Question, Time},
     live::use_live,
+    session::{Need, OPERATOR},
 };
 
 #[component]
@@ -26,7 +27,7 @@ pub fn StopButton() -> impl IntoView {
         });
     };
     move || {
-        (!is_stopped.get()).then(|| view! { <Button label="Stop publishing" glyph=Glyph::Stop class="quiet stop" on_press=stop /> })
+        (!is_stopped.get()).then(|| view! { <Button label="Stop publishing" glyph=Glyph::Stop class="quiet stop" needs=OPERATOR on_press=stop /> })
     }
 }
 
@@ -48,7 +49,7 @@ pub fn StoppedBanner() -> impl IntoView {
             <div class="banner danger">
                 <Icon glyph=Glyph::Stop />
                 <span><strong>"All publishing is stopped."</strong>" By " {actor} ", " <Time at /> {reason.map(|reason| format!(": {reason}"))}</span>
-                <Button label="Allow publishing" on_press=resume />
+                <Button label="Allow publishing" needs=Need::Unlimited(Role::Operator) on_press=resume />
             </div>
         })
     }

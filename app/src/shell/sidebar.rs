@@ -11,7 +11,7 @@ use crate::{
     pages::drafts,
     remote::Remote,
     search,
-    session::{Actor, sign_out},
+    session::{ADMIN, sign_out, use_me},
     words,
 };
 
@@ -24,11 +24,12 @@ pub const PAGES: [(&str, &str, Glyph, &str); 6] = [
     ("/queues", "Queues", Glyph::Queues, "q"),
     ("/audit", "Audit", Glyph::Audit, "a"),
 ];
+const ADMIN_PAGE: (&str, &str, Glyph, &str) = ("/admin", "Administration", Glyph::Admin, "d");
 const MOST_RUNNING: usize = 3;
 
 #[component]
 pub fn Sidebar(palette: RwSignal<bool>, help: RwSignal<bool>) -> impl IntoView {
-    let (live, Actor(actor)) = (use_live(), expect_context());
+    let (live, me) = (use_live(), use_me());
     let (name, open) = (
         live.part(|status| status.name.clone()),
         live.part(|status| status.count(MessageState::Open)),
@@ -52,8 +53,37 @@ pub fn Sidebar(palette: RwSignal<bool>, help: RwSignal<bool>) -> impl IntoView {
             </a>
         }
     };
+    let is_admin = Memo::new(move |_| me.may(ADMIN));
+    view! {
+        <header class="sidebar">
+            <a class="brand" href=links::to("/")>
+                <img src=links::to("/icon.svg") alt="" />
+                <strong>"Nixie"</strong>
+                {move || name.get().map(|name| view! { <span class="tag" title=name.clone()>{name.clone()}</span> })}
+            </a>
+            <button class="jump" aria-label="Search or jump" on:click=move |_| palette.set(true)>
+                <Icon glyph=Glyph::Search /><span>"Search or jump"</span><kbd>{super::keys::command_key()}"K"</kbd>
+            </button>
+            <nav class="pages" aria-label="Main">{PAGES.map(link)}{move || is_admin.get().then(|| link(ADMIN_PAGE))}</nav>
+            <SavedSearches />
+            <div class="signals"><Running /><NeedsAPerson /><CaptureHealth /></div>
+            <div class="tools">
+                <StopButton />
+                <TimeStyleButton />
+                <Button label="Keyboard shortcuts" glyph=Glyph::Keyboard class="quiet" key="?" on_press=move || help.set(true) />
+            </div>
+            <div class="account">
+                <a href=links::to("/account") title="Your account" data-command="Go to your account">{move || me.actor()}</a>
+                <Button label="Sign out" glyph=Glyph::SignOut class="quiet icon-only" on_press=use_sign_out() />
+            </div>
+        </header>
+    }
+}
+
+/// It asks first, if an edit would be lost.
+pub fn use_sign_out() -> impl Fn() + Send + Sync + 'static {
     let asking: Asking = expect_context();
-    let leave = move || match untrack(drafts::ids).len() {
+    move || match untrack(drafts::ids).len() {
         0 => sign_out(),
         count => {
             let text = format!("This drops {}.", words::count(count as i64, "unsaved edit"));
@@ -65,30 +95,6 @@ pub fn Sidebar(palette: RwSignal<bool>, help: RwSignal<bool>) -> impl IntoView {
                 },
             );
         }
-    };
-    view! {
-        <header class="sidebar">
-            <a class="brand" href=links::to("/")>
-                <img src=links::to("/icon.svg") alt="" />
-                <strong>"Nixie"</strong>
-                {move || name.get().map(|name| view! { <span class="tag" title=name.clone()>{name.clone()}</span> })}
-            </a>
-            <button class="jump" aria-label="Search or jump" on:click=move |_| palette.set(true)>
-                <Icon glyph=Glyph::Search /><span>"Search or jump"</span><kbd>{super::keys::command_key()}"K"</kbd>
-            </button>
-            <nav class="pages" aria-label="Main">{PAGES.map(link)}</nav>
-            <SavedSearches />
-            <div class="signals"><Running /><NeedsAPerson /><CaptureHealth /></div>
-            <div class="tools">
-                <StopButton />
-                <TimeStyleButton />
-                <Button label="Keyboard shortcuts" glyph=Glyph::Keyboard class="quiet" key="?" on_press=move || help.set(true) />
-            </div>
-            <div class="account">
-                <span>{actor}</span>
-                <Button label="Sign out" glyph=Glyph::SignOut class="quiet icon-only" on_press=leave />
-            </div>
-        </header>
     }
 }
 
@@ -152,28 +158,32 @@ fn CaptureHealth() -> impl IntoView {
 fn NeedsAPerson() -> impl IntoView {
     let live = use_live();
     let doubtful = live.part(|status| status.count(MessageState::InDoubt));
-    let paused = live.part(|Status { operations, .. }| {
-        Vec::from_iter(
-            operations.iter().filter(|one| one.state == OperationState::Paused).map(|one| one.id),
-        )
-    });
     let doubt = move || {
         let text = format!("{} in doubt", words::number(doubtful.get()));
         (doubtful.get() > 0).then(|| signal(links::search("state:in_doubt"), "warning", text))
     };
-    let pause = move || {
-        let href = match paused.read()[..] {
-            [] => return None,
-            [only] => links::operation(only),
-            _ => links::to("/"),
-        };
-        Some(signal(
-            href,
-            "warning",
-            format!("{} paused", words::count(paused.read().len() as i64, "operation")),
-        ))
+    let waiting = move |state: OperationState, what: &'static str| {
+        let ids = live.part(move |Status { operations, .. }| {
+            Vec::from_iter(operations.iter().filter(|one| one.state == state).map(|one| one.id))
+        });
+        move || {
+            let href = match ids.read()[..] {
+                [] => return None,
+                [only] => links::operation(only),
+                _ => links::to("/"),
+            };
+            Some(signal(
+                href,
+                "warning",
+                format!("{} {what}", words::count(ids.read().len() as i64, "operation")),
+            ))
+        }
     };
+    let (pause, approval) = (
+        waiting(OperationState::Paused, "paused"),
+        waiting(OperationState::AwaitingApproval, "to approve"),
+    );
     let unsaved = Memo::new(|_| drafts::ids());
     let draft = |id| signal(links::editor(id), "warning", format!("Unsaved edit of #{id}"));
-    view! { {doubt}{pause}{move || unsaved.get().into_iter().map(draft).collect_view()} }
+    view! { {doubt}{approval}{pause}{move || unsaved.get().into_iter().map(draft).collect_view()} }
 }

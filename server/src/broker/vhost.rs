@@ -150,10 +150,10 @@ impl Vhost {
         }
     }
 
-    /// Whether the management API tells that its consumers hold messages, and acknowledge none.
-    pub async fn is_stuck(&self, queue: &str) -> bool {
+    /// Whether its consumers hold messages and acknowledge none, or the management API fails to tell.
+    pub async fn may_be_stuck(&self, queue: &str) -> bool {
         let Some(management) = &self.management else { return false };
-        management.is_stuck(self.name(), queue).await.unwrap_or(false)
+        management.is_stuck(self.name(), queue).await.unwrap_or(true)
     }
 
     /// Asks the management API, unless it was asked within `max_age`.

@@ -15,10 +15,10 @@ use crate::{
     Result,
     access::SYSTEM_ACTOR,
     message::state::{AttemptState, Event},
-    nixie::{insist, off_the_runtime},
+    nixie::off_the_runtime,
     now,
     proofs::receipts,
-    query::{Sieve, Text},
+    query::Sieve,
     store::{NewMessage, Writer},
 };
 
@@ -41,12 +41,11 @@ pub async fn store(mirror: &Mirror<'_>, mut deliveries: Vec<Delivery>) -> Result
     let (nixie, to_sift) = (mirror.nixie.clone(), failures.clone());
     // It is made on another core while the database takes the messages.
     let sieve = off_the_runtime(move || {
-        let texts = to_sift.iter().map(|one| Text::of(one.inner(), &one.facts, &nixie.decoder));
         let began = Instant::now();
-        Arc::new(Sieve::of(texts, || began.elapsed() < SIFTING_TIME))
+        Arc::new(Sieve::of(&to_sift, |one| one.text(&nixie), || began.elapsed() < SIFTING_TIME))
     })
     .shared();
-    insist(|| commit(mirror, &failures, &receipts, sieve.clone())).await
+    mirror.nixie.insist(|| commit(mirror, &failures, &receipts, sieve.clone())).await
 }
 
 async fn resolve_origins(Mirror { nixie, vhost, queue, .. }: &Mirror<'_>, all: &mut [Delivery]) {

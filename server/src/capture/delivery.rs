@@ -7,6 +7,7 @@ use super::{derive::Keys, origin};
 use crate::{
     Nixie, frameworks,
     message::{Content, facts::Facts, outgoing::ATTEMPT_HEADER},
+    query::Text,
     store::Attempt,
     topology::Topology,
 };
@@ -34,6 +35,18 @@ impl Delivery {
 
     pub fn inner(&self) -> &Content {
         self.unwrapped.as_ref().unwrap_or(&self.received)
+    }
+
+    /// What a search will look through.
+    pub fn text<'a>(&'a self, nixie: &'a Nixie) -> Text<'a> {
+        match &self.keys.masked_facts {
+            Some(facts) => Text::shown(
+                nixie.mask.show(&nixie.decoder, self.inner(), None).0,
+                &facts.message_id,
+                &facts.failure,
+            ),
+            None => Text::of(self.inner(), &self.facts, &nixie.decoder),
+        }
     }
 
     /// The attempt that it says it comes from.

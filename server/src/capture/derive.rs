@@ -16,9 +16,11 @@ use crate::{
 #[derive(Default)]
 pub struct Keys {
     pub own: Digest,
-    group: Digest,
+    pub group: Digest,
     business: Option<Digest>,
     ordering: Option<Digest>,
+    /// Set if it holds any secret.
+    pub masked_facts: Option<Box<Facts>>,
 }
 
 impl Keys {
@@ -29,25 +31,40 @@ impl Keys {
             let origin = nixie.origin(queue, facts.origin.as_ref());
             let origin = origin.as_ref();
             let text = Text::of(content, facts, &nixie.decoder);
+            let masked_facts = masked(nixie, content, facts);
             Self {
                 own,
-                group: facts.group_key(&queue.broker, &queue.vhost),
+                group: masked_facts
+                    .as_deref()
+                    .unwrap_or(facts)
+                    .group_key(&queue.broker, &queue.vhost),
+                masked_facts,
                 business: origin.and_then(|origin| origin.business_key(&text, facts)),
                 ordering: origin.and_then(|origin| origin.ordering_key(&text, facts)),
             }
         });
-        catch_unwind(find).unwrap_or(Self { own, ..Self::default() })
+        let unknown = || Facts {
+            framework: facts.framework.clone(),
+            origin: facts.origin.clone(),
+            ..Facts::default()
+        };
+        catch_unwind(find).unwrap_or_else(|_| Self {
+            own,
+            masked_facts: Some(unknown().into()),
+            ..Self::default()
+        })
     }
 
     /// A second death inherits its key: it is the same work, even if an edit or a new id hides that.
     pub fn columns<'a>(
-        &self,
+        &'a self,
         queue: &Target,
         content: &'a Content,
         facts: &'a Facts,
         inherited_key: Option<Digest>,
     ) -> Derived<'a> {
-        let dedup_key = inherited_key.unwrap_or(self.own);
+        let (dedup_key, facts) =
+            (inherited_key.unwrap_or(self.own), self.masked_facts.as_deref().unwrap_or(facts));
         let origin = Target { queue: facts.origin.clone().unwrap_or_default(), ..queue.clone() };
         Derived {
             facts,
@@ -59,6 +76,17 @@ impl Keys {
             order_key: self.ordering.map(|key| dedup::scoped(&key, &origin)),
         }
     }
+}
+
+fn masked(nixie: &Nixie, content: &Content, facts: &Facts) -> Option<Box<Facts>> {
+    let mut masker = nixie.mask.masker();
+    masker.learn(&nixie.decoder.show(content)).then(|| {
+        let routing_key =
+            facts.routing_key.clone().or_else(|| Some(content.envelope.routing_key.clone()));
+        let mut facts = Facts { routing_key, payload: None, ..facts.clone() };
+        masker.cover_facts(&mut facts);
+        facts.into()
+    })
 }
 
 /// The ordering key that an edit gives a message. Without one, it keeps the one it had.

@@ -11,7 +11,7 @@ use super::{batch, delivery::Delivery, strikes::Strikes};
 use crate::{
     Error, Nixie, Result,
     broker::{self, Source, Subscription, Vhost},
-    nixie::{backoff, insist},
+    nixie::backoff,
     store::{BATCH, Lease},
 };
 
@@ -173,7 +173,7 @@ impl Mirror<'_> {
             };
             if (left, health) != (*strikes, shown) {
                 (*strikes, shown) = (left, health);
-                insist(|| self.store(Some(left.and_one()), health.0, health.1)).await?;
+                self.nixie.insist(|| self.store(Some(left.and_one()), health.0, health.1)).await?;
             }
             *proved_healthy = left == Strikes::NONE;
         }

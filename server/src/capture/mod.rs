@@ -17,6 +17,7 @@ use crate::{
     Error, Nixie, Result,
     broker::{self, Source, Vhost},
     now,
+    query::Scope,
     store::NewAuditEntry,
 };
 use strikes::Strikes;
@@ -52,6 +53,26 @@ pub async fn check_new_queues(nixie: &Nixie) -> anyhow::Result<()> {
 
 pub async fn queues(nixie: &Nixie) -> Result<Vec<Queue>> {
     Ok(nixie.store.read().await?.queues(now()).await?)
+}
+
+/// Everyone sees every queue's health, but counts only the messages of their own origins.
+pub async fn queues_within(nixie: &Nixie, scope: &Scope) -> Result<Vec<Queue>> {
+    let mut queues = queues(nixie).await?;
+    if let Some(problem) = nixie.alarm.problem() {
+        for queue in queues.iter_mut().filter(|queue| queue.health == Health::Capturing) {
+            (queue.health, queue.problem) = (Health::Retrying, Some(problem.clone()));
+        }
+    }
+    if scope.origins().is_some() {
+        let counts = nixie.store.read().await?.origin_counts().await?;
+        for queue in &mut queues {
+            let own = counts
+                .iter()
+                .filter(|one| one.queue_id == queue.id && scope.has(one.origin.as_ref()));
+            (queue.captured, queue.last_captured_at) = (own.map(|one| one.count).sum(), None);
+        }
+    }
+    Ok(queues)
 }
 
 /// Gives a stopped queue one more try, at the cost of one more delivery of its first message.

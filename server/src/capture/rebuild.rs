@@ -42,10 +42,14 @@ async fn rekey_groups(nixie: &Nixie, writer: &mut Writer) -> Result<()> {
     let mut keys = HashMap::new();
     while keys.len() < latest.len() {
         let left = &latest[keys.len()..];
-        for (message, _, facts) in read_again(nixie, writer, &left[..left.len().min(BATCH)]).await?
+        for (message, content, facts) in
+            read_again(nixie, writer, &left[..left.len().min(BATCH)]).await?
         {
             writer.narrow_group(message.group_id, facts.failed_by(message.captured_at)).await?;
-            keys.insert(message.group_id, facts.group_key(&message.broker, &message.vhost));
+            keys.insert(
+                message.group_id,
+                Keys::of(nixie, &message.captured_from(), &content, &facts).group,
+            );
         }
     }
 
@@ -118,10 +122,19 @@ async fn rebuild(nixie: &Nixie, lease: &Lease) -> Result<()> {
         let inherited_keys = reader.inherited_keys(&ids).await?;
         drop(reader);
 
-        let derived = read.iter().map(|(message, content, facts)| {
-            let (queue, inherited_key) = (message.captured_from(), inherited_keys.get(&message.id));
-            let keys = Keys::of(nixie, &queue, content, facts);
-            (message, keys.columns(&queue, content, facts, inherited_key.copied()))
+        let keys = Vec::from_iter(read.iter().map(|(message, content, facts)| {
+            Keys::of(nixie, &message.captured_from(), content, facts)
+        }));
+        let derived = read.iter().zip(&keys).map(|((message, content, facts), keys)| {
+            (
+                message,
+                keys.columns(
+                    &message.captured_from(),
+                    content,
+                    facts,
+                    inherited_keys.get(&message.id).copied(),
+                ),
+            )
         });
         let derived: Vec<_> = derived.collect();
         let reached = derived.last().map(|(last, _)| last.id);

@@ -13,8 +13,8 @@ use tracing::{info, warn};
 
 use super::Storage;
 use crate::{
-    Nixie, access, broker::Settings, capture, config, frameworks::Frameworks, http, operations,
-    proofs,
+    Nixie, access, audit, broker::Settings, capture, config, frameworks::Frameworks, http,
+    oidc::Provider, operations, proofs, restore, retention,
 };
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -87,6 +87,11 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     }));
     let vhosts = config::vhosts(file.brokers)?;
     file.origins.check_scopes(&vhosts)?;
+    let provider = file.oidc.map(|mut settings| {
+        settings.client_secret = std::env::var("NIXIE_OIDC_SECRET").ok().or(settings.client_secret);
+        Provider::new(settings)
+    });
+    let provider = provider.transpose()?;
     let listen = flags.listen.or(file.listen).unwrap_or_else(|| DEFAULT_LISTEN.into());
     let listener = TcpListener::bind(&listen).await.with_context(|| {
         format!("cannot listen on {listen:?} (give a free HOST:PORT with --listen)")
@@ -98,12 +103,13 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         Frameworks::new(file.frameworks),
         file.decoder,
         file.origins,
+        file.mask,
     ));
-    let [admin, receipts] = ["NIXIE_ADMIN_TOKEN", "NIXIE_RECEIPTS_TOKEN"].map(std::env::var);
     let settings = http::Settings {
         name: flags.name.or(file.name).filter(|name| !name.trim().is_empty()),
         base_path: flags.base_path.unwrap_or_default(),
-        tokens: http::Tokens { admin: admin.ok(), receipts: receipts.ok() },
+        tokens: http::Tokens::from_environment(),
+        provider,
     };
     let served = serve(&nixie, listener, settings).await;
     // A request that is still stuck would keep its connection, and so hold this up.
@@ -120,6 +126,11 @@ async fn serve(
     if nixie.vhosts.iter().all(|vhost| vhost.queues.is_empty() && vhost.patterns.is_empty()) {
         warn!("No queue is named, so only those picked in the console are captured");
     }
+    if let Some(warning) = restore::notice(&nixie.store).await? {
+        warn!("All publishing is stopped. {warning}");
+    }
+    audit::record_safeguards(nixie, settings.provider.as_ref().map(|provider| &provider.settings))
+        .await?;
     capture::rebuild::adopt_rules(nixie).await?;
     nixie.release_leases_of_earlier_runs().await?;
     let (mut terminate, mut interrupt) =
@@ -132,6 +143,7 @@ async fn serve(
     tasks.spawn(capture::roster::run(nixie.clone()));
     tasks.spawn(operations::supervisor::run(nixie.clone()));
     tasks.spawn(capture::rebuild::run(nixie.clone()));
+    tasks.spawn(retention::run(nixie.clone()));
     if nixie.origins.have_checks() {
         tasks.spawn(proofs::follow_up::run(nixie.clone()));
     }
@@ -166,7 +178,7 @@ async fn announce(nixie: &Nixie, mut address: SocketAddr, path: &str) -> anyhow:
         address.set_ip([127, 0, 0, 1].into());
     }
     let mut text = format!("Nixie is at http://{address}{path}\n");
-    if let Some(token) = access::setup_link(&nixie.store).await? {
+    if let Some(token) = access::sessions::setup_link(&nixie.store).await? {
         text += &format!(
             "Create the administrator with this one-time link:\n  http://{address}{path}/setup#{token}\n"
         );

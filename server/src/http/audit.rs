@@ -1,27 +1,34 @@
 use axum::{
-    Extension, Json,
+    Json,
     body::Body,
     extract::{Path, Query, State},
     http::header,
     response::IntoResponse,
-    routing::get,
 };
-use nixie_api::{AuditAction, AuditEntry, MessageId, OperationId, Page, Timestamp};
+use nixie_api::{
+    AuditAction, AuditEntry, AuditHead, MessageId, OperationId, Page, Role, Timestamp,
+};
 use serde::Deserialize;
 
 use super::{
-    Routes, Shared,
+    Shared,
     paging::{Cursor, Limit},
-    session::Actor,
+    route::{Need, Route, VIEWER, get},
 };
 use crate::{
     Nixie, Result,
+    access::Caller,
     audit::{self, Format},
-    store::AuditFilter,
+    inspect,
+    store::{AuditFilter, Sight},
 };
 
-pub fn routes() -> Routes {
-    Routes::new().route("/audit", get(list)).route("/audit/export/{format}", get(export))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/audit", VIEWER, list),
+        get("/audit/export/{format}", VIEWER, export),
+        get("/audit/head", Need::Unlimited(Role::Viewer), head),
+    ]
 }
 
 #[derive(Default, Deserialize)]
@@ -39,33 +46,37 @@ struct WhichEntries {
 }
 
 impl WhichEntries {
-    async fn filter(self, nixie: &Nixie) -> Result<AuditFilter> {
+    async fn filter(self, nixie: &Nixie, sight: Sight) -> Result<AuditFilter> {
         let Self { actor, action, since, until, message, key, operation, .. } = self;
+        if let Some(id) = message {
+            inspect::check_within(nixie, &sight.scope, id).await?;
+        }
         let mut messages = message.map(|id| vec![id]);
         if let Some(key) = key {
-            let mut with_key = audit::messages_with_key(nixie, &key).await?;
+            let mut with_key = audit::messages_with_key(nixie, &sight.scope, &key).await?;
             with_key.retain(|id| message.is_none_or(|named| named == *id));
             messages = Some(with_key);
         }
-        Ok(AuditFilter { actor, action, since, until, messages, operation_id: operation })
+        Ok(AuditFilter { sight, actor, action, since, until, messages, operation_id: operation })
     }
 }
 
 async fn list(
     State(nixie): Shared,
+    Caller { sight, .. }: Caller,
     Query(which): Query<WhichEntries>,
 ) -> Result<Json<Page<AuditEntry>>> {
     let (before, Limit(limit)) = (which.cursor.before(), which.limit);
-    audit::list(&nixie, &which.filter(&nixie).await?, before, limit).await.map(Json)
+    audit::list(&nixie, &which.filter(&nixie, sight).await?, before, limit).await.map(Json)
 }
 
 async fn export(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
+    Caller { actor, sight, .. }: Caller,
     Path(format): Path<Format>,
     Query(which): Query<WhichEntries>,
 ) -> Result<impl IntoResponse> {
-    let filter = which.filter(&nixie).await?;
+    let filter = which.filter(&nixie, sight).await?;
     let kind = match format {
         Format::Csv => "text/csv; charset=utf-8",
         Format::Jsonl => "application/jsonl",
@@ -77,4 +88,8 @@ async fn export(
         [(header::CONTENT_DISPOSITION, name)],
         Body::from_stream(entries),
     ))
+}
+
+async fn head(State(nixie): Shared) -> Result<Json<AuditHead>> {
+    audit::head(&nixie.store).await.map(Json)
 }

@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use axum::{Router, response::Redirect, routing::get};
 
-const OWN_PATHS: [&str; 6] = ["api", "messages", "groups", "operations", "queues", "audit"];
+const OWN_PATHS: [&str; 9] =
+    ["api", "metrics", "account", "admin", "messages", "groups", "operations", "queues", "audit"];
 
 /// Empty, or with a slash before it and none after.
 #[derive(Clone, Default)]

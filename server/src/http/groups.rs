@@ -1,21 +1,24 @@
 use axum::{
-    Extension, Json,
+    Json,
     extract::{Path, Query, State},
     http::StatusCode,
-    routing::get,
 };
 use nixie_api::{Annotation, Group, GroupDetail, GroupId, Page};
 use serde::Deserialize;
 
 use super::{
-    Routes, Shared,
+    Shared,
     paging::{Cursor, Limit},
-    session::Actor,
+    route::{OPERATOR, Route, VIEWER, get, put},
 };
-use crate::{Result, groups, now, query};
+use crate::{Result, access::Caller, groups};
 
-pub fn routes() -> Routes {
-    Routes::new().route("/groups", get(list)).route("/groups/{id}", get(show).put(annotate))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/groups", VIEWER, list),
+        get("/groups/{id}", VIEWER, show),
+        put("/groups/{id}", OPERATOR, annotate),
+    ]
 }
 
 #[derive(Default, Deserialize)]
@@ -26,20 +29,28 @@ struct Search {
     cursor: Cursor,
 }
 
-async fn list(State(nixie): Shared, Query(search): Query<Search>) -> Result<Json<Page<Group>>> {
-    let query = query::parse(&search.q, now())?;
+async fn list(
+    State(nixie): Shared,
+    caller: Caller,
+    Query(search): Query<Search>,
+) -> Result<Json<Page<Group>>> {
+    let query = caller.query(&nixie, &search.q)?;
     groups::list(&nixie, &query, search.cursor.after(), search.limit.0).await.map(Json)
 }
 
-async fn show(State(nixie): Shared, Path(id): Path<GroupId>) -> Result<Json<GroupDetail>> {
-    groups::detail(&nixie, id).await.map(Json)
+async fn show(
+    State(nixie): Shared,
+    caller: Caller,
+    Path(id): Path<GroupId>,
+) -> Result<Json<GroupDetail>> {
+    groups::detail(&nixie, &caller.sight.scope, id).await.map(Json)
 }
 
 async fn annotate(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
+    caller: Caller,
     Path(id): Path<GroupId>,
     Json(annotation): Json<Annotation>,
 ) -> Result<StatusCode> {
-    groups::annotate(&nixie, &actor, id, &annotation).await.map(|()| StatusCode::NO_CONTENT)
+    groups::annotate(&nixie, &caller, id, &annotation).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -1,36 +1,40 @@
 use axum::{
-    Extension, Json,
+    Json,
     body::Bytes,
-    extract::{DefaultBodyLimit, FromRequestParts, Path, Query, State},
+    extract::{FromRequestParts, Query, State},
     http::{StatusCode, header, request::Parts},
     response::IntoResponse,
-    routing::{get, post},
 };
 use axum_extra::extract;
-use nixie_api::{Diff, Edit, Fix, Message, MessageId, Page, SavedRevision};
+use nixie_api::{Diff, Edit, Fix, Message, MessageDetail, Page, Preview, SavedRevision};
 use serde::Deserialize;
 
 use super::{
-    Routes, Shared,
-    paging::{Cursor, Limit},
-    session::Actor,
+    Shared,
+    gate::OwnMessage,
+    operations::reason,
+    paging::{Cursor, Limit, WhichPage},
+    route::{OPERATOR, Route, VIEWER, get, post, put},
 };
-use crate::{Result, edits, inspect, now, query};
+use crate::{Result, access::Caller, edits, inspect};
 
 /// The largest message that RabbitMQ has taken by default.
 const MAX_BODY_BYTES: usize = 128 << 20;
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/messages/{id}/body", get(get_body).put(put_body))
-        .route("/messages/{id}/revisions", post(save_revision))
-        .route("/messages/{id}/preview", post(preview))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .route("/messages", get(list_messages))
-        .route("/messages/{id}", get(get_message))
-        .route("/messages/{id}/diff", get(get_diff))
-        .route("/messages/{id}/fixes", get(get_fixes))
-        .route("/messages/{id}/twins", get(list_twins))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/messages", VIEWER, list_messages),
+        get("/messages/{id}", VIEWER, get_message),
+        get("/messages/{id}/masked-body", VIEWER, get_masked_body),
+        get("/messages/{id}/diff", VIEWER, get_diff),
+        get("/messages/{id}/twins", VIEWER, list_twins),
+        post("/messages/{id}/reveal", OPERATOR, reveal),
+        get("/messages/{id}/body", OPERATOR, get_body),
+        get("/messages/{id}/fixes", OPERATOR, get_fixes),
+        put("/messages/{id}/body", OPERATOR, put_body).taking(MAX_BODY_BYTES),
+        post("/messages/{id}/revisions", OPERATOR, save_revision).taking(MAX_BODY_BYTES),
+        post("/messages/{id}/preview", OPERATOR, preview).taking(MAX_BODY_BYTES),
+    ]
 }
 
 /// A misspelt parameter is refused, since ignoring it would widen the search.
@@ -45,9 +49,10 @@ struct WhichMessages {
 
 async fn list_messages(
     State(nixie): Shared,
+    caller: Caller,
     extract::Query(which): extract::Query<WhichMessages>,
 ) -> Result<Json<Page<Message>>> {
-    let query = query::parse(&which.q, now())?;
+    let query = caller.query(&nixie, &which.q)?;
     let mut page = nixie.search().messages(&query, which.cursor.before(), which.limit.0).await?;
     nixie.search().fill_columns(&mut page.items, &which.column).await?;
     Ok(Json(page))
@@ -61,22 +66,25 @@ struct Revision {
 
 async fn get_message(
     State(nixie): Shared,
-    Path(id): Path<MessageId>,
+    OwnMessage(id): OwnMessage,
     Query(Revision { revision }): Query<Revision>,
 ) -> Result<impl IntoResponse> {
     inspect::detail(&nixie, id, revision).await.map(Json)
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct WhichPage {
-    limit: Limit,
-    cursor: Cursor,
+async fn reveal(
+    State(nixie): Shared,
+    Caller { actor, .. }: Caller,
+    OwnMessage(id): OwnMessage,
+    Query(Revision { revision }): Query<Revision>,
+    body: Bytes,
+) -> Result<Json<MessageDetail>> {
+    inspect::reveal::detail(&nixie, &actor, id, revision, reason(&body)?.as_deref()).await.map(Json)
 }
 
 async fn list_twins(
     State(nixie): Shared,
-    Path(id): Path<MessageId>,
+    OwnMessage(id): OwnMessage,
     Query(WhichPage { limit, cursor }): Query<WhichPage>,
 ) -> Result<Json<Page<Message>>> {
     nixie.search().twins(id, cursor.before(), limit.0).await.map(Json)
@@ -84,9 +92,9 @@ async fn list_twins(
 
 async fn preview(
     State(nixie): Shared,
-    Path(id): Path<MessageId>,
+    OwnMessage(id): OwnMessage,
     Json(edit): Json<Edit>,
-) -> Result<Json<Diff>> {
+) -> Result<Json<Preview>> {
     inspect::preview(&nixie, id, &edit).await.map(Json)
 }
 
@@ -101,18 +109,33 @@ struct WhichRevision {
 /// Always a download: served as its own content type, a body could be a page of ours.
 async fn get_body(
     State(nixie): Shared,
-    Path(id): Path<MessageId>,
+    Caller { actor, .. }: Caller,
+    OwnMessage(id): OwnMessage,
     Query(which): Query<WhichRevision>,
 ) -> Result<impl IntoResponse> {
-    let (revision, bytes) = inspect::body(&nixie, id, which.revision, which.form).await?;
+    let (revision, bytes) =
+        inspect::reveal::body(&nixie, &actor, id, which.revision, which.form).await?;
     let attachment = format!("attachment; filename=\"message-{id}-revision-{revision}\"");
     Ok((etag(revision), [(header::CONTENT_DISPOSITION, attachment)], bytes))
 }
 
+/// It has no `ETag`, since it must never be put back.
+async fn get_masked_body(
+    State(nixie): Shared,
+    OwnMessage(id): OwnMessage,
+    Query(which): Query<WhichRevision>,
+) -> Result<impl IntoResponse> {
+    let attachment = format!("attachment; filename=\"message-{id}-masked\"");
+    Ok((
+        [(header::CONTENT_DISPOSITION, attachment)],
+        inspect::masked_body(&nixie, id, which.revision, which.form).await?,
+    ))
+}
+
 async fn put_body(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
-    Path(id): Path<MessageId>,
+    Caller { actor, .. }: Caller,
+    OwnMessage(id): OwnMessage,
     BasedOn(based_on): BasedOn,
     body: Bytes,
 ) -> Result<impl IntoResponse> {
@@ -121,8 +144,8 @@ async fn put_body(
 
 async fn save_revision(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
-    Path(id): Path<MessageId>,
+    Caller { actor, .. }: Caller,
+    OwnMessage(id): OwnMessage,
     BasedOn(based_on): BasedOn,
     Json(edit): Json<Edit>,
 ) -> Result<impl IntoResponse> {
@@ -138,14 +161,18 @@ struct Between {
 
 async fn get_diff(
     State(nixie): Shared,
-    Path(id): Path<MessageId>,
+    OwnMessage(id): OwnMessage,
     Query(Between { from, to }): Query<Between>,
 ) -> Result<Json<Diff>> {
     inspect::diff(&nixie, id, from, to).await.map(Json)
 }
 
-async fn get_fixes(State(nixie): Shared, Path(id): Path<MessageId>) -> Result<Json<Page<Fix>>> {
-    inspect::fixes(&nixie, id).await.map(Page::whole).map(Json)
+async fn get_fixes(
+    State(nixie): Shared,
+    Caller { actor, .. }: Caller,
+    OwnMessage(id): OwnMessage,
+) -> Result<Json<Page<Fix>>> {
+    inspect::reveal::fixes(&nixie, &actor, id).await.map(Page::whole).map(Json)
 }
 
 fn saved(revision: i64) -> impl IntoResponse {

@@ -3,95 +3,136 @@
 mod audit;
 mod base_path;
 mod console;
+mod gate;
 mod groups;
+mod log;
 mod messages;
+mod oidc;
 mod operations;
 mod paging;
 mod problem;
 mod publishing;
 mod queues;
+mod report;
+mod retention;
+mod route;
 mod search;
 mod session;
 mod status;
+mod users;
 
-use std::sync::Arc;
+use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
     Router,
-    extract::{DefaultBodyLimit, State},
+    extract::{Request, State},
     http::{HeaderValue, StatusCode, header},
-    middleware::{from_fn_with_state, map_response},
+    middleware::{Next, from_fn, map_response},
     response::{IntoResponse, Response},
-    routing::get,
     serve::ListenerExt,
 };
+use nixie_api::Role;
 use tokio::net::TcpListener;
 use tower_http::{catch_panic::CatchPanicLayer, csrf::CsrfLayer};
 
-pub use base_path::BasePath;
-pub use session::Tokens;
+pub(crate) use base_path::BasePath;
+pub(crate) use gate::Tokens;
+pub use route::{Need, Route};
 
-use crate::{Nixie, Result};
+use crate::{Nixie, Result, metrics, oidc::Provider};
+use gate::Gate;
+use route::get;
 
-/// Enough for the most ids that an operation takes. The routes that take a body set their own.
-const MAX_REQUEST_BYTES: usize = 1 << 20;
-
+/// The longest search fits, with every byte of it escaped.
+const MAX_URL_BYTES: usize = 16 << 10;
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; \
     style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; base-uri 'none'; \
     form-action 'self'; frame-ancestors 'none'";
 
 type Shared = State<Arc<Nixie>>;
-type Routes = Router<Arc<Nixie>>;
 
-pub struct Settings {
+pub(crate) struct Settings {
     pub name: Option<String>,
     pub base_path: BasePath,
     pub tokens: Tokens,
+    pub provider: Option<Provider>,
 }
 
-pub async fn serve(listener: TcpListener, nixie: Arc<Nixie>, settings: Settings) {
-    let Settings { name, base_path, tokens } = settings;
-    let gate = session::Gate::new(nixie.clone(), tokens);
-    let api = Router::new()
-        .merge(messages::routes())
-        .merge(groups::routes())
-        .merge(operations::routes())
-        .merge(publishing::routes())
-        .merge(queues::routes())
-        .merge(audit::routes())
-        .merge(search::routes())
-        .merge(status::routes(name, gate.clone()))
-        .merge(session::private_routes())
-        // Everything above this line needs a sign-in.
-        .route_layer(from_fn_with_state(gate, session::require_sign_in))
-        .merge(session::open_routes())
-        .fallback(problem::no_such_route);
+/// Those under `/api/v1`.
+pub fn api_routes() -> Vec<Route> {
+    let parts = [
+        audit::routes,
+        groups::routes,
+        messages::routes,
+        oidc::routes,
+        operations::routes,
+        publishing::routes,
+        queues::routes,
+        retention::routes,
+        search::routes,
+        session::routes,
+        status::routes,
+        users::routes,
+    ];
+    parts.iter().flat_map(|routes| routes()).collect()
+}
+
+/// The others, apart from the console's files.
+pub fn root_routes() -> Vec<Route> {
+    vec![
+        get("/healthz", Need::Nothing, "ok"),
+        get("/readyz", Need::Nothing, ready),
+        get("/metrics", Need::Unlimited(Role::Viewer), show_metrics),
+    ]
+}
+
+pub(crate) async fn serve(listener: TcpListener, nixie: Arc<Nixie>, settings: Settings) {
+    let base_path = settings.base_path.clone();
+    let gate = Gate { nixie: nixie.clone(), settings: settings.into() };
+    let router = |routes: Vec<Route>| {
+        routes.into_iter().fold(Router::new(), |router, route| route.add_to(router, &gate))
+    };
+    let api = router(api_routes()).layer(status::watcher()).fallback(problem::no_such_route);
     let cross_site = |_| {
         (StatusCode::FORBIDDEN, "A page of another site cannot make this request.").into_response()
     };
-    let app = Router::new()
+    let app = router(root_routes())
         .nest("/api/v1", api)
-        .route("/healthz", get("ok"))
-        .route("/readyz", get(ready))
         .with_state(nixie.clone())
         .merge(console::routes())
-        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
+        .layer(from_fn(limit_url))
         .layer(CsrfLayer::new().with_rejection_response(cross_site))
         .layer(CatchPanicLayer::new())
         .layer(map_response(problem::from_plain_text))
-        .layer(map_response(secure));
+        .layer(map_response(secure))
+        .layer(from_fn(log::trace));
 
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     // Serving never fails: axum retries a failed accept.
-    let _ = axum::serve(listener, base_path.serve(app))
-        .with_graceful_shutdown(nixie.shutdown.clone().cancelled_owned())
-        .await;
+    let _ = axum::serve(
+        listener,
+        base_path.serve(app).into_make_service_with_connect_info::<SocketAddr>(),
+    )
+    .with_graceful_shutdown(nixie.shutdown.clone().cancelled_owned())
+    .await;
 }
 
 /// Ready does not need the broker: the console is most wanted when that is in trouble.
 async fn ready(State(nixie): Shared) -> Result<&'static str> {
     nixie.store.read().await?.last_message_id().await?;
     Ok("ok")
+}
+
+async fn show_metrics(State(nixie): Shared) -> Result<impl IntoResponse> {
+    let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    Ok(([(header::CONTENT_TYPE, kind)], metrics::read(&nixie).await?))
+}
+
+async fn limit_url(request: Request, next: Next) -> Response {
+    match request.uri().path_and_query().is_some_and(|url| url.as_str().len() > MAX_URL_BYTES) {
+        true => (StatusCode::URI_TOO_LONG, "A URL takes at most 16 KiB.").into_response(),
+        false => next.run(request).await,
+    }
 }
 
 async fn secure(mut response: Response) -> Response {

@@ -1,58 +1,46 @@
 use axum::{
-    Extension, Json,
+    Json,
     body::Bytes,
-    extract::{Path, Query, State},
+    extract::{Query, State},
     http::StatusCode,
-    routing::{get, post},
 };
 use nixie_api::{
-    Operation, OperationId, OperationItem, OperationRequest, OperationState, Outcome, PaceChange,
-    Page, Reason, Sample, Verdict,
+    Operation, OperationItem, OperationRequest, OperationState, Outcome, PaceChange, Page, Reason,
+    Sample, Verdict,
 };
 use serde::Deserialize;
 
 use super::{
-    Routes, Shared,
-    paging::{Cursor, Limit},
-    session::Actor,
+    Shared,
+    gate::OwnOperation,
+    paging::{Cursor, Limit, WhichPage},
+    report,
+    route::{OPERATOR, Route, VIEWER, get, patch, post},
 };
-use crate::{Error, Result, operations, store::ItemFilter};
+use crate::{Error, Nixie, Result, access::Caller, operations, store::ItemFilter};
 
 type Reply = Result<Json<Operation>>;
-type Id = Path<OperationId>;
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/operations", get(list).post(create))
-        .route("/operations/{id}", get(show).patch(change_pace))
-        .route("/operations/{id}/samples", get(list_samples))
-        .route("/operations/{id}/items", get(list_items))
-        .route("/operations/{id}/start", post(start))
-        .route("/operations/{id}/cancel", post(cancel))
-        .route("/operations/{id}/drop", post(drop_plan))
-        .route("/operations/{id}/pause", post(pause))
-        .route("/operations/{id}/resume", post(resume))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/operations", VIEWER, list),
+        get("/operations/{id}", VIEWER, show),
+        get("/operations/{id}/samples", VIEWER, list_samples),
+        get("/operations/{id}/items", VIEWER, list_items),
+        get("/operations/{id}/report", VIEWER, report::show),
+        post("/operations", OPERATOR, create),
+        patch("/operations/{id}", OPERATOR, change_pace),
+        post("/operations/{id}/start", OPERATOR, start),
+        post("/operations/{id}/approve", OPERATOR, approve),
+        post("/operations/{id}/cancel", OPERATOR, cancel),
+        post("/operations/{id}/drop", OPERATOR, drop_plan),
+        post("/operations/{id}/pause", OPERATOR, pause),
+        post("/operations/{id}/resume", OPERATOR, resume),
+    ]
 }
 
-async fn create(
-    State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
-    Json(request): Json<OperationRequest>,
-) -> Result<(StatusCode, Json<Operation>)> {
-    Ok((StatusCode::CREATED, Json(operations::create(&nixie, &actor, request).await?)))
-}
-
-async fn show(State(nixie): Shared, Path(id): Id) -> Reply {
-    operations::get(&nixie, id).await.map(Json)
-}
-
-async fn start(
-    State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
-    Path(id): Id,
-    body: Bytes,
-) -> Reply {
-    operations::start(&nixie, &actor, id, reason(&body)?.as_deref()).await.map(Json)
+fn reply(nixie: &Nixie, caller: &Caller, operation: Result<Operation>) -> Reply {
+    Ok(Json(operations::shown_to(nixie, caller, operation?)))
 }
 
 /// From a body that may be left out.
@@ -64,49 +52,76 @@ pub fn reason(body: &[u8]) -> Result<Option<String>> {
     }
 }
 
-async fn change_pace(
+async fn create(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
-    Path(id): Id,
-    Json(change): Json<PaceChange>,
-) -> Reply {
-    operations::change_pace(&nixie, &actor, id, change).await.map(Json)
+    caller: Caller,
+    Json(request): Json<OperationRequest>,
+) -> Result<(StatusCode, Json<Operation>)> {
+    Ok((StatusCode::CREATED, Json(operations::create(&nixie, &caller, request).await?)))
 }
 
-async fn list_samples(State(nixie): Shared, Path(id): Id) -> Result<Json<Page<Sample>>> {
-    operations::repair::samples(&nixie, id).await.map(Page::whole).map(Json)
+async fn show(State(nixie): Shared, caller: Caller, OwnOperation(id): OwnOperation) -> Reply {
+    reply(&nixie, &caller, operations::get(&nixie, id).await)
+}
+
+async fn start(
+    State(nixie): Shared,
+    caller: Caller,
+    OwnOperation(id): OwnOperation,
+    body: Bytes,
+) -> Reply {
+    reply(&nixie, &caller, operations::start(&nixie, &caller, id, reason(&body)?.as_deref()).await)
+}
+
+async fn approve(
+    State(nixie): Shared,
+    caller: Caller,
+    OwnOperation(id): OwnOperation,
+    body: Bytes,
+) -> Reply {
+    reply(
+        &nixie,
+        &caller,
+        operations::approve(&nixie, &caller, id, reason(&body)?.as_deref()).await,
+    )
 }
 
 async fn cancel(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
-    Path(id): Id,
+    caller: Caller,
+    OwnOperation(id): OwnOperation,
+    body: Bytes,
 ) -> Reply {
-    operations::cancel(&nixie, &actor, id).await.map(Json)
+    reply(&nixie, &caller, operations::cancel(&nixie, &caller, id, reason(&body)?.as_deref()).await)
 }
 
-async fn drop_plan(
+async fn change_pace(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
-    Path(id): Id,
+    caller: Caller,
+    OwnOperation(id): OwnOperation,
+    Json(change): Json<PaceChange>,
 ) -> Reply {
-    operations::drop_plan(&nixie, &actor, id).await.map(Json)
+    reply(&nixie, &caller, operations::change_pace(&nixie, &caller.actor, id, change).await)
 }
 
-async fn pause(
-    State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
-    Path(id): Id,
-) -> Reply {
-    operations::pause(&nixie, &actor, id).await.map(Json)
+async fn drop_plan(State(nixie): Shared, caller: Caller, OwnOperation(id): OwnOperation) -> Reply {
+    reply(&nixie, &caller, operations::drop_plan(&nixie, &caller, id).await)
 }
 
-async fn resume(
+async fn pause(State(nixie): Shared, caller: Caller, OwnOperation(id): OwnOperation) -> Reply {
+    reply(&nixie, &caller, operations::pause(&nixie, &caller, id).await)
+}
+
+async fn resume(State(nixie): Shared, caller: Caller, OwnOperation(id): OwnOperation) -> Reply {
+    reply(&nixie, &caller, operations::resume(&nixie, &caller, id).await)
+}
+
+async fn list_samples(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
-    Path(id): Id,
-) -> Reply {
-    operations::resume(&nixie, &actor, id).await.map(Json)
+    OwnOperation(id): OwnOperation,
+    Query(WhichPage { limit, cursor }): Query<WhichPage>,
+) -> Result<Json<Page<Sample>>> {
+    operations::diffs::samples(&nixie, id, cursor.after(), limit.0).await.map(Json)
 }
 
 #[derive(Default, Deserialize)]
@@ -119,9 +134,12 @@ struct WhichOperations {
 
 async fn list(
     State(nixie): Shared,
+    caller: Caller,
     Query(which): Query<WhichOperations>,
 ) -> Result<Json<Page<Operation>>> {
-    operations::list(&nixie, which.state, which.cursor.before(), which.limit.0).await.map(Json)
+    operations::list(&nixie, &caller, which.state, which.cursor.before(), which.limit.0)
+        .await
+        .map(Json)
 }
 
 #[derive(Default, Deserialize)]
@@ -137,16 +155,10 @@ struct WhichItems {
 
 async fn list_items(
     State(nixie): Shared,
-    Path(id): Id,
+    OwnOperation(id): OwnOperation,
     Query(WhichItems { verdict, outcome, line, failed_again, limit, cursor }): Query<WhichItems>,
 ) -> Result<Json<Page<OperationItem>>> {
-    operations::items(
-        &nixie,
-        id,
-        ItemFilter { verdict, outcome, line, only_failed_again: failed_again },
-        cursor.after(),
-        limit.0,
-    )
-    .await
-    .map(Json)
+    let filter =
+        ItemFilter { verdict, outcome, line, only_failed_again: failed_again, only_edited: false };
+    operations::items(&nixie, id, filter, cursor.after(), limit.0).await.map(Json)
 }

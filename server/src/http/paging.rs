@@ -53,3 +53,11 @@ impl TryFrom<String> for Cursor {
         }
     }
 }
+
+/// For a list that has no filters.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WhichPage {
+    pub limit: Limit,
+    pub cursor: Cursor,
+}

@@ -18,6 +18,12 @@ impl IntoResponse for Error {
             Self::Invalid(_) => (StatusCode::UNPROCESSABLE_ENTITY, None),
             Self::Query(error) => (StatusCode::BAD_REQUEST, Some(error.position)),
             Self::NotSignedIn(_) => (StatusCode::UNAUTHORIZED, None),
+            Self::Forbidden(_) => (StatusCode::FORBIDDEN, None),
+            Self::Throttled(seconds) => {
+                let wait = [(header::RETRY_AFTER, seconds.to_string())];
+                return (wait, problem(StatusCode::TOO_MANY_REQUESTS, self.to_string(), None))
+                    .into_response();
+            }
             Self::NotFound(..) => (StatusCode::NOT_FOUND, None),
             Self::Conflict(_) | Self::Interrupted => (StatusCode::CONFLICT, None),
             Self::Stale(_) => (StatusCode::PRECONDITION_FAILED, None),

@@ -1,22 +1,21 @@
-use axum::{
-    Extension, Json,
-    body::Bytes,
-    extract::State,
-    routing::{get, post},
+use axum::{Json, body::Bytes, extract::State};
+use nixie_api::{Publishing, Receipts, ReceiptsTaken, Role};
+
+use super::{
+    Shared,
+    operations::reason,
+    route::{Need, OPERATOR, Route, VIEWER, get, post},
 };
-use nixie_api::{Publishing, Receipts, ReceiptsTaken};
+use crate::{Result, access::Caller, operations::publishing, proofs::receipts};
 
-use super::{Routes, Shared, operations::reason, session::Actor};
-use crate::{Result, operations::publishing, proofs::receipts};
-
-pub const RECEIPTS: &str = "/receipts";
-
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/publishing", get(show))
-        .route("/publishing/stop", post(stop))
-        .route("/publishing/resume", post(resume))
-        .route(RECEIPTS, post(take_receipts))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/publishing", VIEWER, show),
+        // Whoever sees harm being done may stop it, even for others' origins.
+        post("/publishing/stop", OPERATOR, stop),
+        post("/publishing/resume", Need::Unlimited(Role::Operator), resume),
+        post("/receipts", Need::Receipts, take_receipts),
+    ]
 }
 
 async fn show(State(nixie): Shared) -> Result<Json<Publishing>> {
@@ -25,22 +24,19 @@ async fn show(State(nixie): Shared) -> Result<Json<Publishing>> {
 
 async fn stop(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
+    Caller { actor, .. }: Caller,
     body: Bytes,
 ) -> Result<Json<Publishing>> {
     publishing::stop(&nixie, &actor, reason(&body)?.as_deref()).await.map(Json)
 }
 
-async fn resume(
-    State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
-) -> Result<Json<Publishing>> {
+async fn resume(State(nixie): Shared, Caller { actor, .. }: Caller) -> Result<Json<Publishing>> {
     publishing::resume(&nixie, &actor).await.map(Json)
 }
 
 async fn take_receipts(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
+    Caller { actor, .. }: Caller,
     Json(named): Json<Receipts>,
 ) -> Result<Json<ReceiptsTaken>> {
     receipts::post(&nixie, &actor, &named).await.map(Json)

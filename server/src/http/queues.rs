@@ -1,32 +1,37 @@
 use axum::{
-    Extension, Json,
+    Json,
     extract::{Path, State},
     http::StatusCode,
-    routing::{get, post},
 };
-use nixie_api::{Discovery, Page, Queue, QueueId, Target};
+use nixie_api::{Discovery, Page, Queue, QueueId, Role, Target};
 
-use super::{Routes, Shared, session::Actor};
+use super::{
+    Shared,
+    route::{ADMIN, Need, Route, VIEWER, get, post},
+};
 use crate::{
     Result,
+    access::Caller,
     capture::{self, discovery},
 };
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/discovery", get(discover))
-        .route("/queues", get(list).post(start))
-        .route("/queues/{id}/stop", post(stop))
-        .route("/queues/{id}/resume", post(resume))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/queues", VIEWER, list),
+        get("/discovery", Need::Unlimited(Role::Viewer), discover),
+        post("/queues", ADMIN, start),
+        post("/queues/{id}/stop", ADMIN, stop),
+        post("/queues/{id}/resume", Need::Unlimited(Role::Operator), resume),
+    ]
 }
 
-async fn list(State(nixie): Shared) -> Result<Json<Page<Queue>>> {
-    Ok(Json(Page::whole(capture::queues(&nixie).await?)))
+async fn list(State(nixie): Shared, caller: Caller) -> Result<Json<Page<Queue>>> {
+    Ok(Json(Page::whole(capture::queues_within(&nixie, &caller.sight.scope).await?)))
 }
 
 async fn resume(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
+    Caller { actor, .. }: Caller,
     Path(id): Path<QueueId>,
 ) -> Result<StatusCode> {
     capture::resume(&nixie, &actor, id).await.map(|()| StatusCode::NO_CONTENT)
@@ -38,7 +43,7 @@ async fn discover(State(nixie): Shared) -> Result<Json<Discovery>> {
 
 async fn start(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
+    Caller { actor, .. }: Caller,
     Json(queue): Json<Target>,
 ) -> Result<StatusCode> {
     discovery::start(&nixie, &actor, &queue).await.map(|()| StatusCode::NO_CONTENT)
@@ -46,7 +51,7 @@ async fn start(
 
 async fn stop(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
+    Caller { actor, .. }: Caller,
     Path(id): Path<QueueId>,
 ) -> Result<StatusCode> {
     discovery::stop(&nixie, &actor, id).await.map(|()| StatusCode::NO_CONTENT)

@@ -1,25 +1,26 @@
 use axum::{
-    Extension, Json,
+    Json,
     extract::{Query, State},
     http::StatusCode,
-    routing::get,
 };
 use nixie_api::{Facets, FieldValues, Mistake, Page, SavedSearch};
 use serde::Deserialize;
 
-use super::{Routes, Shared, session::Actor};
-use crate::{
-    Result, now,
-    query::{self, QueryError},
-    search::saved,
+use super::{
+    Shared,
+    route::{self, OPERATOR, Route, VIEWER, get, put},
 };
+use crate::{Error, Result, access::Caller, query::QueryError, search::saved};
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/search/facets", get(facets))
-        .route("/search/fields", get(fields))
-        .route("/search/mistake", get(mistake))
-        .route("/search/saved", get(list_saved).put(save).delete(delete))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/search/facets", VIEWER, facets),
+        get("/search/fields", VIEWER, fields),
+        get("/search/mistake", VIEWER, mistake),
+        get("/search/saved", VIEWER, list_saved),
+        put("/search/saved", OPERATOR, save),
+        route::delete("/search/saved", OPERATOR, delete),
+    ]
 }
 
 #[derive(Default, Deserialize)]
@@ -28,17 +29,29 @@ struct Typed {
     q: String,
 }
 
-async fn facets(State(nixie): Shared, Query(Typed { q }): Query<Typed>) -> Result<Json<Facets>> {
-    nixie.search().facets(query::parse(&q, now())?).await.map(Json)
+async fn facets(
+    State(nixie): Shared,
+    caller: Caller,
+    Query(Typed { q }): Query<Typed>,
+) -> Result<Json<Facets>> {
+    nixie.search().facets(caller.query(&nixie, &q)?).await.map(Json)
 }
 
-async fn fields(State(nixie): Shared) -> Result<Json<Page<FieldValues>>> {
-    nixie.search().fields(&nixie.frameworks).await.map(Page::whole).map(Json)
+async fn fields(State(nixie): Shared, caller: Caller) -> Result<Json<Page<FieldValues>>> {
+    nixie.search().fields(&caller.sight.scope, &nixie.frameworks).await.map(Page::whole).map(Json)
 }
 
-async fn mistake(Query(Typed { q }): Query<Typed>) -> Json<Option<Mistake>> {
-    let mistake = |QueryError { problem, position }| Mistake { detail: problem, position };
-    Json(query::parse(&q, now()).err().map(mistake))
+async fn mistake(
+    State(nixie): Shared,
+    caller: Caller,
+    Query(Typed { q }): Query<Typed>,
+) -> Json<Option<Mistake>> {
+    Json(match caller.query(&nixie, &q) {
+        Err(Error::Query(QueryError { problem, position })) => {
+            Some(Mistake { detail: problem, position })
+        }
+        _ => None,
+    })
 }
 
 async fn list_saved(State(nixie): Shared) -> Result<Json<Page<SavedSearch>>> {
@@ -47,10 +60,10 @@ async fn list_saved(State(nixie): Shared) -> Result<Json<Page<SavedSearch>>> {
 
 async fn save(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
+    caller: Caller,
     Json(search): Json<SavedSearch>,
 ) -> Result<StatusCode> {
-    saved::save(&nixie, &actor, search).await.map(|()| StatusCode::NO_CONTENT)
+    saved::save(&nixie, &caller, search).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 #[derive(Deserialize)]
@@ -61,7 +74,7 @@ struct Named {
 
 async fn delete(
     State(nixie): Shared,
-    Extension(Actor(actor)): Extension<Actor>,
+    Caller { actor, .. }: Caller,
     Query(Named { name }): Query<Named>,
 ) -> Result<StatusCode> {
     saved::delete(&nixie, &actor, &name).await.map(|()| StatusCode::NO_CONTENT)

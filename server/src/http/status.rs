@@ -3,6 +3,7 @@
 //! The events come from polling the database, so they tell of every replica's work.
 
 use std::{
+    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,15 +13,18 @@ use axum::{
     extract::{Query, State},
     http::HeaderMap,
     response::{IntoResponse, Sse, sse::Event},
-    routing::get,
 };
 use futures_util::{StreamExt, stream};
 use nixie_api::{Overview, Status};
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use super::{Routes, Shared, session::Gate};
-use crate::{Nixie, Result, status};
+use super::{
+    Shared,
+    gate::Gate,
+    route::{Route, VIEWER, get},
+};
+use crate::{Result, access::Caller, status, store::Sight};
 
 const POLL: Duration = Duration::from_millis(100);
 /// An equal status is sent again this often, so that a client can tell a silent connection.
@@ -28,42 +32,49 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 /// A reading stands for this many times as long as it took, up to a heartbeat.
 const POLLING_SHARE: u32 = 20;
 
-/// One reading serves every client.
-struct Watcher {
-    name: Option<String>,
-    gate: Gate,
-    /// With when it goes stale.
-    last: Mutex<Option<(Instant, Arc<Status>)>>,
+/// One reading serves every client who sees the same. Each is kept with when it goes stale.
+#[derive(Default)]
+pub struct Watcher(Mutex<HashMap<Sight, (Instant, Arc<Status>)>>);
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/status", VIEWER, show),
+        get("/events", VIEWER, events),
+        get("/overview", VIEWER, overview),
+    ]
 }
 
-pub fn routes(name: Option<String>, gate: Gate) -> Routes {
-    Routes::new()
-        .route("/status", get(show))
-        .route("/events", get(events))
-        .layer(Extension(Arc::new(Watcher { name, gate, last: Mutex::default() })))
-        .route("/overview", get(overview))
+pub fn watcher() -> Extension<Arc<Watcher>> {
+    Extension(Arc::default())
+}
+
+async fn read(Gate { nixie, settings }: &Gate, sight: &Sight) -> Result<Status> {
+    Ok(Status { name: settings.name.clone(), ..status::read(nixie, sight).await? })
 }
 
 impl Watcher {
-    async fn read(&self, nixie: &Nixie) -> Result<Status> {
-        Ok(Status { name: self.name.clone(), ..status::read(nixie).await? })
-    }
-
-    async fn recent(&self, nixie: &Nixie) -> Result<Arc<Status>> {
-        let (mut last, began) = (self.last.lock().await, Instant::now());
-        if let Some((_, status)) = last.as_ref().filter(|(stale_at, _)| *stale_at > began) {
+    async fn recent(&self, gate: &Gate, sight: &Sight) -> Result<Arc<Status>> {
+        let (mut readings, began) = (self.0.lock().await, Instant::now());
+        readings.retain(|_, (stale_at, _)| *stale_at > began);
+        if let Some((_, status)) = readings.get(sight) {
             return Ok(status.clone());
         }
-        let status = Arc::new(self.read(nixie).await?);
+        let status = Arc::new(read(gate, sight).await?);
         let term = (began.elapsed() * POLLING_SHARE).clamp(POLL / 2, HEARTBEAT);
-        Ok(last.insert((Instant::now() + term, status)).1.clone())
+        readings.insert(sight.clone(), (Instant::now() + term, status.clone()));
+        Ok(status)
     }
 
     /// `None` on shutdown, or if the database fails.
-    async fn next(&self, nixie: &Nixie, sent: Option<Arc<Status>>) -> Option<Arc<Status>> {
+    async fn next(
+        &self,
+        gate: &Gate,
+        sight: &Sight,
+        sent: Option<Arc<Status>>,
+    ) -> Option<Arc<Status>> {
         let began = Instant::now();
-        while sent.is_none() || nixie.rest(POLL).await {
-            let status = self.recent(nixie).await.ok()?;
+        while sent.is_none() || gate.nixie.rest(POLL).await {
+            let status = self.recent(gate, sight).await.ok()?;
             if sent.as_ref() != Some(&status) || began.elapsed() > HEARTBEAT {
                 return Some(status);
             }
@@ -72,25 +83,26 @@ impl Watcher {
     }
 }
 
-async fn show(
-    State(nixie): Shared,
-    Extension(watcher): Extension<Arc<Watcher>>,
-) -> Result<Json<Status>> {
-    watcher.read(&nixie).await.map(Json)
+async fn show(Extension(gate): Extension<Gate>, caller: Caller) -> Result<Json<Status>> {
+    read(&gate, &caller.sight).await.map(Json)
 }
 
+/// It ends when the caller's rights change, or a new origin comes within them. A client then asks again.
 async fn events(
-    State(nixie): Shared,
+    Extension(gate): Extension<Gate>,
     Extension(watcher): Extension<Arc<Watcher>>,
+    caller: Caller,
     headers: HeaderMap,
 ) -> impl IntoResponse {
-    let signed_out = watcher.gate.clone().signed_out(headers);
-    let statuses = stream::unfold((nixie, watcher, None), async |(nixie, watcher, sent)| {
-        let status = watcher.next(&nixie, sent).await?;
-        Some((Event::default().json_data(&*status), (nixie, watcher, Some(status))))
-    });
+    let sight = if caller.is_limited() { caller.sight.clone() } else { Sight::default() };
+    let changed = gate.clone().changes(headers, caller);
+    let statuses =
+        stream::unfold((gate, watcher, sight, None), async |(gate, watcher, sight, sent)| {
+            let status = watcher.next(&gate, &sight, sent).await?;
+            Some((Event::default().json_data(&*status), (gate, watcher, sight, Some(status))))
+        });
     // nginx would hold the events back until its buffer is full.
-    ([("x-accel-buffering", "no")], Sse::new(statuses.take_until(signed_out)))
+    ([("x-accel-buffering", "no")], Sse::new(statuses.take_until(changed)))
 }
 
 #[derive(Deserialize)]
@@ -101,7 +113,8 @@ struct Span {
 
 async fn overview(
     State(nixie): Shared,
+    caller: Caller,
     Query(Span { hours }): Query<Span>,
 ) -> Result<Json<Overview>> {
-    status::overview(&nixie, hours.unwrap_or(24)).await.map(Json)
+    status::overview(&nixie, &caller.sight.scope, hours.unwrap_or(24)).await.map(Json)
 }

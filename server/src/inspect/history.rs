@@ -108,6 +108,7 @@ fn operation_entry(row: MessageItem) -> Result<HistoryEntry> {
     let (kind, text) = match (row.item.outcome, request.action) {
         (Outcome::Done, Action::Replay) => (HistoryKind::Sent, format!("Replayed to {target}")),
         (Outcome::Done, Action::Discard) => (HistoryKind::Changed, "Discarded".into()),
+        (Outcome::Done, Action::Erase) => (HistoryKind::Changed, "Erased".into()),
         (Outcome::Done, Action::Restore) => (HistoryKind::Changed, "Restored".into()),
         (Outcome::Done, Action::SettleSent) => (HistoryKind::Changed, "Settled as sent".into()),
         (Outcome::Done, Action::SettleNotSent) => {

@@ -1,5 +1,6 @@
 //! What a message is, and the rules about it. Nothing here does I/O or reads the clock.
 
+pub mod approval;
 pub mod dedup;
 pub mod digest;
 pub mod edit;

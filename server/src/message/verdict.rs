@@ -52,6 +52,10 @@ pub enum Hold {
     MayBeRetrying,
     #[strum(to_string = "An earlier message with its ordering key is not done.")]
     Behind,
+    #[strum(
+        to_string = "The database was restored from a backup that had it, so it may have been sent since."
+    )]
+    BeforeRestore,
     #[strum(to_string = "The consumer's records say that it is in progress.")]
     InProgress,
     #[strum(to_string = "The consumer's records have the work that it named before it was edited.")]

@@ -3,16 +3,18 @@
 use std::time::Duration;
 
 use nixie_api::{
-    AuditAction, MessageId, OperationId, OperationItem, OperationRequest,
+    Action, AuditAction, MessageId, OperationId, OperationItem, OperationRequest,
     OperationState::{self, *},
     Outcome, Timestamp, Verdict,
 };
 
-use super::{audit, find, plan, repair, replay, transition, words};
+use super::{audit, erase, find, plan, repair, replay, transition, words};
 use crate::{
     Error, Nixie, Result,
-    access::SYSTEM_ACTOR,
+    access::{RETENTION_ACTOR, SYSTEM_ACTOR},
+    audit::verify::seal_of,
     now,
+    query::Scope,
     store::{ItemFilter, Lease, NewAuditEntry, OperationRow, Writer},
 };
 
@@ -26,6 +28,8 @@ pub struct Job<'a> {
     pub request: OperationRequest,
     pub created_at: Timestamp,
     pub last_message_id: MessageId,
+    pub scope: Scope,
+    pub is_retention: bool,
     /// The job goes on for as long as the operation stays in this state.
     state: OperationState,
     active_at: Timestamp,
@@ -34,24 +38,41 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     pub async fn take(nixie: &'a Nixie, lease: &'a Lease, id: OperationId) -> Result<Self> {
         let row = nixie.store.read().await?.operation(id).await?;
-        let OperationRow { operation, last_message_id, active_at } =
+        let OperationRow { operation, last_message_id, active_at, scope, .. } =
             row.ok_or(Error::NotFound("operation", id))?;
+        let is_retention = operation.actor == RETENTION_ACTOR;
         let (request, created_at, state) =
             (operation.request, operation.created_at, operation.state);
-        Ok(Self { nixie, lease, id, request, created_at, last_message_id, state, active_at })
+        Ok(Self {
+            nixie,
+            lease,
+            id,
+            request,
+            created_at,
+            last_message_id,
+            scope,
+            is_retention,
+            state,
+            active_at,
+        })
     }
 
     pub async fn run(&self) -> Result<()> {
+        tracing::info!(operation = self.id, state = %self.state, "Working on an operation");
         replay::recover(self).await?;
         match (self.state, transition::event(self.request.action)) {
             (Planning, _) => return plan::make(self).await,
-            (Running, _) if self.active_at + LONG_SILENCE < now() => {
+            (Running, _)
+                if self.request.action != Action::Erase
+                    && self.active_at + LONG_SILENCE < now() =>
+            {
                 let note = "It was interrupted a while ago. If the database has been restored from a \
                             backup since, it may have sent more than it shows. Check, then resume it.";
                 return self.pause(note).await;
             }
             (Running, Some(event)) => transition::run(self, Verdict::Apply, event).await?,
             (Running, None) if self.request.action.publishes() => replay::run(self).await?,
+            (Running, None) if self.request.action == Action::Erase => erase::run(self).await?,
             (Running, None) => repair::run(self).await?,
             _ => return Ok(()),
         }
@@ -98,15 +119,24 @@ impl<'a> Job<'a> {
 
     /// Hands the decision to a person. It always ends the job.
     pub async fn pause<T>(&self, why: &str) -> Result<T> {
-        self.end(Paused, Some(why)).await?;
+        self.end(Paused, Some(why), None).await?;
         Err(Error::Interrupted)
     }
 
     async fn finish(&self) -> Result<()> {
-        self.end(Done, None).await
+        let seal = match self.request.action.publishes() {
+            true => Some(seal_of(&self.nixie.store, self.id, true).await?),
+            false => None,
+        };
+        self.end(Done, None, seal).await
     }
 
-    async fn end(&self, state: OperationState, why: Option<&str>) -> Result<()> {
+    async fn end(
+        &self,
+        state: OperationState,
+        why: Option<&str>,
+        seal: Option<String>,
+    ) -> Result<()> {
         let mut writer = self.step().await?;
         writer.set_operation_state(self.id, state, why, now()).await?;
         let operation = find(&mut writer, self.id).await?;
@@ -121,7 +151,7 @@ impl<'a> Job<'a> {
         if operation.action.publishes() || !as_planned {
             let entry =
                 NewAuditEntry::new(SYSTEM_ACTOR, action, words::progress(&operation, participle));
-            audit(&mut writer, &operation, NewAuditEntry { reason: why, ..entry }).await?;
+            audit(&mut writer, &operation, NewAuditEntry { reason: why, seal, ..entry }).await?;
         }
         Ok(writer.commit().await?)
     }

@@ -2,17 +2,24 @@
 //!
 //! The functions here only record what a person asked for. The [`supervisor`] does the work.
 
+mod approval;
+pub mod diffs;
+mod erase;
 mod job;
 mod plan;
 pub mod publishing;
-pub mod repair;
+mod repair;
 mod replay;
+pub mod report;
 mod request;
+mod start;
 pub mod supervisor;
 mod transition;
 pub mod words;
 
 use std::time::{Duration, Instant};
+
+pub use start::{approve, start};
 
 use nixie_api::{
     AuditAction, MessageId, Operation, OperationId, OperationItem, OperationRequest,
@@ -21,23 +28,32 @@ use nixie_api::{
 };
 
 use crate::{
-    Error, Nixie, Result, edits, now,
-    store::{ItemFilter, NewAuditEntry, Reader, Writer},
+    Error, Nixie, Result,
+    access::Caller,
+    edits, now,
+    store::{ItemFilter, NewAuditEntry, NewOperation, Reader, Sight, Writer},
 };
 
 /// How long a request waits for its plan, before it answers that it is still planning.
 const PLANNING_PATIENCE: Duration = Duration::from_secs(3);
 /// A plan shows the world as it was. After this long, it must be made again.
 const PLAN_TERM: Duration = Duration::from_hours(1);
+/// The second person may be asleep.
+const APPROVAL_TERM: Duration = Duration::from_hours(24);
 
 pub async fn create(
     nixie: &Nixie,
-    actor: &str,
+    caller: &Caller,
     mut request: OperationRequest,
 ) -> Result<Operation> {
-    request::check(nixie, &mut request).await?;
+    request::check(nixie, caller, &mut request).await?;
     let mut writer = nixie.store.write().await?;
-    let id = writer.insert_operation(actor, &request, now()).await?;
+    let id = writer
+        .insert_operation(
+            NewOperation { actor: &caller.actor, sight: &caller.sight, request: &request },
+            now(),
+        )
+        .await?;
     writer.commit().await?;
     nixie.work_to_do.notify_one();
 
@@ -50,62 +66,32 @@ pub async fn create(
     get(nixie, id).await
 }
 
-/// Starting it again does nothing more.
-pub async fn start(
+/// What was done stays done, and the rest stays as it was. It is also how an approval is refused.
+pub async fn cancel(
     nixie: &Nixie,
-    actor: &str,
+    caller: &Caller,
     id: OperationId,
     reason: Option<&str>,
 ) -> Result<Operation> {
-    let mut writer = nixie.store.write().await?;
-    writer.expire_plans(now() - PLAN_TERM, now()).await?;
-    let mut operation = find(&mut writer, id).await?;
-    match operation.state {
-        Planned => {}
-        Running | Paused | Done => return Ok(operation),
-        Planning | Cancelled | Expired => return Err(cannot("started", operation.state)),
-    }
-    publishing::check_allowed(&mut writer, operation.action).await?;
-    let request = &mut operation.request;
-    request.reason = edits::reason(reason)?.map(String::from).or(request.reason.take());
-    if request.needs_reason() && request.reason.is_none() {
-        return Err(Error::Invalid(
-            "This overrides a safeguard, so the audit needs a `reason`.".into(),
-        ));
-    }
-    writer.set_request(id, request).await?;
-    writer.mark_started(id, now()).await?;
-    writer.set_operation_state(id, Running, None, now()).await?;
-    let (summary, reason) = (words::started(&operation), operation.request.reason.as_deref());
-    audit(
-        &mut writer,
-        &operation,
-        NewAuditEntry { reason, ..NewAuditEntry::new(actor, operation.action.into(), summary) },
-    )
-    .await?;
-    commit(nixie, writer, id).await
-}
-
-/// What was done stays done, and the rest stays as it was.
-pub async fn cancel(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Operation> {
-    steer(nixie, actor, id, AuditAction::Cancel, &[Planning, Planned, Running, Paused], Cancelled)
-        .await
+    let (from, reason) =
+        ([Planning, Planned, AwaitingApproval, Running, Paused], edits::reason(nixie, reason)?);
+    steer(nixie, caller, id, &from, Cancelled, reason.as_deref()).await
 }
 
 /// Cancels it only if nobody has started it, so that closing a plan cannot stop another's run.
-pub async fn drop_plan(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Operation> {
-    match steer(nixie, actor, id, AuditAction::Cancel, &[Planning, Planned], Cancelled).await {
+pub async fn drop_plan(nixie: &Nixie, caller: &Caller, id: OperationId) -> Result<Operation> {
+    match steer(nixie, caller, id, &[Planning, Planned], Cancelled, None).await {
         Err(Error::Conflict(_)) => get(nixie, id).await,
         dropped => dropped,
     }
 }
 
-pub async fn pause(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Operation> {
-    steer(nixie, actor, id, AuditAction::Pause, &[Running], Paused).await
+pub async fn pause(nixie: &Nixie, caller: &Caller, id: OperationId) -> Result<Operation> {
+    steer(nixie, caller, id, &[Running], Paused, None).await
 }
 
-pub async fn resume(nixie: &Nixie, actor: &str, id: OperationId) -> Result<Operation> {
-    steer(nixie, actor, id, AuditAction::Resume, &[Paused], Running).await
+pub async fn resume(nixie: &Nixie, caller: &Caller, id: OperationId) -> Result<Operation> {
+    steer(nixie, caller, id, &[Paused], Running, None).await
 }
 
 /// A running operation follows it from its next window on.
@@ -117,7 +103,7 @@ pub async fn change_pace(
 ) -> Result<Operation> {
     let mut writer = nixie.store.write().await?;
     let mut operation = find(&mut writer, id).await?;
-    if operation.finished_at.is_some() {
+    if operation.finished_at.is_some() || operation.state == AwaitingApproval {
         return Err(cannot("changed", operation.state));
     }
     let request = &mut operation.request;
@@ -142,17 +128,18 @@ pub async fn change_pace(
 
 async fn steer(
     nixie: &Nixie,
-    actor: &str,
+    caller: &Caller,
     id: OperationId,
-    action: AuditAction,
     from: &[OperationState],
     to: OperationState,
+    reason: Option<&str>,
 ) -> Result<Operation> {
-    let verb = match to {
-        Cancelled => "cancelled",
-        Paused => "paused",
-        _ => "resumed",
+    let (action, verb) = match to {
+        Cancelled => (AuditAction::Cancel, "cancelled"),
+        Paused => (AuditAction::Pause, "paused"),
+        _ => (AuditAction::Resume, "resumed"),
     };
+    let actor = &caller.actor;
     let mut writer = nixie.store.write().await?;
     let operation = find(&mut writer, id).await?;
     if operation.state == to {
@@ -162,14 +149,22 @@ async fn steer(
         return Err(cannot(verb, operation.state));
     }
     if to == Running {
-        publishing::check_allowed(&mut writer, operation.action).await?;
+        start::check_allowed(&mut writer, caller, &operation).await?;
     }
-    let note = (to == Paused).then(|| format!("Paused by {actor}."));
+    let note = match (operation.state, to) {
+        (_, Paused) => Some(format!("Paused by {actor}.")),
+        (AwaitingApproval, _) => Some(
+            format!("Not approved: {actor} cancelled it. {}", reason.unwrap_or_default())
+                .trim_end()
+                .into(),
+        ),
+        _ => None,
+    };
     writer.set_operation_state(id, to, note.as_deref(), now()).await?;
     // Dropping a plan of one's own does nothing to anything.
-    if operation.started_at.is_some() || operation.actor != actor {
+    if operation.requested_by.is_some() || operation.actor != *actor {
         let entry = NewAuditEntry::new(actor, action, words::progress(&operation, verb));
-        audit(&mut writer, &operation, entry).await?;
+        audit(&mut writer, &operation, NewAuditEntry { reason, ..entry }).await?;
     }
     commit(nixie, writer, id).await
 }
@@ -185,9 +180,13 @@ fn cannot(verb: &str, state: OperationState) -> Error {
     let advice = match state {
         Planning => " Wait until it is planned.",
         Cancelled | Expired => " Make a new plan.",
+        AwaitingApproval => " Have it approved, or cancel it.",
         _ => "",
     };
-    Error::Conflict(format!("The operation cannot be {verb}, as it is {state}.{advice}"))
+    Error::Conflict(format!(
+        "The operation cannot be {verb}, as it is {}.{advice}",
+        state.to_string().replace('_', " ")
+    ))
 }
 
 async fn audit(writer: &mut Writer, operation: &Operation, entry: NewAuditEntry<'_>) -> Result<()> {
@@ -203,20 +202,52 @@ pub async fn get(nixie: &Nixie, id: OperationId) -> Result<Operation> {
     find(&mut nixie.store.read().await?, id).await
 }
 
+/// One that has a message outside the scope does not exist.
+pub async fn check_within(nixie: &Nixie, sight: &Sight, id: OperationId) -> Result<()> {
+    match sight.scope.origins().is_none()
+        || nixie.store.read().await?.sees_operation(sight, id).await?
+    {
+        true => Ok(()),
+        false => Err(Error::NotFound("operation", id)),
+    }
+}
+
+/// What was typed for it is masked, for all but whoever typed it.
+pub fn shown_to(nixie: &Nixie, caller: &Caller, mut operation: Operation) -> Operation {
+    if operation.actor != caller.actor {
+        mask(nixie, &mut operation.request);
+    }
+    operation
+}
+
+fn mask(nixie: &Nixie, OperationRequest { query, fixes, .. }: &mut OperationRequest) {
+    query.iter_mut().for_each(|query| *query = nixie.mask.text(query).into());
+    fixes.iter_mut().for_each(|fix| nixie.mask.fix(fix));
+}
+
+async fn expire_plans(writer: &mut Writer) -> Result<()> {
+    writer.expire_plans(Planned, now() - PLAN_TERM, now()).await?;
+    Ok(writer.expire_plans(AwaitingApproval, now() - APPROVAL_TERM, now()).await?)
+}
+
 async fn find(reader: &mut Reader, id: OperationId) -> Result<Operation> {
     Ok(reader.operation(id).await?.ok_or(Error::NotFound("operation", id))?.operation)
 }
 
 pub async fn list(
     nixie: &Nixie,
+    caller: &Caller,
     state: Option<OperationState>,
     before: OperationId,
     limit: usize,
 ) -> Result<Page<Operation>> {
-    let rows = nixie.store.read().await?.operations(state, before, limit + 1).await?;
-    Ok(Page::cut(rows.into_iter().map(|row| row.operation).collect(), limit, |operation| {
-        operation.id
-    }))
+    let rows =
+        nixie.store.read().await?.operations(&caller.sight, state, before, limit + 1).await?;
+    Ok(Page::cut(
+        rows.into_iter().map(|row| shown_to(nixie, caller, row.operation)).collect(),
+        limit,
+        |operation| operation.id,
+    ))
 }
 
 pub async fn items(

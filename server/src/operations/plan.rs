@@ -10,9 +10,10 @@ use nixie_api::{
     Target, Verdict,
 };
 
-use super::{job::Job, repair, replay, transition};
+use super::{approval, erase, job::Job, repair, replay, transition};
 use crate::{
     Result,
+    chain::Seal,
     message::{
         outgoing::Change,
         verdict::{ALREADY_REPAIRED, Ruling},
@@ -48,11 +49,13 @@ pub async fn make(job: &Job<'_>) -> Result<()> {
     };
     let query =
         job.request.query.as_deref().map(|text| query::parse(text, job.created_at)).transpose()?;
+    let query = query.map(|query| job.scope.narrow(query));
     let (mut selection, mut tally) = (Selection::new(job, query.as_ref()).await?, Tally::default());
     while let Some(ids) = selection.next(job).await? {
         let batch = match (&mut replays, transition::event(job.request.action)) {
             (Some(replays), _) => replays.plan(&ids).await?,
             (None, Some(event)) => transition::plan(job, event, &ids).await?,
+            (None, None) if job.request.action == Action::Erase => erase::plan(job, &ids).await?,
             (None, None) => repair::plan(job, &ids).await?,
         };
         let items: Vec<_> = batch.into_iter().map(|planned| tally.add(planned)).collect();
@@ -61,8 +64,11 @@ pub async fn make(job: &Job<'_>) -> Result<()> {
         writer.commit().await?;
     }
 
+    let shares = job.nixie.store.read().await?.count_shares(job.id).await?;
     let mut writer = job.step().await?;
+    writer.insert_shares(job.id, &shares).await?;
     let mut summary = tally.summary();
+    summary.approvals = approval::reasons(job.nixie, job.request.action, &summary.lines, &shares);
     let targets = BTreeSet::from_iter(summary.lines.iter().filter_map(|line| line.target.as_ref()));
     summary.targets =
         targets.into_iter().filter_map(|target| replays.as_ref()?.load(target)).collect();
@@ -127,6 +133,7 @@ async fn forget_earlier_try(job: &Job<'_>) -> Result<()> {
 struct Tally {
     lines: BTreeMap<(Verdict, Option<Target>, Option<String>), PlanLine>,
     changes: BTreeMap<Change, i64>,
+    seal: Seal,
 }
 
 impl Tally {
@@ -148,7 +155,7 @@ impl Tally {
             Verdict::Unchanged | Verdict::Held | Verdict::Blocked => Outcome::Skipped,
         };
         let (codes, related_id) = (ruling.codes(), ruling.related());
-        OperationItem {
+        let item = OperationItem {
             id,
             revision,
             line: line.id,
@@ -158,7 +165,9 @@ impl Tally {
             reason,
             codes,
             related_id,
-        }
+        };
+        self.seal.add_selected(&item);
+        item
     }
 
     fn summary(self) -> PlanSummary {
@@ -166,6 +175,7 @@ impl Tally {
         let mut summary = PlanSummary {
             lines: self.lines.into_values().collect(),
             edited,
+            seal: Some(self.seal.finish()),
             ..PlanSummary::default()
         };
         for (change, count) in self.changes {

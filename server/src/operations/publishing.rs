@@ -5,27 +5,33 @@ use nixie_api::{Action, AuditAction, OperationId, OperationState, Publishing, St
 use super::{audit, words};
 use crate::{
     Error, Nixie, Result, edits, now,
-    store::{NewAuditEntry, Reader},
+    store::{NewAuditEntry, Reader, Sight, Writer},
 };
 
 pub async fn get(nixie: &Nixie) -> Result<Publishing> {
     Ok(Publishing { stopped: nixie.store.read().await?.publishing_stop().await? })
 }
 
-/// Pauses whatever is running in the same transaction, and no attempt is written while paused.
 pub async fn stop(nixie: &Nixie, actor: &str, reason: Option<&str>) -> Result<Publishing> {
-    let reason = edits::reason(reason)?;
-    let mut writer = nixie.store.write().await?;
-    if let stopped @ Some(_) = writer.publishing_stop().await? {
-        return Ok(Publishing { stopped });
-    }
+    let (reason, mut writer) = (edits::reason(nixie, reason)?, nixie.store.write().await?);
+    let stop = match writer.publishing_stop().await? {
+        Some(stop) => stop,
+        None => halt(&mut writer, actor, reason.as_deref()).await?,
+    };
+    writer.commit().await?;
+    Ok(Publishing { stopped: Some(stop) })
+}
+
+/// Pauses whatever is running in the same transaction, and no attempt is written while paused.
+pub async fn halt(writer: &mut Writer, actor: &str, reason: Option<&str>) -> Result<Stop> {
     let stop = Stop { actor: actor.into(), at: now(), reason: reason.map(String::from) };
     writer.stop_publishing(&stop).await?;
     let entry = NewAuditEntry::new(actor, AuditAction::StopPublishing, "Stopped all publishing");
     writer.record(NewAuditEntry { reason, ..entry }, now()).await?;
 
-    let running =
-        writer.operations(Some(OperationState::Running), OperationId::MAX, usize::MAX).await?;
+    let running = writer
+        .operations(&Sight::default(), Some(OperationState::Running), OperationId::MAX, usize::MAX)
+        .await?;
     let note = format!("Paused when {actor} stopped all publishing.");
     for operation in running.iter().map(|row| &row.operation).filter(|one| one.action.publishes()) {
         writer
@@ -33,10 +39,9 @@ pub async fn stop(nixie: &Nixie, actor: &str, reason: Option<&str>) -> Result<Pu
             .await?;
         let entry =
             NewAuditEntry::new(actor, AuditAction::Pause, words::progress(operation, "paused"));
-        audit(&mut writer, operation, entry).await?;
+        audit(writer, operation, entry).await?;
     }
-    writer.commit().await?;
-    Ok(Publishing { stopped: Some(stop) })
+    Ok(stop)
 }
 
 /// What it paused stays paused: one of those may be why it was stopped.

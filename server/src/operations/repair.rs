@@ -1,25 +1,23 @@
 //! The actions that make revisions: a repair, and its undoing.
 
 use nixie_api::{
-    Action, MessageId, MessageState::Open, OperationId, OperationRequest, Outcome, Sample, Verdict,
+    Action, MASK, MessageId, MessageState::Open, OperationId, OperationRequest, Outcome, Verdict,
 };
 
 use super::{
-    find,
     job::{Job, ids},
     plan::Planned,
     transition::change_since_plan,
 };
 use crate::{
-    Error, Nixie, Result,
+    Nixie, Result,
     capture::derive::edited_order_key,
+    edits,
     message::{Content, verdict::Ruling},
-    nixie::{Turn, off_the_runtime},
-    now, payload, repair,
-    store::{BATCH, Candidate, HELD_BYTES, ItemFilter, ItemResult, NewRevision, Version},
+    nixie::Turn,
+    now, repair,
+    store::{BATCH, Candidate, HELD_BYTES, ItemResult, NewRevision, Version},
 };
-
-const SAMPLES: usize = 3;
 
 /// A message with its next revision, or with why it gets none.
 type Revised = (Candidate, std::result::Result<Content, Ruling>);
@@ -112,34 +110,17 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
     }
 }
 
-/// What the operation does, or did, to its first few messages.
-pub async fn samples(nixie: &Nixie, id: OperationId) -> Result<Vec<Sample>> {
-    let mut reader = nixie.store.read().await?;
-    let operation = find(&mut reader, id).await?;
-    if !matches!(operation.action, Action::Repair | Action::UndoRepair) {
-        return Err(Error::Conflict("Only a repair and its undoing have samples.".into()));
-    }
-    let applied = ItemFilter { verdict: Some(Verdict::Apply), ..ItemFilter::default() };
-    let items = reader.items(id, applied, 0, SAMPLES).await?;
-    drop(reader);
-
-    let mut samples = Vec::new();
-    for item in items {
-        let (id, from, to) = (item.id, item.revision, item.revision + 1);
-        let stored = async |revision| nixie.store.read().await?.content(id, revision).await;
-        let both = match item.outcome {
-            Outcome::Done => stored(from).await?.zip(stored(to).await?),
-            _ => (revise(nixie, &operation.request, &[id]).await?.1.pop())
-                .filter(|(old, _)| old.revision == from)
-                .and_then(|(old, new)| Some((old.content, new.ok()?))),
-        };
-        if let Some((old, new)) = both {
-            let decoder = nixie.decoder.clone();
-            let diff = move || payload::diff::between(&decoder, (from, &old), (to, &new));
-            samples.push(Sample { id, diff: off_the_runtime(diff).await });
-        }
-    }
-    Ok(samples)
+/// The message's present content and what the request would make of it, if it is still at that revision.
+pub(super) async fn try_on(
+    nixie: &Nixie,
+    request: &OperationRequest,
+    id: MessageId,
+    revision: i64,
+) -> Result<Option<(Content, Content)>> {
+    let revised = revise(nixie, request, &[id]).await?.1.pop();
+    Ok(revised
+        .filter(|(old, _)| old.revision == revision)
+        .and_then(|(old, new)| Some((old.content, new.ok()?))))
 }
 
 /// As many of the messages as fit in memory, from the first on, and how many ids that covers.
@@ -176,6 +157,11 @@ fn repaired(
     let is_fixed_header = nixie.frameworks.fixed_headers(old);
     let new = repair::apply(&request.fixes, old, &nixie.decoder, is_fixed_header)
         .map_err(Ruling::Blocked)?;
+    if edits::holds_more_masks(nixie, &new, old) {
+        return Err(Ruling::Blocked(format!(
+            "The repair would write {MASK} in place of a real value."
+        )));
+    }
     if new.body == old.body {
         return if new.has_headers_of(old) { Err(Ruling::Unchanged) } else { Ok(new) };
     }

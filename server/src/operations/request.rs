@@ -3,9 +3,11 @@
 use nixie_api::{Action, MessageId, OperationId, OperationRequest};
 
 use crate::{
-    Error, Nixie, Result, edits,
+    Error, Nixie, Result,
+    access::Caller,
+    edits,
     message::value::is_short_string,
-    now, query, repair,
+    repair,
     store::{BATCH, Reader},
 };
 
@@ -16,25 +18,39 @@ fn invalid<T>(problem: impl Into<String>) -> Result<T> {
 }
 
 /// Also tidies it.
-pub async fn check(nixie: &Nixie, request: &mut OperationRequest) -> Result<()> {
-    request.reason = edits::reason(request.reason.as_deref())?.map(String::from);
+pub async fn check(nixie: &Nixie, caller: &Caller, request: &mut OperationRequest) -> Result<()> {
+    check_rights(caller, request)?;
+    request.reason = edits::reason(nixie, request.reason.as_deref())?;
     check_options(request)?;
     let mut reader = nixie.store.read().await?;
     match (&mut request.ids, &request.query, request.operation) {
-        (None, None, Some(earlier)) => check_earlier(&mut reader, request.action, earlier).await,
+        (None, None, Some(earlier)) => {
+            check_earlier(&mut reader, caller, request.action, earlier).await
+        }
         _ if request.action == Action::UndoRepair => {
             invalid("Name the repair to undo with `operation`, and select nothing else.")
         }
-        (None, Some(query), None) => Ok(query::parse(query, now()).map(drop)?),
+        (None, Some(query), None) => caller.query(nixie, query).map(drop),
         (Some(ids), None, None) if (1..=MAX_IDS).contains(&ids.len()) => {
             ids.sort_unstable();
             ids.dedup();
-            check_exist(&mut reader, ids).await
+            check_exist(&mut reader, caller, ids).await
         }
         (Some(_), None, None) => {
             invalid(format!("`ids` takes 1 to {MAX_IDS} ids. Select more with `query`."))
         }
         _ => invalid("Select the messages with one of `ids`, `query` and `operation`."),
+    }
+}
+
+/// The selection is another matter: what is outside the caller's origins does not exist.
+pub fn check_rights(caller: &Caller, request: &OperationRequest) -> Result<()> {
+    caller.require(request.action.least_role())?;
+    match request.target.as_ref().filter(|target| !caller.may_reach(target)) {
+        Some(target) => {
+            Err(Error::Forbidden(format!("The queue {target:?} is not one of your origins.")))
+        }
+        None => Ok(()),
     }
 }
 
@@ -66,8 +82,14 @@ pub fn check_options(request: &OperationRequest) -> Result<()> {
     }
 }
 
-async fn check_earlier(reader: &mut Reader, action: Action, id: OperationId) -> Result<()> {
-    match reader.operation(id).await?.map(|row| row.operation) {
+async fn check_earlier(
+    reader: &mut Reader,
+    caller: &Caller,
+    action: Action,
+    id: OperationId,
+) -> Result<()> {
+    let is_in_sight = reader.sees_operation(&caller.sight, id).await?;
+    match reader.operation(id).await?.map(|row| row.operation).filter(|_| is_in_sight) {
         None => invalid(format!("There is no operation {id}.")),
         Some(earlier) if earlier.started_at.is_none() || earlier.finished_at.is_none() => invalid(
             format!("Operation {id} has not run to an end. Wait for that, or cancel its run."),
@@ -79,9 +101,10 @@ async fn check_earlier(reader: &mut Reader, action: Action, id: OperationId) -> 
     }
 }
 
-async fn check_exist(reader: &mut Reader, ids: &[MessageId]) -> Result<()> {
+async fn check_exist(reader: &mut Reader, caller: &Caller, ids: &[MessageId]) -> Result<()> {
     for wanted in ids.chunks(BATCH) {
-        let found = reader.standings(wanted).await?;
+        let mut found = reader.messages(wanted).await?;
+        found.retain(|message| caller.sight.scope.has(message.origin.as_ref()));
         let is_missing =
             |id: &&MessageId| found.binary_search_by_key(*id, |message| message.id).is_err();
         if let Some(missing) = wanted.iter().find(is_missing) {

@@ -10,8 +10,8 @@ use nixie_api::OperationId;
 use tokio::task::JoinSet;
 use tracing::error;
 
-use super::{PLAN_TERM, job::Job};
-use crate::{Error, Nixie, Result, now};
+use super::{expire_plans, find, job::Job};
+use crate::{Error, Nixie, Result};
 
 /// Other replicas cannot wake us.
 const POLL: Duration = Duration::from_secs(1);
@@ -77,8 +77,12 @@ async fn tidy(nixie: &Nixie) -> Result<()> {
     loop {
         let mut writer = nixie.store.write().await?;
         match abandoned {
-            Some(plan) => drop(writer.forget_items(plan).await?),
-            None => writer.expire_plans(now() - PLAN_TERM, now()).await?,
+            Some(plan) => {
+                let action = find(&mut writer, plan).await?.action;
+                writer.forget_request(plan, action).await?;
+                writer.forget_items(plan).await?;
+            }
+            None => expire_plans(&mut writer).await?,
         }
         writer.commit().await?;
         abandoned = nixie.store.read().await?.abandoned_plan().await?;

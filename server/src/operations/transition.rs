@@ -18,7 +18,9 @@ use crate::{
 
 pub fn event(action: Action) -> Option<Event> {
     match action {
-        Action::Replay | Action::Return | Action::Repair | Action::UndoRepair => None,
+        Action::Replay | Action::Return | Action::Repair | Action::UndoRepair | Action::Erase => {
+            None
+        }
         Action::Discard => Some(Event::Discard),
         Action::Restore => Some(Event::Restore),
         Action::SettleSent => Some(Event::SettledSent),

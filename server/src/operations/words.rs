@@ -3,9 +3,8 @@
 use nixie_api::{Action, Operation, OperationRequest, Outcomes, Verdict};
 
 pub fn started(operation: &Operation) -> String {
-    let request = &operation.request;
-    let verb = match request.action {
-        Action::Replay if request.force => "Forced the replay of",
+    let verb = match operation.action {
+        Action::Replay if operation.request.force => "Forced the replay of",
         Action::Replay => "Started the replay of",
         Action::Return => "Started the return of",
         Action::Repair => "Repaired",
@@ -14,12 +13,27 @@ pub fn started(operation: &Operation) -> String {
         Action::Restore => "Restored",
         Action::SettleSent => "Settled as sent",
         Action::SettleNotSent => "Settled as not sent",
+        Action::Erase => "Erased",
     };
+    format!("{verb} {}", selection(operation))
+}
+
+pub fn requested(operation: &Operation) -> String {
+    let verb = if operation.request.force {
+        "force the replay of"
+    } else {
+        &operation.action.to_string().replace('_', " ")
+    };
+    format!("Asked for approval to {verb} {}", selection(operation))
+}
+
+fn selection(operation: &Operation) -> String {
+    let request = &operation.request;
     let (acted_on, left): (Vec<_>, Vec<_>) = operation
         .plan
         .iter()
         .partition(|(verdict, _)| matches!(verdict, Verdict::Send | Verdict::Apply));
-    let mut words = format!("{verb} ");
+    let mut words = String::new();
     if !left.is_empty() {
         words += &format!("{} of ", acted_on.iter().map(|(_, count)| **count).sum::<i64>());
     }

@@ -7,7 +7,7 @@ use prost_reflect::DescriptorPool;
 
 use super::{charset::Charset, compression::Compression, structured::Structured};
 use crate::message::{
-    Content,
+    Content, Envelope,
     digest::{Digest, digest},
 };
 
@@ -32,6 +32,21 @@ pub struct Decoded<'a> {
     charset: Option<Charset>,
 }
 
+/// A message as a person gets to see it, which is what a mask changes.
+pub struct Shown<'a> {
+    /// Never masked.
+    pub content: &'a Content,
+    pub envelope: Cow<'a, Envelope>,
+    pub decoded: Decoded<'a>,
+    pub has_masked_body: bool,
+}
+
+impl Shown<'_> {
+    pub fn is_masked(&self) -> bool {
+        self.has_masked_body || matches!(self.envelope, Cow::Owned(_))
+    }
+}
+
 impl Decoder {
     /// Compiles `.proto` files. Each finds its imports from its own folder.
     pub fn with_schemas(files: &[PathBuf]) -> Result<Self, protox::Error> {
@@ -43,6 +58,11 @@ impl Decoder {
     /// Differs between decoders that could give different text.
     pub fn identity(&self) -> Digest {
         digest(&[VERSION, &self.schemas.encode_to_vec()])
+    }
+
+    pub fn show<'a>(&self, content: &'a Content) -> Shown<'a> {
+        let envelope = Cow::Borrowed(&content.envelope);
+        Shown { content, envelope, decoded: self.decode(content), has_masked_body: false }
     }
 
     pub fn decode<'a>(&self, content: &'a Content) -> Decoded<'a> {
@@ -90,7 +110,17 @@ impl Decoder {
     }
 }
 
-impl Decoded<'_> {
+impl<'a> Decoded<'a> {
+    /// Of a binary body, whatever text lies in it.
+    pub fn into_lossy_text(self) -> Cow<'a, str> {
+        self.text.unwrap_or_else(|| String::from_utf8_lossy(&self.bytes).into_owned().into())
+    }
+
+    /// Whether it is compressed, and could not be expanded.
+    pub fn is_still_compressed(&self, content: &Content) -> bool {
+        self.problem.is_some() && self.compression.is_none() && Compression::of(content).is_some()
+    }
+
     /// What was undone to get the text, outermost first.
     pub fn encodings(&self) -> Vec<String> {
         let charset = self.charset.and_then(Charset::name).map(String::from);

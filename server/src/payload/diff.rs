@@ -6,10 +6,10 @@ use nixie_api::{BodyFormat, Diff, DiffLine, HeaderChange, LineChange};
 use similar::{ChangeTag, TextDiff};
 
 use super::{
-    Decoder,
+    Shown,
     layout::{LaidOut, lay_out},
 };
-use crate::message::{Content, Table};
+use crate::message::Table;
 
 const CONTEXT_LINES: usize = 3;
 const MOST_LINES: usize = 2000;
@@ -18,13 +18,9 @@ const MOST_COMPARED_BYTES: usize = 16 << 20;
 /// After this the diff is still right, but no longer the shortest.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-pub fn between(
-    decoder: &Decoder,
-    (from, old): (i64, &Content),
-    (to, new): (i64, &Content),
-) -> Diff {
-    let decoded = [old, new].map(|side| decoder.decode(side));
-    let mut sides = decoded.each_ref().map(|side| lay_out(side, MOST_COMPARED_BYTES));
+pub fn between((from, old): (i64, &Shown<'_>), (to, new): (i64, &Shown<'_>)) -> Diff {
+    let decoded = [&old.decoded, &new.decoded];
+    let mut sides = decoded.map(|side| lay_out(side, MOST_COMPARED_BYTES));
     // Only white space changed, which the layout hides.
     if sides[0].text == sides[1].text
         && let (Some(old), Some(new)) = (&decoded[0].text, &decoded[1].text)
@@ -34,7 +30,7 @@ pub fn between(
     let lines = TextDiff::configure().timeout(PATIENCE).diff_lines(&sides[0].text, &sides[1].text);
 
     let (mut body, mut room) = (Vec::new(), MOST_LINES);
-    let body_changed = old.body != new.body;
+    let body_changed = old.content.body != new.content.body;
     let mut truncated = body_changed && sides.iter().any(|side| side.truncated);
     for hunk in lines.grouped_ops(CONTEXT_LINES) {
         let mut changes = hunk.iter().flat_map(|op| lines.iter_changes(op));
@@ -76,10 +72,12 @@ pub fn header_changes(old: &Table, new: &Table) -> Vec<HeaderChange> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{message::Content, payload::Decoder};
 
     fn changed_lines(old: &str, new: &str) -> Vec<String> {
         let [old, new] = [old, new].map(|body| Content { body: body.into(), ..Content::default() });
-        let lines = between(&Decoder::default(), (0, &old), (1, &new)).body.into_iter().flatten();
+        let [old, new] = [&old, &new].map(|side| Decoder::default().show(side));
+        let lines = between((0, &old), (1, &new)).body.into_iter().flatten();
         let changed = lines.filter(|line| line.change != LineChange::Same);
         changed.map(|line| format!("{} {}", line.change, line.text)).collect()
     }

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use nixie_api::{Body, BodyFormat, json::pretty};
 use quick_xml::events::Event;
 
-use super::{Decoded, Decoder};
-use crate::message::{Content, digest::sha256};
+use super::{Decoded, Shown};
+use crate::message::digest::sha256;
 
 /// A page shows this much of a body. The rest can be downloaded.
 pub const SHOWN_BYTES: usize = 256 << 10;
@@ -14,19 +14,18 @@ const BYTES_PER_HEX_LINE: usize = 16;
 /// A hex dump is at most this many times the size of its bytes.
 const HEX_GROWTH: usize = 5;
 
-pub fn view(decoder: &Decoder, content: &Content) -> Body {
-    let decoded = decoder.decode(content);
-    let LaidOut { format, text, truncated } = lay_out(&decoded, SHOWN_BYTES);
+pub fn view(Shown { content, decoded, has_masked_body, .. }: &Shown<'_>) -> Body {
+    let LaidOut { format, text, truncated } = lay_out(decoded, SHOWN_BYTES);
     Body {
         format,
         text,
         truncated,
         encodings: decoded.encodings(),
-        editable: decoded.is_editable(),
-        problem: decoded.problem,
+        editable: !has_masked_body && decoded.is_editable(),
+        problem: decoded.problem.clone(),
         size: content.body.len(),
         decoded_size: decoded.bytes.len(),
-        sha256: hex::encode(sha256(&content.body)),
+        sha256: (!has_masked_body).then(|| hex::encode(sha256(&content.body))),
     }
 }
 

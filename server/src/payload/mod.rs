@@ -11,6 +11,7 @@ pub mod path;
 mod structured;
 #[cfg(test)]
 mod tests;
+pub mod xml;
 
-pub use decode::{Decoded, Decoder};
+pub use decode::{Decoded, Decoder, Shown};
 pub use layout::{SHOWN_BYTES, in_hex, view};

@@ -11,7 +11,7 @@ fn content(content_type: &str, encoding: &str, body: &[u8]) -> Content {
 }
 
 fn shown(content_type: &str, body: &[u8]) -> Body {
-    view(&Decoder::default(), &content(content_type, "", body))
+    view(&Decoder::default().show(&content(content_type, "", body)))
 }
 
 fn on_one_line(body: &Body) -> String {
@@ -118,8 +118,8 @@ fn protobuf_is_read_with_its_schema() {
     let order =
         content("application/x-protobuf; messageType=shop.Order", "", b"\x0a\x02A1\x10\x96\x01");
     let decoder = Decoder::with_schemas(&[schema]).unwrap();
-    assert_eq!(on_one_line(&view(&decoder, &order)), r#"{"order_id":"A1","cents":150}"#);
-    assert!(view(&Decoder::default(), &order).problem.unwrap().contains("list its schema"));
+    assert_eq!(on_one_line(&view(&decoder.show(&order))), r#"{"order_id":"A1","cents":150}"#);
+    assert!(view(&Decoder::default().show(&order)).problem.unwrap().contains("list its schema"));
     assert_ne!(decoder.identity(), Decoder::default().identity());
 }
 
@@ -143,7 +143,7 @@ fn nested_anys_are_read_only_to_the_limit() {
                 [field(0x0a, b"type.googleapis.com/Box".into()), field(0x12, inner)].concat(),
             )
         });
-        view(&decoder, &content("application/x-protobuf; messageType=Box", "", &bytes)).problem
+        view(&decoder.show(&content("application/x-protobuf; messageType=Box", "", &bytes))).problem
     };
     assert_eq!(problem(10), None);
     assert!(problem(5_000).unwrap().contains("nests over 64"));

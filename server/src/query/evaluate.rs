@@ -5,20 +5,26 @@ use nixie_api::Message;
 use super::{NameField, NumberField, Query, Term, Text, ValueTest, number, text::any_scalar};
 use crate::{
     message::Content,
-    payload::{Decoder, json, path},
+    payload::{Shown, json, path},
 };
 
 /// One message, with its current revision.
 pub struct Document<'a> {
     pub message: &'a Message,
+    /// Unlike `text`, this is not masked.
     pub content: &'a Content,
     pub text: Text<'a>,
+    pub is_masked: bool,
 }
 
 impl<'a> Document<'a> {
-    pub fn new(message: &'a Message, content: &'a Content, decoder: &'a Decoder) -> Self {
-        let text = Text::new(content, &message.message_id, &message.failure, decoder);
-        Self { message, content, text }
+    pub fn new(message: &'a Message, shown: Shown<'a>) -> Self {
+        Self {
+            message,
+            content: shown.content,
+            is_masked: shown.is_masked(),
+            text: Text::shown(shown, &message.message_id, &message.failure),
+        }
     }
 }
 
@@ -35,23 +41,26 @@ impl Query {
 
 impl Term {
     fn matches(&self, document: &Document<'_>) -> bool {
-        let Document { message, content, .. } = document;
+        let Document { message, text, .. } = document;
         match self {
             Self::State(state) => message.state == *state,
+            Self::Origins(origins) => {
+                message.origin.as_ref().is_some_and(|own| origins.contains(own))
+            }
             Self::Name(field, pattern) => {
                 field.of(message).is_some_and(|name| pattern.matches(name))
             }
             Self::Number(field, comparison, number) => {
-                comparison.holds(field.of(message).cmp(number))
+                field.of(message).is_some_and(|own| comparison.holds(own.cmp(number)))
             }
             Self::Error(pattern) => [&message.failure.kind, &message.failure.message]
                 .into_iter()
                 .flatten()
                 .any(|text| pattern.occurs_in(&text.to_lowercase())),
-            Self::Text(pattern) => pattern.occurs_in(document.text.all()),
-            Self::Body(path, test) => any_at_path(document.text.body(), path, test),
+            Self::Text(pattern) => pattern.occurs_in(text.all()),
+            Self::Body(path, test) => any_at_path(text.body(), path, test),
             Self::Header(name, test) => {
-                content.envelope.headers.at(name).is_some_and(|value| {
+                text.envelope.headers.at(name).is_some_and(|value| {
                     // Some clients send text as bytes.
                     value.text().is_some_and(|text| test.passes(&text))
                         || any_scalar(&value.to_api(), &mut |scalar| test.passes(&scalar.value))
@@ -78,14 +87,15 @@ impl NameField {
 }
 
 impl NumberField {
-    fn of(self, message: &Message) -> i64 {
-        match self {
+    fn of(self, message: &Message) -> Option<i64> {
+        Some(match self {
             Self::Id => message.id,
             Self::Group => message.group_id,
             Self::Revision => message.revision,
             Self::Failed => message.failed_at.unwrap_or(message.captured_at).micros(),
             Self::Captured => message.captured_at.micros(),
-        }
+            Self::Closed => message.closed_at?.micros(),
+        })
     }
 }
 

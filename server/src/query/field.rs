@@ -70,7 +70,7 @@ impl Field {
                 }
             }
             Self::Header(name) => {
-                let value = text.content.envelope.headers.at(name)?;
+                let value = text.envelope.headers.at(name)?;
                 let exact = value.text().filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
                 exact.map_or_else(|| value.to_api().value, String::from)
             }

@@ -4,6 +4,7 @@ mod evaluate;
 mod field;
 mod parse;
 mod pattern;
+mod scope;
 mod sieve;
 mod text;
 mod values;
@@ -16,8 +17,9 @@ use nixie_api::MessageState;
 
 pub use evaluate::Document;
 pub use field::Field;
-pub use parse::{QueryError, parse};
+pub use parse::{QueryError, parse, parse_unless_masked};
 pub use pattern::Pattern;
+pub use scope::Scope;
 pub use sieve::Sieve;
 pub use text::Text;
 pub use words::ANY_WORD;
@@ -33,6 +35,8 @@ pub enum Query {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Term {
     State(MessageState),
+    /// Any of these. It is never typed: a [`Scope`] adds it.
+    Origins(Vec<String>),
     Name(NameField, Pattern),
     Number(NumberField, Comparison, i64),
     /// Words in the failure's type or text. The pattern is lower case.
@@ -66,6 +70,7 @@ pub enum NumberField {
     /// In microseconds. Where no header tells the time of failure, the time of capture.
     Failed,
     Captured,
+    Closed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,6 +113,15 @@ impl Query {
     /// Whether evaluating it needs the body and the headers.
     pub fn reads_content(&self) -> bool {
         self.has_term(|term| matches!(term, Term::Text(_) | Term::Body(..) | Term::Header(..)))
+    }
+
+    /// As flat as it can be, so that its state can still be taken out.
+    pub fn and(self, term: Term) -> Self {
+        match self {
+            Self::Any(mut only) if only.len() == 1 => only.remove(0).and(term),
+            Self::All(parts) => Self::All([parts, vec![Self::Term(term)]].concat()),
+            other => Self::All(vec![other, Self::Term(term)]),
+        }
     }
 
     /// Takes out the state that every match must have, if it plainly names one.

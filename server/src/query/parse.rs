@@ -6,7 +6,7 @@ use jiff::{civil::Date, tz::TimeZone};
 use nixie_api::{MessageState, Timestamp};
 use strum::VariantArray;
 
-use super::{Comparison, NumberField, Pattern, Query, Term, ValueTest, number};
+use super::{Comparison, Field, NumberField, Pattern, Query, Term, ValueTest, number};
 use crate::payload::path;
 
 const MAX_BYTES: usize = 4096;
@@ -14,7 +14,7 @@ const MAX_DEPTH: usize = 32;
 /// SQLite refuses an expression of about a thousand.
 const MAX_TERMS: usize = 500;
 const FIELDS: &str = "state, origin, queue, error, reason, type, key, message_id, id, group, \
-                      revision, failed, captured, broker, vhost, framework, body.PATH and header.NAME";
+                      revision, failed, captured, closed, broker, vhost, framework, body.PATH and header.NAME";
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{problem}")]
@@ -26,7 +26,16 @@ pub struct QueryError {
 
 /// Relative times, such as `-2h`, count from `now`.
 pub fn parse(text: &str, now: Timestamp) -> Result<Query, QueryError> {
-    let mut parser = Parser { text, rest: text, now, terms: 0 };
+    parse_unless_masked(text, now, &|_| false)
+}
+
+/// A term on a field that is masked could match nothing, and its negation everything.
+pub fn parse_unless_masked(
+    text: &str,
+    now: Timestamp,
+    is_masked: &dyn Fn(&Field) -> bool,
+) -> Result<Query, QueryError> {
+    let mut parser = Parser { text, rest: text, now, terms: 0, is_masked };
     if text.len() > MAX_BYTES {
         return Err(parser.error(text, format!("A search takes at most {MAX_BYTES} bytes.")));
     }
@@ -45,6 +54,7 @@ struct Parser<'a> {
     rest: &'a str,
     now: Timestamp,
     terms: usize,
+    is_masked: &'a dyn Fn(&Field) -> bool,
 }
 
 /// A value as it was typed.
@@ -141,7 +151,18 @@ impl<'a> Parser<'a> {
             return Err(self.error(start, problem));
         };
         value?;
-        term.map_err(|problem| self.error(value_start, problem))
+        let term = term.map_err(|problem| self.error(value_start, problem))?;
+        let field = match &term {
+            Term::Body(path, _) => Some(Field::Body(path.clone())),
+            Term::Header(name, _) => Some(Field::Header(name.clone())),
+            _ => None,
+        };
+        match field.filter(self.is_masked) {
+            Some(field) => {
+                Err(self.error(start, format!("{field} is masked, so it cannot be searched.")))
+            }
+            None => Ok(term),
+        }
     }
 
     /// These would be valid as words, and silently match nothing.
@@ -197,12 +218,11 @@ impl<'a> Parser<'a> {
     fn number_term(&self, field: NumberField, value: &Typed) -> Result<Term, String> {
         let (comparison, operand) = value.comparison();
         let number = match field {
-            NumberField::Failed | NumberField::Captured => (self.instant(operand))
-                .filter(|_| comparison != Comparison::Equal)
-                .ok_or(
-                    "Give < or > and a time, such as >-2h, <2027-01-31 or >2027-01-31T09:00:00Z.",
-                )?
-                .micros(),
+            NumberField::Failed | NumberField::Captured | NumberField::Closed => (self
+                .instant(operand))
+            .filter(|_| comparison != Comparison::Equal)
+            .ok_or("Give < or > and a time, such as >-2h, <2027-01-31 or >2027-01-31T09:00:00Z.")?
+            .micros(),
             _ => operand.trim_start_matches('#').parse().map_err(|_| "Give a whole number.")?,
         };
         Ok(Term::Number(field, comparison, number))

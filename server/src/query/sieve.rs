@@ -19,19 +19,24 @@ pub struct Sieve {
 
 impl Sieve {
     /// Small bodies can expand without end. Once time is up, the rest pass every search.
-    pub fn of<'a>(
-        texts: impl ExactSizeIterator<Item = Text<'a>>,
+    pub fn of<'a, T>(
+        messages: &'a [T],
+        text_of: impl Fn(&'a T) -> Text<'a>,
         has_time: impl Fn() -> bool,
     ) -> Self {
-        let (messages, mut entries) = (texts.len() as i64, Entries::default());
-        for (position, text) in (0..).zip(texts) {
-            let part = part_of(position, messages);
-            let sift = || (!text.is_large()).then(|| entries.add(&text, part));
+        let (count, mut entries) = (messages.len() as i64, Entries::default());
+        for (position, message) in (0..).zip(messages) {
+            let part = part_of(position, count);
+            let sift = || {
+                Some(text_of(message))
+                    .filter(|text| !text.is_large())
+                    .map(|text| entries.add(&text, part))
+            };
             if !(has_time() && matches!(catch_unwind(AssertUnwindSafe(sift)), Ok(Some(())))) {
                 entries.all.push(hash(ANY_WORD) | part);
             }
         }
-        entries.into_sieve(messages)
+        entries.into_sieve(count)
     }
 
     pub fn of_large(text: &Text<'_>) -> Self {

@@ -6,49 +6,54 @@ use nixie_api::{Failure, HeaderType, HeaderValue, json};
 
 use crate::{
     message::{
-        Content,
+        Content, Envelope,
         facts::{Facts, summary},
     },
-    payload::{Decoded, Decoder, json::unquoted},
+    payload::{Decoder, Shown, json::unquoted},
 };
 
 /// Each part is worked out when it is first asked for.
 pub struct Text<'a> {
-    pub(super) content: &'a Content,
+    pub(super) envelope: Cow<'a, Envelope>,
     /// What a framework told, perhaps from where the body and the headers do not show it as text.
     told: [Option<&'a str>; 3],
-    decoder: &'a Decoder,
+    /// Unless the body was decoded before.
+    encoded: Option<(&'a Content, &'a Decoder)>,
     body: OnceCell<Cow<'a, str>>,
     all: OnceCell<String>,
 }
 
 impl<'a> Text<'a> {
-    pub fn new(
-        content: &'a Content,
-        message_id: &'a Option<String>,
-        failure: &'a Failure,
-        decoder: &'a Decoder,
-    ) -> Self {
-        let told = [message_id, &failure.kind, &failure.message].map(summary);
-        Self { content, told, decoder, body: OnceCell::new(), all: OnceCell::new() }
+    /// With the real values.
+    pub fn of(content: &'a Content, facts: &'a Facts, decoder: &'a Decoder) -> Self {
+        Self {
+            envelope: Cow::Borrowed(&content.envelope),
+            told: told(&facts.message_id, &facts.failure),
+            encoded: Some((content, decoder)),
+            body: OnceCell::new(),
+            all: OnceCell::new(),
+        }
     }
 
-    pub fn of(content: &'a Content, facts: &'a Facts, decoder: &'a Decoder) -> Self {
-        Self::new(content, &facts.message_id, &facts.failure, decoder)
+    pub fn shown(
+        Shown { envelope, decoded, .. }: Shown<'a>,
+        message_id: &'a Option<String>,
+        failure: &'a Failure,
+    ) -> Self {
+        let (told, body) = (told(message_id, failure), decoded.into_lossy_text().into());
+        Self { envelope, told, encoded: None, body, all: OnceCell::new() }
     }
 
     /// Decoded. Of a binary body, whatever text lies in it.
     pub fn body(&self) -> &str {
-        self.body.get_or_init(|| {
-            let Decoded { text, bytes, .. } = self.decoder.decode(self.content);
-            text.unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned().into())
-        })
+        let decode = |(content, decoder): (_, &Decoder)| decoder.decode(content).into_lossy_text();
+        self.body.get_or_init(|| self.encoded.map(decode).unwrap_or_default())
     }
 
     /// The body, the ids, the failure and the header values, in lower case.
     pub(super) fn all(&self) -> &str {
         self.all.get_or_init(|| {
-            let envelope = &self.content.envelope;
+            let envelope = &self.envelope;
             let mut text = String::with_capacity(self.body().len() + 1024);
             text.push_str(&without_escapes(self.body()));
             let properties = &envelope.properties;
@@ -70,6 +75,10 @@ impl<'a> Text<'a> {
             text.to_lowercase()
         })
     }
+}
+
+fn told<'a>(message_id: &'a Option<String>, failure: &'a Failure) -> [Option<&'a str>; 3] {
+    [message_id, &failure.kind, &failure.message].map(summary)
 }
 
 pub(super) fn any_scalar(value: &HeaderValue, test: &mut impl FnMut(&HeaderValue) -> bool) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use nixie_api::{HeaderType, HeaderValue};
+use nixie_api::{HeaderType, HeaderValue, MASK};
 use serde_json::json;
 use strum::VariantArray;
 
@@ -38,7 +38,7 @@ impl Document<'_> {
                     .into_owned()
             }
             Field::Header(name) => {
-                let value = self.content.envelope.headers.at(name)?;
+                let value = self.text.envelope.headers.at(name)?;
                 value.text().map_or_else(|| value.to_api().value, String::from)
             }
             Field::MessageId => self.message.message_id.clone()?,
@@ -49,10 +49,9 @@ impl Document<'_> {
     }
 
     /// Such as `("body.customer.id", "4242")`, with the value in JSON.
-    /// Long values are left out.
+    /// Long values and masked ones are left out.
     pub fn values(&self, skips_header: impl Fn(&str) -> bool) -> Vec<(String, String)> {
-        let headers =
-            self.content.envelope.headers.0.iter().filter(|(name, _)| !skips_header(name));
+        let headers = self.text.envelope.headers.0.iter().filter(|(name, _)| !skips_header(name));
         let spelled = |(name, value): &(String, Value)| {
             let HeaderValue { kind, value, .. } = value.to_api();
             let json = if kind == HeaderType::String { json!(value).to_string() } else { value };
@@ -61,7 +60,9 @@ impl Document<'_> {
         let mut values: Vec<_> = headers.filter_map(spelled).collect();
         let body = self.text.body();
         collect(body, 0..body.len(), "body", MOST_DEPTH, &mut values);
-        values.retain(|(field, value)| field != "body" && value.len() <= MOST_VALUE_BYTES);
+        values.retain(|(field, value)| {
+            field != "body" && value.len() <= MOST_VALUE_BYTES && !value.contains(MASK)
+        });
         values
     }
 }

@@ -16,11 +16,14 @@ impl Search<'_> {
 
         let mut reader = self.store.read().await?;
         let largest_groups = largest(totals(&counts, |count| Some(count.group_id)));
-        let rows =
-            reader.groups(&Vec::from_iter(largest_groups.iter().map(|one| one.value))).await?;
-        let latest = reader.messages(&Vec::from_iter(rows.iter().map(|row| row.latest_id))).await?;
+        let latest = reader
+            .groups_with_latest(&Vec::from_iter(largest_groups.iter().map(|one| one.value)))
+            .await?;
         let told = |Facet { value, count }| {
-            Some(Facet { value: latest.iter().find(|one| one.group_id == value)?.clone(), count })
+            Some(Facet {
+                value: latest.iter().find(|(group, _)| group.id == value)?.1.clone(),
+                count,
+            })
         };
         Ok(Facets {
             states,

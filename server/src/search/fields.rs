@@ -9,7 +9,7 @@ use super::Search;
 use crate::{
     Error, Result,
     frameworks::Frameworks,
-    query::{Document, Field, Query},
+    query::{Document, Field, Query, Scope},
     store::{Filter, HELD_BYTES},
 };
 
@@ -35,22 +35,32 @@ impl Search<'_> {
         if fields.is_empty() {
             return Ok(());
         }
-        let (oldest_first, mut rows) = (Vec::from_iter(messages.iter().rev().cloned()), Vec::new());
+        let (oldest_first, mut rows) =
+            (Vec::from_iter(messages.iter().rev().cloned()), BTreeMap::new());
         let read = |document: &Document<'_>| {
-            rows.push(fields.iter().map(|field| document.shown(field)).collect())
+            rows.insert(
+                document.message.id,
+                fields.iter().map(|field| document.shown(field)).collect(),
+            );
         };
         self.for_each_document(&oldest_first, read).await?;
-        messages.iter_mut().rev().zip(rows).for_each(|(message, row)| message.columns = row);
+        messages
+            .iter_mut()
+            .for_each(|message| message.columns = rows.remove(&message.id).unwrap_or_default());
         Ok(())
     }
 
-    pub async fn fields(self, frameworks: &Frameworks) -> Result<Vec<FieldValues>> {
-        let mut reader = self.store.read().await?;
-        let mut ids = reader.latest_of_groups(SAMPLE).await?;
-        let newest =
-            reader.newest(&Filter::new(&Query::All(Vec::new())), MessageId::MAX, SAMPLE).await?;
-        ids.extend(newest.iter().map(|message| message.id));
-        let sample = reader.messages(&ids).await?;
+    pub async fn fields(self, scope: &Scope, frameworks: &Frameworks) -> Result<Vec<FieldValues>> {
+        let (mut reader, everything) =
+            (self.store.read().await?, scope.narrow(Query::All(Vec::new())));
+        let filter = Filter::new(&everything);
+        let latest = reader.latest_of_groups(&filter, SAMPLE).await?;
+        let mut sample = reader.messages(&latest).await?;
+        let wanted = SAMPLE.min(reader.count(&filter).await? as usize);
+        sample.extend(reader.newest(&filter, MessageId::MAX, wanted).await?);
+        sample.retain(|message| scope.has(message.origin.as_ref()));
+        sample.sort_by_key(|message| message.id);
+        sample.dedup_by_key(|message| message.id);
         drop(reader);
 
         let mut fields = BTreeMap::<_, Vec<_>>::new();

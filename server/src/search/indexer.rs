@@ -55,7 +55,7 @@ async fn index_batch(nixie: &Nixie, lease: &Lease) -> Result<bool> {
         };
         let (words, sieve) =
             catch_unwind(AssertUnwindSafe(read)).unwrap_or((ANY_WORD.into(), None));
-        let words = format!("{words} {}", twins::word(&twin_keys[entries.len()]));
+        let words = format!("{words} {}", twins::word(&twin_keys[&message.id]));
         entries.push(IndexEntry { id: message.id, revision: message.revision, words, sieve });
     };
     nixie.search().for_first_documents(&messages, BATCH_BYTES, add).await?;

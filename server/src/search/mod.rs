@@ -16,6 +16,7 @@ pub use scan::Scan;
 
 use crate::{
     Result,
+    masking::Mask,
     nixie::Turn,
     payload::Decoder,
     query::{Document, Query},
@@ -26,6 +27,7 @@ use crate::{
 pub struct Search<'a> {
     pub store: &'a Store,
     pub decoder: &'a Decoder,
+    pub mask: &'a Mask,
 }
 
 impl Search<'_> {
@@ -77,7 +79,7 @@ impl Search<'_> {
         Ok(counts.into_iter().map(count).collect())
     }
 
-    /// Visits each of the messages, which are in order of id, with its content.
+    /// Visits each of the messages, which are in order of id, masked. One that has just been erased is left out.
     pub async fn for_each_document(
         self,
         mut messages: &[Message],
@@ -90,7 +92,7 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// The same, until that many bytes of content are read. Returns how many it visited.
+    /// The same, until that many bytes of content are read. Returns how many it got through.
     async fn for_first_documents(
         self,
         messages: &[Message],
@@ -99,10 +101,27 @@ impl Search<'_> {
     ) -> Result<usize> {
         let wanted: Vec<_> =
             messages.iter().map(|message| (message.id, message.revision)).collect();
-        let contents = self.store.read().await?.first_contents(&wanted, bytes).await?;
+        let edited =
+            Vec::from_iter(messages.iter().filter(|one| one.revision > 0).map(|one| (one.id, 0)));
+        let mut reader = self.store.read().await?;
+        let contents = reader.surviving_contents(&wanted, bytes).await?;
+        let mut originals = match edited.is_empty() {
+            true => Vec::new().into_iter(),
+            false => reader.surviving_contents(&edited, bytes).await?.into_iter(),
+        };
+        drop(reader);
         let mut turn = Turn::begin();
-        for (message, content) in messages.iter().zip(&contents) {
-            visit(&Document::new(message, content, self.decoder));
+        for (visited, (message, content)) in messages.iter().zip(&contents).enumerate() {
+            let Some(original) = (if message.revision > 0 { originals.next() } else { Some(None) })
+            else {
+                return Ok(visited);
+            };
+            if let Some(content) = content {
+                visit(&Document::new(
+                    message,
+                    self.mask.show(self.decoder, content, original.as_ref()).0,
+                ));
+            }
             turn.give_way().await;
         }
         Ok(contents.len())

@@ -3,7 +3,7 @@
 use nixie_api::{AuditAction, SavedSearch};
 
 use super::fields;
-use crate::{Error, Nixie, Result, now, query, store::NewAuditEntry};
+use crate::{Error, Nixie, Result, access::Caller, now, store::NewAuditEntry};
 
 const MOST_NAME_CHARS: usize = 60;
 
@@ -13,19 +13,21 @@ pub async fn list(nixie: &Nixie) -> Result<Vec<SavedSearch>> {
     Ok(searches)
 }
 
-pub async fn save(nixie: &Nixie, actor: &str, mut search: SavedSearch) -> Result<()> {
+pub async fn save(nixie: &Nixie, caller: &Caller, mut search: SavedSearch) -> Result<()> {
     search.name = search.name.trim().to_owned();
     if !(1..=MOST_NAME_CHARS).contains(&search.name.chars().count()) {
         return Err(Error::Invalid(format!(
             "A search's name takes 1 to {MOST_NAME_CHARS} characters."
         )));
     }
-    query::parse(&search.query, now())?;
+    caller.query(nixie, &search.query)?;
     fields::columns(&search.columns)?;
     let mut writer = nixie.store.write().await?;
     writer.save_search(&search).await?;
     let summary = format!("Saved the search {:?}", search.name);
-    writer.record(NewAuditEntry::new(actor, AuditAction::SaveSearch, summary), now()).await?;
+    writer
+        .record(NewAuditEntry::new(&caller.actor, AuditAction::SaveSearch, summary), now())
+        .await?;
     Ok(writer.commit().await?)
 }
 

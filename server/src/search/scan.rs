@@ -88,17 +88,19 @@ impl<'a> Scan<'a> {
             self.after = last.id;
         }
 
-        let mut verdicts = Vec::new();
-        let mut judge = |document: &Document<'_>| verdicts.push(self.query.matches(document));
         if self.query.reads_content() {
+            let mut matches = Vec::new();
+            let judge = |document: &Document<'_>| {
+                matches.extend(self.query.matches(document).then_some(document.message.id))
+            };
             self.search.for_each_document(&candidates, judge).await?;
+            candidates.retain(|message| matches.binary_search(&message.id).is_ok());
         } else {
-            candidates.iter().for_each(|message| {
-                judge(&Document::new(message, &Content::default(), self.search.decoder))
+            let nothing = Content::default();
+            candidates.retain(|message| {
+                self.query.matches(&Document::new(message, self.search.decoder.show(&nothing)))
             });
         }
-        let mut verdicts = verdicts.into_iter();
-        candidates.retain(|_| verdicts.next() == Some(true));
         Ok(Some(candidates))
     }
 

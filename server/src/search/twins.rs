@@ -19,7 +19,8 @@ impl Search<'_> {
         limit: usize,
     ) -> Result<Page<Message>> {
         let mut reader = self.store.read().await?;
-        let key = reader.twin_keys(&[id]).await?.pop().ok_or(Error::NotFound("message", id))?;
+        let key =
+            reader.twin_keys(&[id]).await?.remove(&id).ok_or(Error::NotFound("message", id))?;
         let indexed = reader.indexed_through().await?;
         let mut ids = reader.with_words(&word(&key)).await?;
         ids.retain(|id| *id <= indexed);

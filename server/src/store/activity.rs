@@ -4,43 +4,46 @@ use nixie_api::MessageState;
 
 use super::{
     Reader, Result, Writer,
+    shares::origins,
     sql::{Rows, sql},
+    tallies::Tally,
 };
+use crate::query::Scope;
 
 impl Reader {
     /// For each step of so many minutes from that minute on: its number, a state and the count.
     pub async fn activity(
         &mut self,
+        scope: &Scope,
         from: i64,
         step: i64,
     ) -> Result<Vec<(i64, MessageState, i64)>> {
-        self.all(sql!(
-            "SELECT (minute - ?) / ?, state, CAST(sum(count) AS BIGINT) FROM activity
-             WHERE minute >= ? GROUP BY 1, 2",
-            from,
-            step,
-            from
-        ))
-        .await
+        let select = "SELECT (minute - ?) / ?, state, CAST(sum(count) AS BIGINT) FROM activity WHERE minute >= ?";
+        let in_scope = origins(scope).map(|origins| sql!("AND origin IN (?)", origins));
+        self.all(sql!(select, from, step, from).then(in_scope).then(sql!("GROUP BY 1, 2"))).await
     }
 }
 
 impl Writer {
-    /// Takes a minute, a state and a count for each.
+    /// Counts each under that state and, if one is given, that minute.
     pub(super) async fn count_activity(
         &mut self,
-        counts: impl Iterator<Item = (i64, MessageState, i64)>,
+        tallies: &[Tally],
+        state: MessageState,
+        minute: Option<i64>,
     ) -> Result<()> {
-        let counts = Vec::from_iter(counts);
-        if counts.is_empty() {
+        if tallies.is_empty() {
             return Ok(());
         }
-        let rows = Rows::of(&counts).column(|row| row.0).column(|row| row.1).column(|row| row.2);
+        let rows = (Rows::of(tallies).column(|tally| minute.unwrap_or(tally.minute)))
+            .column(|_| state)
+            .column(|tally| tally.origin.as_deref().unwrap_or_default())
+            .column(|tally| tally.count);
         self.run(sql!(
-            "WITH more (minute, state, count) AS (?)
-             INSERT INTO activity (minute, state, count)
-             SELECT minute, state, sum(count) FROM more GROUP BY 1, 2
-             ON CONFLICT (minute, state) DO UPDATE SET count = activity.count + excluded.count",
+            "WITH more (minute, state, origin, count) AS (?)
+             INSERT INTO activity (minute, state, origin, count)
+             SELECT minute, state, origin, sum(count) FROM more GROUP BY 1, 2, 3
+             ON CONFLICT (minute, state, origin) DO UPDATE SET count = activity.count + excluded.count",
             rows
         ))
         .await

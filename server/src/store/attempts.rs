@@ -1,6 +1,9 @@
 //! The outbox, and the claims that its rows hold.
 
-use std::{collections::HashSet, ops::RangeInclusive};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::RangeInclusive,
+};
 
 use nixie_api::{MessageId, OperationId, Target, Timestamp};
 use uuid::Uuid;
@@ -23,9 +26,19 @@ pub struct NewAttempt<'a> {
     pub target: &'a str,
     pub sent_key: Digest,
     pub sent_payload: Digest,
+    pub body_sha256: [u8; 32],
     pub fingerprint: Digest,
     pub is_return: bool,
     pub check_at: Option<Timestamp>,
+}
+
+/// What an operation last published, or tried to, for one message.
+#[derive(sqlx::FromRow)]
+pub struct Sending {
+    message_id: MessageId,
+    pub id: [u8; 16],
+    pub target: String,
+    pub body_sha256: [u8; 32],
 }
 
 pub struct NewClaim {
@@ -90,6 +103,20 @@ impl Reader {
 
     pub async fn attempts_of(&mut self, messages: &[MessageId]) -> Result<Vec<Attempt>> {
         self.all(attempts().then(sql!("WHERE a.message_id IN (?)", list(messages)))).await
+    }
+
+    pub async fn sendings(
+        &mut self,
+        operation: OperationId,
+        messages: &[MessageId],
+    ) -> Result<HashMap<MessageId, Sending>> {
+        let sendings = self.all::<Sending>(sql!(
+            "SELECT message_id, id, target, body_sha256 FROM attempts
+             WHERE message_id IN (?) AND operation_id + 0 = ? ORDER BY written_at",
+            list(messages),
+            operation
+        ));
+        Ok(sendings.await?.into_iter().map(|sending| (sending.message_id, sending)).collect())
     }
 
     /// The messages whose attempt is in this state, while the operation has no outcome for them.
@@ -221,6 +248,7 @@ impl Writer {
             .column(|attempt| attempt.target)
             .column(|attempt| &attempt.sent_key)
             .column(|attempt| &attempt.sent_payload)
+            .column(|attempt| &attempt.body_sha256)
             .column(|_| last_message)
             .column(|_| last_operation)
             .column(|attempt| &attempt.fingerprint)
@@ -229,7 +257,7 @@ impl Writer {
             .column(|attempt| attempt.check_at);
         self.run(sql!(
             "INSERT INTO attempts (id, operation_id, message_id, revision, state, target,
-                sent_key, sent_payload, last_message_id, last_operation_id, fingerprint, written_at,
+                sent_key, sent_payload, body_sha256, last_message_id, last_operation_id, fingerprint, written_at,
                 is_return, check_at) ?",
             rows
         ))

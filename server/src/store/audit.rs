@@ -1,9 +1,11 @@
-use nixie_api::{AuditAction, AuditEntry, MessageId, OperationId, Timestamp};
+use nixie_api::{AuditAction, AuditEntry, AuditHead, MessageId, OperationId, Timestamp};
 
 use super::{
-    Reader, Result, Writer,
-    sql::{list, sql},
+    BATCH, Reader, Result, Sight, Writer,
+    shares::origins,
+    sql::{list, sql, without_nul},
 };
+use crate::chain::Link;
 
 pub struct NewAuditEntry<'a> {
     pub actor: &'a str,
@@ -13,6 +15,7 @@ pub struct NewAuditEntry<'a> {
     pub message_id: Option<MessageId>,
     pub revision: Option<i64>,
     pub operation_id: Option<OperationId>,
+    pub seal: Option<String>,
 }
 
 impl<'a> NewAuditEntry<'a> {
@@ -26,12 +29,14 @@ impl<'a> NewAuditEntry<'a> {
             message_id: None,
             revision: None,
             operation_id: None,
+            seal: None,
         }
     }
 }
 
 #[derive(Default)]
 pub struct AuditFilter {
+    pub sight: Sight,
     pub actor: Option<String>,
     pub action: Option<AuditAction>,
     pub since: Option<Timestamp>,
@@ -44,6 +49,15 @@ pub struct AuditFilter {
 impl Reader {
     pub async fn last_audit_id(&mut self) -> Result<i64> {
         self.integer(sql!("SELECT coalesce(max(id), 0) FROM audit")).await
+    }
+
+    pub async fn audit_head(&mut self) -> Result<Option<AuditHead>> {
+        self.first(sql!("SELECT id, at, hash FROM audit ORDER BY id DESC LIMIT 1")).await
+    }
+
+    /// The next batch, oldest first, however it may have been tampered with.
+    pub async fn links(&mut self, after: i64) -> Result<Vec<Link>> {
+        self.all(sql!("SELECT * FROM audit WHERE id > ? ORDER BY id LIMIT ?", after, BATCH)).await
     }
 
     /// Newest first.
@@ -65,7 +79,20 @@ impl Reader {
                 list(messages)
             )
         };
-        let sql = sql!("SELECT * FROM audit WHERE id < ?", before)
+        let AuditFilter { sight, .. } = filter;
+        let in_sight = origins(&sight.scope).map(|origins| {
+            sql!(
+                "AND ((a.operation_id IS NULL AND a.message_id IS NULL AND actor = ?)
+                      OR EXISTS (SELECT 1 FROM messages WHERE id = a.message_id AND origin IN (?))
+                      OR EXISTS (SELECT 1 FROM operations o WHERE id = a.operation_id",
+                &sight.person,
+                origins
+            )
+            .then(sight.of_operation())
+            .then(sql!("))"))
+        });
+        let sql = sql!("SELECT * FROM audit a WHERE id < ?", before)
+            .then(in_sight)
             .then(filter.actor.as_ref().map(|actor| sql!("AND actor = ?", actor)))
             .then(filter.action.map(|action| sql!("AND action = ?", action)))
             .then(filter.since.map(|since| sql!("AND at >= ?", since)))
@@ -80,17 +107,35 @@ impl Reader {
 impl Writer {
     /// Call it in the transaction that does what it records.
     pub async fn record(&mut self, entry: NewAuditEntry<'_>, now: Timestamp) -> Result<()> {
+        let head = self.audit_head().await?;
+        let as_stored = |text: &str| without_nul(text).into_owned();
+        let link = Link {
+            id: head.as_ref().map_or(1, |head| head.id + 1),
+            at: now,
+            actor: as_stored(entry.actor),
+            action: entry.action.to_string(),
+            summary: as_stored(&entry.summary),
+            reason: entry.reason.map(as_stored),
+            message_id: entry.message_id,
+            revision: entry.revision,
+            operation_id: entry.operation_id,
+            seal: entry.seal,
+            hash: String::new(),
+        };
         self.run(sql!(
-            "INSERT INTO audit (at, actor, action, summary, reason, message_id, revision, operation_id)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            now,
-            entry.actor,
-            entry.action,
-            &entry.summary,
-            entry.reason,
-            entry.message_id,
-entry.revision,
-            entry.operation_id,
+            "INSERT INTO audit (id, at, actor, action, summary, reason, message_id, revision, operation_id, seal, hash)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            link.id,
+            link.at,
+            &link.actor,
+            &link.action,
+            &link.summary,
+            link.reason.as_ref(),
+            link.message_id,
+            link.revision,
+            link.operation_id,
+            link.seal.as_ref(),
+            &link.hash_after(head.as_ref().map_or("", |head| &head.hash)),
         ))
         .await
     }

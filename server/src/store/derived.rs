@@ -20,6 +20,7 @@ pub(super) const COLUMNS: &str = "origin, routing_key, reason, message_id, messa
     order_key, business_key";
 
 pub struct Derived<'a> {
+    /// Masked, as is the routing key.
     pub facts: &'a Facts,
     pub routing_key: &'a str,
     pub group_key: Digest,
@@ -167,13 +168,17 @@ impl Writer {
         self.run(update).await?;
         changes.extend(self.tallies_of(these()).await?);
         self.count_in_groups(&changes).await?;
+        self.find_latest_messages(touched).await
+    }
 
+    /// For groups that messages have left.
+    pub(super) async fn find_latest_messages(&mut self, groups: BTreeSet<GroupId>) -> Result<()> {
         self.run(sql!(
             "UPDATE failure_groups SET latest_id = coalesce(
                 (SELECT id FROM messages WHERE group_id = failure_groups.id
                  ORDER BY group_id DESC, id DESC LIMIT 1), latest_id)
              WHERE id IN (?)",
-            list(&Vec::from_iter(touched))
+            list(&Vec::from_iter(groups))
         ))
         .await
     }

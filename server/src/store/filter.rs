@@ -2,7 +2,7 @@
 
 use nixie_api::MessageId;
 
-use super::sql::{Sql, sql};
+use super::sql::{Rows, Sql, sql};
 use crate::query::{NameField, NumberField, Query, Term};
 
 /// A condition on `messages m` that every match passes.
@@ -67,6 +67,7 @@ fn is_tallied(term: &Term) -> bool {
     matches!(
         term,
         Term::State(_)
+            | Term::Origins(_)
             | Term::Name(Broker | Vhost | Queue | Origin, _)
             | Term::Number(NumberField::Group, ..)
     )
@@ -75,6 +76,9 @@ fn is_tallied(term: &Term) -> bool {
 fn term_condition(term: &Term) -> Option<Sql<'_>> {
     match term {
         Term::State(state) => Some(sql!("m.state = ?", *state)),
+        Term::Origins(origins) => {
+            Some(sql!("m.origin IN (?)", Rows::of(origins).column(|origin| origin)))
+        }
         Term::Name(field, pattern) => {
             let equals = match field {
                 NameField::Broker => "m.queue_id IN (SELECT id FROM queues WHERE broker = ?)",
@@ -97,6 +101,7 @@ fn term_condition(term: &Term) -> Option<Sql<'_>> {
                 NumberField::Revision => "m.revision",
                 NumberField::Failed => "coalesce(m.failed_at, m.captured_at)",
                 NumberField::Captured => "m.captured_at",
+                NumberField::Closed => "m.closed_at",
             };
             Some(sql!(column).then(sql!(comparison.symbol())).then(sql!("?", *number)))
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use nixie_api::{GroupId, MessageId, MessageState, Timestamp};
+use nixie_api::{GroupId, Message, MessageId, MessageState, Timestamp};
 
 use super::{
     Derived, Filter, Reader, Result, Writer,
@@ -41,15 +41,16 @@ impl Reader {
         self.all(select.then(counting(filter)).then(sql!("GROUP BY 1, 2, 3, m.queue_id"))).await
     }
 
-    pub async fn count_by_state(&mut self) -> Result<Vec<(MessageState, i64)>> {
-        let counts =
-            "SELECT state, CAST(sum(count) AS BIGINT) FROM tallies WHERE count > 0 GROUP BY 1";
-        self.all(sql!(counts)).await
-    }
-
     /// The latest message of each of the groups that last had one.
-    pub async fn latest_of_groups(&mut self, limit: usize) -> Result<Vec<MessageId>> {
-        self.integers(sql!("SELECT latest_id FROM failure_groups ORDER BY 1 DESC LIMIT ?", limit))
+    pub async fn latest_of_groups(
+        &mut self,
+        filter: &Filter<'_>,
+        limit: usize,
+    ) -> Result<Vec<MessageId>> {
+        let groups = sql!(
+            "SELECT latest_id FROM failure_groups WHERE id IN (SELECT group_id FROM tallies m WHERE"
+        );
+        self.integers(groups.then(filter.sql()).then(sql!(") ORDER BY 1 DESC LIMIT ?", limit)))
             .await
     }
 
@@ -97,8 +98,20 @@ impl Reader {
         self.all(select.then(filter.sql()).then(sql!("GROUP BY m.group_id ORDER BY 1 DESC"))).await
     }
 
-    pub async fn groups(&mut self, ids: &[GroupId]) -> Result<Vec<GroupRow>> {
-        self.all(sql!("SELECT * FROM failure_groups WHERE id IN (?)", list(ids))).await
+    /// Each of the groups that has a message, with its latest.
+    pub async fn groups_with_latest(
+        &mut self,
+        ids: &[GroupId],
+    ) -> Result<Vec<(GroupRow, Message)>> {
+        let rows: Vec<GroupRow> =
+            self.all(sql!("SELECT * FROM failure_groups WHERE id IN (?)", list(ids))).await?;
+        let latest = self.messages(&Vec::from_iter(rows.iter().map(|row| row.latest_id))).await?;
+        let mut latest: HashMap<_, _> =
+            latest.into_iter().map(|one| ((one.group_id, one.id), one)).collect();
+        Ok(rows
+            .into_iter()
+            .filter_map(|row| latest.remove(&(row.id, row.latest_id)).map(|one| (row, one)))
+            .collect())
     }
 }
 

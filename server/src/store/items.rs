@@ -21,6 +21,7 @@ pub struct ItemFilter {
     pub outcome: Option<Outcome>,
     pub line: Option<i64>,
     pub only_failed_again: bool,
+    pub only_edited: bool,
 }
 
 /// What became of a pending item.
@@ -77,6 +78,7 @@ impl Reader {
             after
         ))
         .then(filter.only_failed_again.then(|| sql!("AND").then(sql!(FAILED_AGAIN))))
+        .then(filter.only_edited.then(|| sql!("AND revision > 0")))
         .then(filter.verdict.map(|verdict| sql!("AND verdict = ?", verdict)))
         .then(filter.outcome.map(|outcome| sql!("AND outcome = ?", outcome)))
         .then(filter.line.map(|line| sql!("AND line = ?", line)))
@@ -99,14 +101,14 @@ impl Reader {
         .await
     }
 
-    /// The actor is whoever started the operation, which its first audit entry records.
+    /// The actor is whoever started the operation.
     pub async fn finished_items_of(&mut self, message: MessageId) -> Result<Vec<MessageItem>> {
         self.all(sql!("SELECT").then(sql!(FAILED_AGAIN)).then(sql!(
             "AS failed_again, i.message_id AS id, i.revision, i.line, i.verdict, i.outcome, i.reason, i.codes,
                     i.related_id, i.operation_id, o.request, coalesce(i.finished_at, o.started_at) AS at,
                 (SELECT max(target) FROM attempts
                  WHERE message_id = i.message_id AND operation_id = o.id) AS target,
-                    (SELECT actor FROM audit WHERE operation_id = o.id ORDER BY id LIMIT 1) AS actor
+                    o.requested_by AS actor
              FROM operation_items i JOIN operations o ON o.id = i.operation_id
              WHERE i.message_id = ? AND i.outcome <> 'pending' AND o.started_at IS NOT NULL",
             message
@@ -114,13 +116,12 @@ impl Reader {
         .await
     }
 
-    /// A plan that was never started, and still has its selection.
+    /// A plan that nobody asked to start, and that still has its selection or what was typed for it.
     pub async fn abandoned_plan(&mut self) -> Result<Option<OperationId>> {
         let plans = self.integers(sql!(
             "SELECT id FROM operations o
-             WHERE state IN ('cancelled', 'expired') AND started_at IS NULL
-               AND EXISTS (SELECT 1 FROM operation_items WHERE operation_id = o.id)
-             LIMIT 1"
+             WHERE state IN ('cancelled', 'expired') AND requested_by IS NULL
+               AND (query IS NOT NULL OR fixes IS NOT NULL OR EXISTS (SELECT 1 FROM operation_items WHERE operation_id = o.id)) LIMIT 1"
         ));
         Ok(plans.await?.pop())
     }

@@ -9,9 +9,12 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail};
-use sqlx::postgres::PgConnectOptions;
+use sqlx::{migrate::MigrateError, postgres::PgConnectOptions};
 
-use super::{Store, dialect::Pools};
+use super::{
+    Store,
+    dialect::{Pools, Purpose},
+};
 use crate::credentials::has_stray_at;
 
 #[derive(Clone)]
@@ -81,25 +84,69 @@ impl Location {
     /// Opens and migrates the database, and proves that it can be written.
     pub async fn open(&self) -> anyhow::Result<Store> {
         let opening = async {
-            let pools = match self {
-                Self::Sqlite(path) => {
-                    create_privately(path)?;
-                    Pools::sqlite(path).await?
-                }
-                Self::Postgres(options) => Pools::postgres(options).await?,
-            };
-            let store = Store { pools, lock: None };
+            if let Self::Sqlite(path) = self {
+                create_privately(path)?;
+            }
+            let store = self.connect(Purpose::Writing).await?;
             let mut writer = store.write().await?;
             writer.reserve_message_ids(0).await?;
             writer.commit().await?;
             Ok(store)
         };
-        // sqlx repeats each cause in its own text, so the chain would say it all twice.
-        let cause = |error: super::Error| match error.as_database_error() {
-            Some(refusal) => anyhow!("{}", refusal.message()),
-            None => anyhow!("{error}"),
+        opening.await.map_err(|error| self.explain(error))
+    }
+
+    /// For a command that must change nothing, and that a user who may only read can run.
+    pub async fn open_to_read(&self) -> anyhow::Result<Store> {
+        self.connect(Purpose::Reading)
+            .await
+            .map_err(|error| anyhow!("cannot read {self}: {}", cause(&error)))
+    }
+
+    async fn connect(&self, purpose: Purpose) -> super::Result<Store> {
+        let pools = match self {
+            Self::Sqlite(path) => Pools::sqlite(path, purpose).await?,
+            Self::Postgres(options) => Pools::postgres(options, purpose).await?,
         };
-        opening.await.map_err(cause).context(self.cannot_open())
+        Ok(Store { pools, lock: None })
+    }
+
+    /// Copies a database that may be in use. The file has its name only once it is whole.
+    pub async fn back_up(&self, file: &Path) -> anyhow::Result<()> {
+        if let Self::Postgres(_) = self {
+            bail!("`nixie backup` copies SQLite; back PostgreSQL up with pg_dump");
+        } else if file.exists() {
+            bail!("{} exists; name a new file", file.display());
+        }
+        let (store, partial) = (
+            self.open_to_read().await?,
+            file.with_added_extension(format!("{}.partial", std::process::id())),
+        );
+        let copying = async {
+            create_privately(&partial)?;
+            store.pools.copy_to(&partial).await?;
+            File::open(&partial)?.sync_all()?;
+            super::Result::Ok(std::fs::rename(&partial, file)?)
+        };
+        let copied = copying.await.inspect_err(|_| drop(std::fs::remove_file(&partial)));
+        store.close().await;
+        copied
+            .map_err(|error| anyhow!("cannot copy {self} to {}: {}", file.display(), cause(&error)))
+    }
+
+    fn explain(&self, error: super::Error) -> anyhow::Error {
+        match &error {
+            super::Error::Migrate(refusal)
+                if matches!(**refusal, MigrateError::VersionMissing(_)) =>
+            {
+                anyhow!(
+                    "{self} was upgraded by a newer version of Nixie than this one, {}; run that version, \
+                 or restore a backup from before the upgrade",
+                    env!("CARGO_PKG_VERSION")
+                )
+            }
+            _ => anyhow!(cause(&error)).context(self.cannot_open()),
+        }
     }
 
     fn cannot_open(&self) -> String {
@@ -109,6 +156,13 @@ impl Location {
         };
         format!("cannot use {self} (check {check})")
     }
+}
+
+/// sqlx repeats each cause in its own text, so the chain would say it all twice.
+fn cause(error: &super::Error) -> String {
+    error
+        .as_database_error()
+        .map_or_else(|| error.to_string(), |refusal| refusal.message().to_owned())
 }
 
 /// Payloads are personal data. SQLite gives its log the mode of the file.

@@ -18,7 +18,7 @@ use crate::{
 
 const SUMMARY_COLUMNS: &str = "SELECT m.id, m.state, q.broker, q.vhost, q.name AS queue, m.origin,
     m.routing_key, m.reason, m.message_id, m.message_type, m.framework, m.group_id, m.failure_type,
-    m.failure_message, m.revision, m.previous_id, m.published_at, m.failed_at, m.captured_at";
+    m.failure_message, m.revision, m.previous_id, m.published_at, m.failed_at, m.captured_at, m.closed_at";
 pub(super) const CAPTURED_KEYS: &str = "m.dedup_key, m.business_key,
     CASE WHEN m.first_id = m.id THEN m.business_key
         ELSE (SELECT business_key FROM messages WHERE id = m.first_id) END AS first_business_key";
@@ -80,17 +80,10 @@ impl Reader {
         Ok(self.messages(&[id]).await?.pop())
     }
 
-    pub async fn oldest_open(&mut self) -> Result<Option<Message>> {
-        let oldest =
-            sql!("SELECT id FROM messages WHERE state = 'open' ORDER BY state, id LIMIT 1");
-        let ids = self.integers(oldest).await?;
-        Ok(self.messages(&ids).await?.pop())
-    }
-
-    /// By id.
-    pub async fn twin_keys(&mut self, ids: &[MessageId]) -> Result<Vec<Digest>> {
-        let keys = self.all(sql!("SELECT m.twin_key FROM messages m").then(by_id(ids))).await?;
-        Ok(keys.into_iter().map(|(key,)| key).collect())
+    pub async fn twin_keys(&mut self, ids: &[MessageId]) -> Result<HashMap<MessageId, Digest>> {
+        let keys =
+            self.all(sql!("SELECT m.id, m.twin_key FROM messages m").then(by_id(ids))).await?;
+        Ok(keys.into_iter().collect())
     }
 
     /// It reads every message after that one.
@@ -254,6 +247,7 @@ fn within<'a>(filter: &Filter<'a>, span: Span<'a>) -> Sql<'a> {
 /// Counting them here is quicker than having the database read them back.
 fn tallies(
     queue_id: QueueId,
+    floor_id: MessageId,
     messages: &[NewMessage<'_>],
     groups: &HashMap<Digest, GroupId>,
     now: Timestamp,
@@ -264,7 +258,7 @@ fn tallies(
     }
     let tally = |((key, origin, minute), count): ((_, &Option<String>, _), _)| {
         let (group_id, state, origin) = (groups[key], MessageState::Open, origin.clone());
-        Tally { group_id, queue_id, state, origin, minute, count }
+        Tally { group_id, queue_id, state, origin, minute, count, floor_id }
     };
     counts.into_iter().map(tally).collect()
 }
@@ -306,7 +300,7 @@ impl Writer {
         );
         let rows = derived::add_columns(rows, |new| &new.derived, &groups);
         self.run(insert.then(sql!(derived::COLUMNS)).then(sql!(") ?", rows))).await?;
-        self.count_in_groups(&tallies(queue, messages, &groups, now)).await?;
+        self.count_in_groups(&tallies(queue, ids.start, messages, &groups, now)).await?;
 
         let originals: Vec<_> =
             messages.iter().map(|new| (new, new.content.envelope.encode())).collect();
@@ -334,12 +328,16 @@ impl Writer {
         let is_outcome = |old: &&Tally| {
             to == MessageState::FailedAgain || (old.state.is_unfinished() && !to.is_unfinished())
         };
-        let closed = moved.iter().filter(is_outcome);
-        self.count_activity(closed.map(|old| (minute(now()), to, old.count))).await?;
+        let (closed, now) = (Vec::from_iter(moved.iter().filter(is_outcome).cloned()), now());
+        self.count_activity(&closed, to, Some(minute(now))).await?;
         let changes =
             moved.into_iter().flat_map(|old| [Tally { state: to, ..old.clone() }, old.negated()]);
         self.count_in_states(&Vec::from_iter(changes)).await?;
-        self.run(sql!("UPDATE messages SET state = ?", to).then(moving())).await?;
+        let closed_at = (!to.is_unfinished()).then_some(now);
+        self.run(
+            sql!("UPDATE messages SET state = ?, closed_at = ?", to, closed_at).then(moving()),
+        )
+        .await?;
         match event.attempt_transition() {
             Some((from, to)) => self.move_attempts(ids, from, to).await,
             None => Ok(()),

@@ -5,9 +5,11 @@ mod attempts;
 mod audit;
 mod derived;
 mod dialect;
+mod erasure;
 mod filter;
 mod findings;
 mod groups;
+mod installation;
 mod items;
 mod leases;
 mod location;
@@ -16,12 +18,15 @@ mod operations;
 mod queues;
 mod revisions;
 mod searches;
+mod shares;
 mod sql;
 mod tallies;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod tickets;
+mod tokens;
 mod users;
 mod words;
 
@@ -31,7 +36,7 @@ use std::{
     sync::Arc,
 };
 
-pub use attempts::{Attempt, NewAttempt, NewClaim};
+pub use attempts::{Attempt, NewAttempt, NewClaim, Sending};
 pub use audit::{AuditFilter, NewAuditEntry};
 pub use derived::{Derivation, Derived, GroupKey};
 pub use filter::{Filter, Span};
@@ -40,11 +45,12 @@ pub use items::{ItemFilter, ItemResult, MessageItem};
 pub use leases::Lease;
 pub use location::Location;
 pub use messages::{Candidate, NewMessage, Standing, Version};
-pub use operations::OperationRow;
+pub use operations::{NewOperation, OperationRow};
 pub use queues::Pick;
 pub use revisions::NewRevision;
+pub use shares::{Share, Sight};
 pub use tallies::minute;
-pub use users::TicketKind;
+pub use tickets::TicketKind;
 pub use words::{IndexEntry, SieveRow};
 
 use dialect::{Pools, Record, Transaction};
@@ -81,6 +87,11 @@ impl Store {
     /// ask for a second. Dropping it rolls it back.
     pub async fn write(&self) -> Result<Writer> {
         self.pools.begin_write().await.map(Reader).map(Writer)
+    }
+
+    /// Gets what was erased out of the files themselves, as far as the database allows.
+    pub async fn purge(&self) -> Result<()> {
+        self.pools.purge().await
     }
 
     pub async fn close(&self) {

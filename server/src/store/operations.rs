@@ -1,18 +1,29 @@
 use std::collections::BTreeMap;
 
 use nixie_api::{
-    MessageId, Operation, OperationId, OperationRequest, OperationState, Outcomes, PlanSummary,
-    Stop, Timestamp,
+    Action, MessageId, Operation, OperationId, OperationRequest, OperationState, Outcomes,
+    PlanSummary, Stop, Timestamp, Underway,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Error, Reader, Result, Writer,
+    Error, Reader, Result, Sight, Writer,
     sql::{Sql, sql},
 };
+use crate::query::Scope;
+
+pub struct NewOperation<'a> {
+    pub actor: &'a str,
+    pub sight: &'a Sight,
+    pub request: &'a OperationRequest,
+}
 
 pub struct OperationRow {
     pub operation: Operation,
+    /// Who planned it and who asked for its start, by whatever token.
+    pub people: Vec<String>,
+    /// Messages outside it are not selected.
+    pub scope: Scope,
     /// Later messages are not selected.
     pub last_message_id: MessageId,
     /// When it last showed a sign of life.
@@ -25,7 +36,13 @@ struct Stored {
     state: OperationState,
     note: Option<String>,
     actor: String,
+    person: String,
+    requested_by: Option<String>,
+    requesting_person: Option<String>,
+    approved_by: Option<String>,
     request: String,
+    fixes: Option<String>,
+    scope: Option<String>,
     summary: String,
     last_message_id: MessageId,
     #[sqlx(flatten)]
@@ -39,7 +56,8 @@ struct Stored {
 
 impl Stored {
     fn decode(self) -> Result<OperationRow> {
-        let request: OperationRequest = from_json(&self.request)?;
+        let fixes = self.fixes.as_deref().map(from_json).transpose()?.unwrap_or_default();
+        let request = OperationRequest { fixes, ..from_json(&self.request)? };
         let summary: PlanSummary = from_json(&self.summary)?;
         let mut plan = BTreeMap::new();
         for line in &summary.lines {
@@ -49,11 +67,15 @@ impl Stored {
             self;
         let action = request.action;
         Ok(OperationRow {
+            people: [self.person].into_iter().chain(self.requesting_person).collect(),
+            scope: Scope::new(self.scope.as_deref().map(from_json).transpose()?),
             operation: Operation {
                 id,
                 state,
                 note,
                 actor,
+                requested_by: self.requested_by,
+                approved_by: self.approved_by,
                 action,
                 request,
                 plan,
@@ -91,15 +113,16 @@ impl Reader {
     /// Newest first. Unless a state is given, without the plans that came to nothing.
     pub async fn operations(
         &mut self,
+        sight: &Sight,
         state: Option<OperationState>,
         before: OperationId,
         limit: usize,
     ) -> Result<Vec<OperationRow>> {
         let which = state.map_or(
-            sql!("(started_at IS NOT NULL OR state IN ('planning', 'planned'))"),
+            sql!("(requested_by IS NOT NULL OR state IN ('planning', 'planned'))"),
             |state| sql!("state = ?", state),
         );
-        self.operations_where(which.then(sql!(
+        self.operations_where(which.then(sight.of_operation()).then(sql!(
             "AND id < ? ORDER BY id DESC LIMIT ?",
             before,
             limit
@@ -107,18 +130,30 @@ impl Reader {
         .await
     }
 
-    pub async fn unstarted_plans(&mut self) -> Result<Vec<OperationId>> {
-        self.integers(sql!("SELECT id FROM operations WHERE state = 'planned' ORDER BY id + 0"))
-            .await
+    /// With the plans that await a start.
+    pub async fn operations_underway(&mut self, sight: &Sight) -> Result<Vec<Underway>> {
+        let underway = sql!(
+            "SELECT id, action, state, note, query, done, skipped, failed, in_doubt, pending, failed_again
+             FROM operations o WHERE state IN ('planning', 'planned', 'awaiting_approval', 'running', 'paused')"
+        );
+        self.all(underway.then(sight.of_operation()).then(sql!("ORDER BY id + 0"))).await
     }
 
-    pub async fn operations_underway(&mut self) -> Result<Vec<OperationRow>> {
-        self.operations_where(sql!("state IN ('planning', 'running', 'paused') ORDER BY id + 0"))
-            .await
+    /// Of all that were ever started.
+    pub async fn outcomes_by_action(&mut self) -> Result<Vec<(Action, Outcomes, i64)>> {
+        let sums = self.all(sql!(
+            "SELECT action, CAST(sum(done) AS BIGINT), CAST(sum(skipped) AS BIGINT), CAST(sum(failed) AS BIGINT),
+                    CAST(sum(in_doubt) AS BIGINT), CAST(sum(failed_again) AS BIGINT)
+             FROM operations WHERE started_at IS NOT NULL GROUP BY 1"
+        ));
+        let named = |(action, done, skipped, failed, in_doubt, failed_again)| {
+            (action, Outcomes { done, skipped, failed, in_doubt, pending: 0 }, failed_again)
+        };
+        Ok(sums.await?.into_iter().map(named).collect())
     }
 
     async fn operations_where(&mut self, condition: Sql<'_>) -> Result<Vec<OperationRow>> {
-        let rows = self.all(sql!("SELECT * FROM operations WHERE").then(condition)).await?;
+        let rows = self.all(sql!("SELECT * FROM operations o WHERE").then(condition)).await?;
         rows.into_iter().map(Stored::decode).collect()
     }
 
@@ -136,18 +171,31 @@ impl Reader {
     }
 }
 
+fn without_fixes(request: &OperationRequest) -> Result<String> {
+    to_json(&OperationRequest { fixes: Vec::new(), ..request.clone() })
+}
+
 impl Writer {
     pub async fn insert_operation(
         &mut self,
-        actor: &str,
-        request: &OperationRequest,
+        NewOperation { actor, sight, request }: NewOperation<'_>,
         now: Timestamp,
     ) -> Result<OperationId> {
+        let fixes = (!request.fixes.is_empty()).then(|| to_json(&request.fixes)).transpose()?;
+        let scope = sight.scope.origins().map(|origins| to_json(&origins)).transpose()?;
         self.integer(sql!(
-            "INSERT INTO operations (state, actor, request, summary, created_at, active_at, last_message_id)
-             SELECT 'planning', ?, ?, ?, ?, ?, last_id FROM message_sequence RETURNING id",
+            "INSERT INTO operations (state, action, actor, person, request, fixes, scope, query, summary,
+                                     created_at, active_at, last_message_id)
+             SELECT 'planning', ?, ?, ?, ?, ?, ?, coalesce(?, (SELECT query FROM operations WHERE id = ?)), ?, ?, ?, last_id
+             FROM message_sequence RETURNING id",
+            request.action,
             actor,
-            &to_json(request)?,
+            &sight.person,
+            &without_fixes(request)?,
+            fixes.as_ref(),
+            scope.as_ref(),
+            request.query.as_ref(),
+            request.operation,
             &to_json(&PlanSummary::default())?,
             now,
             now,
@@ -161,8 +209,28 @@ impl Writer {
     }
 
     pub async fn set_request(&mut self, id: OperationId, request: &OperationRequest) -> Result<()> {
-        self.run(sql!("UPDATE operations SET request = ? WHERE id = ?", &to_json(request)?, id))
-            .await
+        let update = "UPDATE operations SET request = ?, query = CASE WHEN action <> 'erase' THEN query END WHERE id = ?";
+        self.run(sql!(update, &without_fixes(request)?, id)).await
+    }
+
+    pub async fn mark_requested(
+        &mut self,
+        id: OperationId,
+        actor: &str,
+        person: &str,
+    ) -> Result<()> {
+        let update = "UPDATE operations SET requested_by = ?, requesting_person = ? WHERE id = ?";
+        self.run(sql!(update, actor, person, id)).await
+    }
+
+    pub async fn mark_approved(&mut self, id: OperationId, actor: &str) -> Result<()> {
+        self.run(sql!("UPDATE operations SET approved_by = ? WHERE id = ?", actor, id)).await
+    }
+
+    /// For a plan that came to nothing. What was typed for it may hold payload.
+    pub async fn forget_request(&mut self, id: OperationId, action: Action) -> Result<()> {
+        let update = "UPDATE operations SET request = ?, fixes = NULL, query = NULL WHERE id = ?";
+        self.run(sql!(update, &to_json(&OperationRequest::new(action))?, id)).await
     }
 
     pub async fn mark_started(&mut self, id: OperationId, now: Timestamp) -> Result<()> {
@@ -170,6 +238,7 @@ impl Writer {
     }
 
     pub async fn stop_publishing(&mut self, Stop { actor, at, reason }: &Stop) -> Result<()> {
+        self.resume_publishing().await?;
         self.run(sql!("INSERT INTO publishing_stop VALUES (?, ?, ?)", actor, *at, reason.as_ref()))
             .await
     }
@@ -198,13 +267,14 @@ impl Writer {
         .await
     }
 
-    pub async fn expire_plans(&mut self, made_before: Timestamp, now: Timestamp) -> Result<()> {
-        self.run(sql!(
-            "UPDATE operations SET state = 'expired', finished_at = ?
-             WHERE state = 'planned' AND active_at < ?",
-            now,
-            made_before
-        ))
-        .await
+    /// Those that have been in that state since before that time.
+    pub async fn expire_plans(
+        &mut self,
+        state: OperationState,
+        before: Timestamp,
+        now: Timestamp,
+    ) -> Result<()> {
+        let expire = "UPDATE operations SET state = 'expired', finished_at = ? WHERE state = ? AND active_at < ?";
+        self.run(sql!(expire, now, state, before)).await
     }
 }

@@ -1,7 +1,7 @@
 use nixie_api::{MessageId, Timestamp};
 
 use super::{
-    Error, Reader, Record, Result, Writer,
+    Error, Reader, Result, Writer,
     sql::{Rows, Sql, list, sql},
 };
 use crate::{frameworks, message::Content};
@@ -38,31 +38,36 @@ impl Reader {
         wanted: &[(MessageId, i64)],
         bytes: i64,
     ) -> Result<Vec<Content>> {
-        let sizes = self.one_each("SELECT CAST(length(body) + length(envelope) AS BIGINT)", wanted);
-        let wanted = &wanted[..fitting(sizes.await?.into_iter().map(|(size,)| size), bytes)];
-        let mut contents = self.one_each("SELECT envelope, body", wanted).await?;
+        // Callers pair these with what they asked for, so a missing one must not shift the rest.
+        let contents = self.surviving_contents(wanted, bytes).await?;
+        contents.into_iter().map(|content| content.ok_or(Error::RowNotFound)).collect()
+    }
+
+    /// The same for messages that were found by an earlier read, and may have been erased since.
+    pub async fn surviving_contents(
+        &mut self,
+        wanted: &[(MessageId, i64)],
+        bytes: i64,
+    ) -> Result<Vec<Option<Content>>> {
+        let sizes = "SELECT CAST(length(body) + length(envelope) AS BIGINT)";
+        let mut sizes: Vec<(Option<i64>,)> = self.all(revisions(sizes, "LEFT", wanted)).await?;
+        sizes.truncate(fitting(sizes.iter().map(|(size,)| size.unwrap_or(0)), bytes));
+        let mut contents =
+            self.all(revisions("SELECT envelope, body", "", &wanted[..sizes.len()])).await?;
         contents.iter_mut().for_each(unwrap);
-        Ok(contents)
+        let mut contents = contents.into_iter();
+        Ok(sizes.into_iter().map(|(size,)| size.and_then(|_| contents.next())).collect())
     }
 
     /// Not unwrapped.
     pub async fn stored_body(&mut self, id: MessageId, revision: i64) -> Result<Vec<u8>> {
-        let (body,) = self.one_each("SELECT body", &[(id, revision)]).await?.remove(0);
-        Ok(body)
-    }
-
-    /// Callers pair the rows with what they asked for, so a missing one must not shift the rest.
-    async fn one_each<T: Record>(
-        &mut self,
-        select: &'static str,
-        wanted: &[(MessageId, i64)],
-    ) -> Result<Vec<T>> {
-        let rows = self.all(revisions(select, wanted)).await?;
-        if rows.len() == wanted.len() { Ok(rows) } else { Err(Error::RowNotFound) }
+        let body = self.first(revisions("SELECT body", "", &[(id, revision)])).await?;
+        body.map(|(body,)| body).ok_or(Error::RowNotFound)
     }
 
     pub async fn content(&mut self, id: MessageId, revision: i64) -> Result<Option<Content>> {
-        let mut content = self.first(revisions("SELECT envelope, body", &[(id, revision)])).await?;
+        let mut content =
+            self.first(revisions("SELECT envelope, body", "", &[(id, revision)])).await?;
         content.iter_mut().for_each(unwrap);
         Ok(content)
     }
@@ -83,11 +88,17 @@ pub(super) fn fitting(sizes: impl Iterator<Item = i64>, bytes: i64) -> usize {
     before_each.take_while(|before| *before < bytes).count()
 }
 
-fn revisions<'a>(select: &'static str, wanted: &'a [(MessageId, i64)]) -> Sql<'a> {
+fn revisions<'a>(
+    select: &'static str,
+    join: &'static str,
+    wanted: &'a [(MessageId, i64)],
+) -> Sql<'a> {
     let wanted = Rows::of(wanted).column(|(id, _)| *id).column(|(_, number)| *number);
-    sql!("WITH wanted (message_id, number) AS (?)", wanted).then(sql!(select)).then(sql!(
-        "FROM wanted JOIN revisions USING (message_id, number) ORDER BY message_id, number"
-    ))
+    sql!("WITH wanted (message_id, number) AS (?)", wanted)
+        .then(sql!(select))
+        .then(sql!("FROM wanted"))
+        .then(sql!(join))
+        .then(sql!("JOIN revisions USING (message_id, number) ORDER BY message_id, number"))
 }
 
 impl Writer {

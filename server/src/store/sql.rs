@@ -5,7 +5,9 @@
 
 use std::borrow::Cow;
 
-use nixie_api::{AuditAction, Health, MessageState, OperationState, Outcome, Timestamp, Verdict};
+use nixie_api::{
+    Action, AuditAction, Health, MessageState, OperationState, Outcome, Role, Timestamp, Verdict,
+};
 use uuid::Uuid;
 
 use super::TicketKind;
@@ -126,15 +128,15 @@ macro_rules! bind {
 bind!(Integers: i64 => i64::from);
 bind!(Integers: usize => |count| i64::try_from(count).unwrap_or(i64::MAX));
 bind!(Integers: Timestamp => Timestamp::micros);
-bind!(Bytes: &'a [u8], &'a Vec<u8>, &'a [u8; 16] => AsRef::as_ref);
+bind!(Bytes: &'a [u8], &'a Vec<u8>, &'a [u8; 16], &'a [u8; 32] => AsRef::as_ref);
 bind!(Bytes: &'a Uuid => |id| &id.as_bytes()[..]);
 bind!(Texts: &'a str, &'a String => |text| without_nul(text));
 bind!(
-    Texts: AttemptState, AuditAction, Finding, Health, MessageState, OperationState, Outcome, TicketKind, Verdict
+    Texts: Action, AttemptState, AuditAction, Finding, Health, MessageState, OperationState, Outcome, Role, TicketKind, Verdict
     => |word| Cow::Borrowed(word.into())
 );
 
 /// PostgreSQL's text cannot hold NUL. What must be exact is stored as bytes.
-fn without_nul(text: &str) -> Cow<'_, str> {
+pub fn without_nul(text: &str) -> Cow<'_, str> {
     if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text.into() }
 }

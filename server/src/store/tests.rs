@@ -117,6 +117,7 @@ async fn a_key_is_claimed_once_until_its_attempt_certainly_fails(store: Store) {
     let attempt = async |message_id, events: &[Event]| {
         let (id, fingerprint) = (Uuid::now_v7(), [0; 16]);
         let attempt = NewAttempt {
+            body_sha256: [0; 32],
             id,
             message_id,
             revision: 0,
@@ -137,7 +138,11 @@ async fn a_key_is_claimed_once_until_its_attempt_certainly_fails(store: Store) {
     };
     let mut writer = store.write().await.unwrap();
     capture(&mut writer, plain(3)).await;
-    writer.insert_operation("test", &OperationRequest::new(Action::Replay), at(0)).await.unwrap();
+    let request = &OperationRequest::new(Action::Replay);
+    writer
+        .insert_operation(NewOperation { actor: "test", sight: &Sight::default(), request }, at(0))
+        .await
+        .unwrap();
     writer.commit().await.unwrap();
 
     attempt(1, &[Event::Refused]).await.unwrap();
@@ -194,7 +199,7 @@ async fn sql_agrees_with_the_evaluator(store: Store) {
         let text = queries.new_tree(&mut runner).unwrap().current();
         let query = query::parse(&text, at(250)).unwrap();
         let matches = all.iter().filter(|message| {
-            query.matches(&Document::new(message, &content, &Decoder::default()))
+            query.matches(&Document::new(message, Decoder::default().show(&content)))
         });
         let expected: Vec<_> = matches.map(|message| message.id).collect();
 
@@ -247,8 +252,7 @@ async fn searches_are_exact_wherever_the_index_stands(store: Store) {
             if id <= 40 && (number == 1 || id % 2 == 0) {
                 let words = Document::new(
                     &writer.message(id).await.unwrap().unwrap(),
-                    &content,
-                    &Decoder::default(),
+                    Decoder::default().show(&content),
                 )
                 .text
                 .words();
@@ -268,18 +272,17 @@ async fn searches_are_exact_wherever_the_index_stands(store: Store) {
         current.push((writer.message(id).await.unwrap().unwrap(), content.clone()));
         sifted.push(content);
     }
-    let (failure, decoder) = (Default::default(), Decoder::default());
+    let (facts, decoder) = (Default::default(), Decoder::default());
     for (first, last) in [(36, 60), (61, 140), (151, 250)] {
-        let batch = sifted[first - 36..=last - 36].iter();
-        let sieve =
-            Sieve::of(batch.map(|content| Text::new(content, &None, &failure, &decoder)), || true);
+        let batch = &sifted[first - 36..=last - 36];
+        let sieve = Sieve::of(batch, |content| Text::of(content, &facts, &decoder), || true);
         assert!(sieve.passing(&["ord 1".into()]).count() < (last - first) * 3 / 4);
         writer.insert_sieve(first as i64, &sieve).await.unwrap();
     }
     assert_eq!(writer.unindexed().await.unwrap(), [3, 9, 15, 21, 27, 33, 39]);
     writer.commit().await.unwrap();
 
-    let mut narrowed = 0;
+    let (mut narrowed, mask) = (0, Default::default());
     for text in terms
         .split_whitespace()
         .map(String::from)
@@ -287,11 +290,11 @@ async fn searches_are_exact_wherever_the_index_stands(store: Store) {
     {
         let query = query::parse(&text, at(0)).unwrap();
         let matches = current.iter().rev().filter(|(message, content)| {
-            query.matches(&Document::new(message, content, &Decoder::default()))
+            query.matches(&Document::new(message, Decoder::default().show(content)))
         });
         let expected: Vec<_> = matches.map(|(message, _)| message.clone()).collect();
         assert_eq!(
-            Search { store: &store, decoder: &Decoder::default() }
+            Search { store: &store, decoder: &Decoder::default(), mask: &mask }
                 .messages(&query, i64::MAX, 250)
                 .await
                 .unwrap()

@@ -103,6 +103,9 @@ impl Writer {
         let ids: Vec<_> = entries.iter().map(|entry| entry.id).collect();
         let through = self.indexed_through().await?;
         self.run(sql!("DELETE FROM word_index WHERE rowid IN (?)", list(&ids))).await?;
+        // The words of one that was erased meanwhile must not come back.
+        let alive = self.twin_keys(&ids).await?;
+        let entries = &Vec::from_iter(entries.iter().filter(|entry| alive.contains_key(&entry.id)));
         let rows = Rows::of(entries).column(|entry| entry.id).column(|entry| &entry.words);
         self.run(sql!("INSERT INTO word_index (rowid, words) ?", rows)).await?;
 

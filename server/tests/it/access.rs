@@ -1,6 +1,6 @@
 //! Sign-in, and what keeps other sites out.
 
-use nixie_api::AuditAction::{CreateUser, SignIn, SignOut};
+use nixie_api::AuditAction::{CreateUser, RefuseSignIn, SignIn, SignOut};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
@@ -9,6 +9,7 @@ use crate::support::*;
 on_both_databases!(
     the_first_start_prints_a_link_that_creates_the_administrator_once,
     the_command_line_makes_a_link_that_signs_in_once,
+    guesses_are_throttled_and_a_locked_out_administrator_recovers,
 );
 
 const PASSWORD: &str = "correct horse battery";
@@ -65,18 +66,22 @@ async fn the_first_start_prints_a_link_that_creates_the_administrator_once(datab
     );
 
     let who = || with_cookie(&server, Method::GET, "/session", &first);
-    assert_eq!(Api::ok(who()).await.json::<Value>().await.unwrap(), json!({"actor": "ada"}));
+    let session = json!({"actor": "ada", "role": "admin", "origins": [], "password": "set"});
+    assert_eq!(Api::ok(who()).await.json::<Value>().await.unwrap(), session);
     Api::ok(with_cookie(&server, Method::POST, "/sign-out", &first)).await;
     assert_eq!(Api::problem(who()).await.status, 401);
     let actions: Vec<_> =
         server.audit("actor=ada").await.iter().map(|entry| entry.action).collect();
-    assert_eq!(actions, [CreateUser, SignIn, SignIn, SignOut]);
+    assert_eq!(actions, [CreateUser, SignIn, RefuseSignIn, SignIn, SignOut]);
 }
 
 async fn the_command_line_makes_a_link_that_signs_in_once(database: Database) {
     let (_broker, server) = start(&database).await;
-    let printed =
-        nixie(&["sign-in-link", "grace", "--database", &database.url]).output().unwrap().stdout;
+    assert!(command(&["sign-in-link", "grace"], &database).await.1.contains("--admin creates one"));
+    let printed = nixie(&["sign-in-link", "grace", "--admin", "--database", &database.url])
+        .output()
+        .unwrap()
+        .stdout;
     let token = String::from_utf8(printed).unwrap().trim().split_once('#').unwrap().1.to_owned();
     let as_session =
         with_cookie(&server, Method::GET, "/session", &format!("nixie_session={token}"));
@@ -101,7 +106,7 @@ async fn the_command_line_makes_a_link_that_signs_in_once(database: Database) {
 }
 
 #[tokio::test]
-async fn the_api_needs_a_sign_in_and_refuses_other_sites() {
+async fn the_api_refuses_other_sites() {
     let database = Database::sqlite();
     let (broker, server) = start(&database).await;
     let page = Letter {
@@ -110,28 +115,20 @@ async fn the_api_needs_a_sign_in_and_refuses_other_sites() {
     };
     dead_letters(&broker, &server, &[page]).await;
 
-    let reads = "session messages messages/1 messages/1/body messages/1/diff groups groups/1 discovery queues audit operations operations/1 operations/1/items";
-    let writes = "messages/1/revisions queues queues/1/stop queues/1/resume operations operations/1/start operations/1/cancel operations/1/pause operations/1/resume";
-    let routes = (reads.split(' ').map(|path| (Method::GET, path)))
-        .chain(writes.split(' ').map(|path| (Method::POST, path)))
-        .chain([(Method::PUT, "messages/1/body"), (Method::PUT, "groups/1")]);
-    for (method, path) in routes {
-        let anonymous = || server.anonymous(method.clone(), &format!("/api/v1/{path}"));
-        assert_eq!(Api::problem(anonymous()).await.status, 401, "{path}");
-        assert_eq!(Api::problem(anonymous().bearer_auth(&TOKEN[1..])).await.status, 401, "{path}");
-        if method != Method::GET {
-            for (name, value) in
-                [("sec-fetch-site", "same-site"), ("origin", "https://elsewhere.example")]
-            {
-                assert_eq!(
-                    Api::problem(anonymous().bearer_auth(TOKEN).header(name, value)).await.status,
-                    403,
-                    "{path}"
-                );
-            }
+    for (name, value) in [("sec-fetch-site", "same-site"), ("origin", "https://elsewhere.example")]
+    {
+        for route in
+            nixie::http::api_routes().into_iter().filter(|route| route.method != Method::GET)
+        {
+            let request = server.request(route.method, &route.path.replace("{id}", "1"));
+            assert_eq!(
+                Api::problem(request.header(name, value)).await.status,
+                403,
+                "{}",
+                route.path
+            );
         }
     }
-
     for path in ["/healthz", "/readyz", "/", "/messages/1"] {
         let response = Api::ok(server.anonymous(Method::GET, path)).await;
         let policy = response.headers()["content-security-policy"].to_str().unwrap();
@@ -143,4 +140,54 @@ async fn the_api_needs_a_sign_in_and_refuses_other_sites() {
     let body = Api::ok(server.request(Method::GET, "/messages/1/body")).await;
     assert_eq!(body.headers()["content-type"], "application/octet-stream");
     assert_eq!(body.headers()["cache-control"], "no-store");
+}
+
+async fn guesses_are_throttled_and_a_locked_out_administrator_recovers(database: Database) {
+    let (_broker, server) = start(&database).await;
+    let by_link = server.user("ada", "admin", &[]).await;
+    let set = |who: &Api, change: Value| who.request(Method::PUT, "/password").json(&change);
+    let ada = server.signed_in(set(&by_link, json!({"new": PASSWORD}))).await;
+    assert_eq!(by_link.status(Method::GET, "/session", json!({})).await, 401);
+    assert_eq!(Api::problem(set(&ada, json!({"new": "another password"}))).await.status, 403);
+
+    let sign_in = |name: &str, password: &str| {
+        post(&server, "/sign-in", &json!({"name": name, "password": password}))
+    };
+    Api::ok(sign_in("ada", PASSWORD)).await;
+    for name in ["ada", "nobody"] {
+        let guesses =
+            futures_util::future::join_all((0..12).map(|_| Api::problem(sign_in(name, "guess"))))
+                .await;
+        let tried = guesses.iter().filter(|refusal| refusal.status == 401).count();
+        assert_eq!((tried, guesses.iter().filter(|refusal| refusal.status == 429).count()), (5, 7));
+    }
+    let refused = sign_in("ADA", PASSWORD).send().await.unwrap();
+    assert_eq!(refused.status(), 429);
+    assert!(
+        (1..=300).contains(&refused.headers()["retry-after"].to_str().unwrap().parse().unwrap())
+    );
+    assert!(!server.text("/audit").await.contains("nobody"));
+
+    Api::ok(
+        server
+            .request(Method::PATCH, "/users/1")
+            .json(&json!({"role": "viewer", "disabled": true})),
+    )
+    .await;
+    assert!(command(&["sign-in-link", "ada"], &database).await.1.contains("is disabled"));
+    let (_, printed) = command(&["sign-in-link", "ada", "--admin"], &database).await;
+    let link = post(
+        &server,
+        "/sign-in-link",
+        &json!({"token": printed.trim().split_once('#').unwrap().1}),
+    );
+    Api::ok(set(&server.signed_in(link).await, json!({"new": "another password"}))).await;
+    let ada = server.signed_in(sign_in("ada", "another password")).await;
+    assert_eq!(ada.status(Method::PATCH, "/users/1", json!({"disabled": true})).await, 409);
+
+    // Many names from one address, until the window ends.
+    database.execute("UPDATE sign_in_tries SET count = 100").await;
+    assert_eq!(Api::problem(sign_in("grace", "guess")).await.status, 429);
+    database.execute("UPDATE sign_in_tries SET expires_at = 1").await;
+    assert_eq!(Api::problem(sign_in("nobody", "guess")).await.status, 401);
 }

@@ -34,7 +34,7 @@ async fn the_overview_counts_each_failure_and_outcome_once(database: Database) {
     assert_eq!(Api::problem(server.request(Method::GET, "/overview?hours=0")).await.status, 422);
 }
 
-async fn status_once(events: &mut Response, wanted: impl Fn(&Status) -> bool) -> Status {
+pub async fn status_once(events: &mut Response, wanted: impl Fn(&Status) -> bool) -> Status {
     let reading = async {
         let mut text = String::new();
         loop {

@@ -236,3 +236,27 @@ async fn without_it_a_replay_pauses_at_the_first_sign_of_a_full_queue() {
         assert_eq!(server.count("state:open").await, 20 - done);
     }
 }
+
+#[tokio::test]
+async fn the_permissions_that_the_docs_give_are_enough() {
+    let (broker, database) = (Broker::new().await, Database::sqlite());
+    let docs = include_str!("../../../docs/production.md").lines();
+    let line =
+        docs.into_iter().find(|line| line.starts_with("rabbitmqctl set_permissions")).unwrap();
+    let line = line.replace("orders|payments", "work").replace(r".*\.dlq", "dlq");
+    let [_, configure, _, write, _, read, _] = line.split('\'').collect::<Vec<_>>()[..] else {
+        panic!("{line}")
+    };
+    let server = Server::start(&broker.user(configure, write, read).await, &database, &[]).await;
+    broker.exchange("events", ExchangeKind::Direct, &[("work", "paid")]).await;
+    broker.publish_to("events", "paid", &numbered(2)).await;
+    broker.reject("work", 2).await;
+    server.await_count("", 2).await;
+
+    assert_eq!(server.perform(json!({"action": "replay", "query": ""})).await.outcome.done, 2);
+    assert_eq!(
+        Vec::from_iter(broker.take_all("work").await.iter().map(|one| one.routing_key.to_string())),
+        ["paid"; 2]
+    );
+    assert!(server.metrics().await.contains("nixie_capture_lag_messages{"));
+}

@@ -3,7 +3,7 @@
 mod filters;
 
 use leptos::prelude::*;
-use nixie_api::{AuditAction, AuditEntry};
+use nixie_api::{AuditAction, AuditEntry, Role};
 
 use crate::{
     client,
@@ -15,6 +15,7 @@ use crate::{
     list::{List, Row},
     plan::Samples,
     remote::Remote,
+    session::{Need, use_me},
     words,
 };
 use filters::Filters;
@@ -35,6 +36,10 @@ pub fn Audit() -> impl IntoView {
         let href = move || client::url(&filters.applied_to(&format!("/audit/export/{format}")));
         view! { <a class="button" download="" href=href data-command=format!("Export as {label}")><Icon glyph=Glyph::Download />{label}</a> }
     };
+    let head = untrack(|| use_me().may(Need::Unlimited(Role::Viewer))).then(|| {
+        let title = "The newest entry's hash. Keep it elsewhere, and nixie audit verify --head can later prove that nothing up to it has changed.";
+        view! { <a class="button" download="audit-head.json" href=client::url("/audit/head") title=title data-command="Export the chain's head"><Icon glyph=Glyph::Approve />"Head of the chain"</a> }
+    });
     let empty = || {
         view! { <Empty glyph=Glyph::Audit title="No entry matches">"Actors and keys match exactly, and Nixie's own number for a message starts with #."</Empty> }
     };
@@ -42,7 +47,7 @@ pub fn Audit() -> impl IntoView {
         <header class="page">
             <PageTitle text="Audit" />
             <Unseen count=list.unseen() show=move || list.page.reload() />
-            <div class="controls">{export("csv", "CSV")}{export("jsonl", "JSON Lines")}</div>
+            <div class="controls">{export("csv", "CSV")}{export("jsonl", "JSON Lines")}{head}</div>
         </header>
         {filters.form()}
         <ListTable list class="audit" head=|| headings(COLUMNS) empty row />
@@ -55,7 +60,8 @@ fn row(Row { item, .. }: Row<AuditEntry>) -> AnyView {
     } = item;
     let repair =
         operation_id.filter(|_| matches!(action, AuditAction::Repair | AuditAction::UndoRepair));
-    let (edit, is_open) = (message_id.zip(revision), RwSignal::new(false));
+    let (edit, is_open) =
+        (message_id.zip(revision).filter(|_| action == AuditAction::Edit), RwSignal::new(false));
     let diff = move || match (edit, repair) {
         _ if !is_open.get() => None,
         (Some((id, to)), _) => {

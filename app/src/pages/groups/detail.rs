@@ -14,6 +14,7 @@ use crate::{
     plan::{ActionButtons, Selected, UnderwayLink},
     remote::{Remote, Task},
     search::terms,
+    session::{OPERATOR, use_me},
     words,
 };
 
@@ -125,7 +126,8 @@ fn details(
 fn Notes(id: api::GroupId, annotation: Annotation) -> impl IntoView {
     let texts = [annotation.note, annotation.owner].map(Option::unwrap_or_default);
     let ([note, owner], saved) = (texts.clone().map(RwSignal::new), StoredValue::new(texts));
-    let (saving, toast) = (Task::default(), use_toast());
+    let (saving, toast, me) = (Task::default(), use_toast(), use_me());
+    let is_viewer = move || !me.may(OPERATOR);
     let save = move || {
         // Only what changed here, so as not to undo someone else's change to the other.
         let (typed, mut before) =
@@ -148,10 +150,10 @@ fn Notes(id: api::GroupId, annotation: Annotation) -> impl IntoView {
     view! {
         // Leaving a field saves it too.
         <form class="card" on:change=move |_| save() on:submit=move |event: SubmitEvent| { event.prevent_default(); save() }>
-            <label class="field">"Owner"<input maxlength="100" bind:value=owner /></label>
-            <label class="field">"Note"<textarea rows="3" maxlength="600" bind:value=note></textarea></label>
+            <label class="field">"Owner"<input maxlength="100" readonly=is_viewer bind:value=owner /></label>
+            <label class="field">"Note"<textarea rows="3" maxlength="600" readonly=is_viewer bind:value=note></textarea></label>
             <ProblemNote problem=saving.problem />
-            <div class="controls"><button>"Save"</button></div>
+            <div class="controls" hidden=is_viewer><button>"Save"</button></div>
         </form>
     }
 }

@@ -7,6 +7,7 @@ use crate::{
     plan::Plans,
     remote::{Remote, Task, reload_all},
     search::terms,
+    session::OPERATOR,
 };
 
 /// What the edits changed: all together, or one at a time.
@@ -44,8 +45,8 @@ pub fn Changes(id: MessageId, group: GroupId, revision: i64, editable: bool) -> 
                     {(1..=revision).rev().map(step).collect_view()}
                 </select>
                 <div class="controls">
-                    <Button label="Repair its group the same way" glyph=Glyph::Repair class="quiet" on_press=repair_group />
-                    {editable.then(|| view! { <Button label="Revert" glyph=Glyph::Restore class="quiet" on_press=revert /> })}
+                    <Button label="Repair its group the same way" glyph=Glyph::Repair class="quiet" needs=OPERATOR on_press=repair_group />
+                    {editable.then(|| view! { <Button label="Revert" glyph=Glyph::Restore class="quiet" needs=OPERATOR on_press=revert /> })}
                 </div>
             </header>
             <ProblemNote problem=task.problem />

@@ -6,6 +6,7 @@ mod facts;
 mod headers;
 pub mod neighbours;
 mod payload;
+mod reveal;
 mod timeline;
 mod trace;
 mod tree;
@@ -22,6 +23,7 @@ use crate::{
     links,
     plan::{ActionButtons, Selected},
     remote::Remote,
+    session::OPERATOR,
 };
 use neighbours::Neighbours;
 
@@ -62,7 +64,7 @@ pub fn Message() -> impl IntoView {
     };
     view! {
         <header class="page">{place}<div class="controls">{move || state.get().map(actions)}</div></header>
-        <Loaded remote=message children=content />
+        <Loaded remote=message children=reveal::masked_or_not />
     }
 }
 
@@ -85,7 +87,7 @@ pub fn Preview(id: Memo<Option<MessageId>>) -> impl IntoView {
                     <Button label="Close the preview" glyph=Glyph::Close class="quiet icon-only" key="Escape" on_press=close />
                 </div>
             </header>
-            <Loaded remote=message children=content />
+            <Loaded remote=message children=reveal::masked_or_not />
         </section>
     }
 }
@@ -94,14 +96,23 @@ fn actions((id, state): (MessageId, MessageState)) -> impl IntoView {
     let why_not =
         (state != MessageState::Open).then(|| "Only an open message can be edited.".to_owned());
     view! {
-        <Button label="Edit" glyph=Glyph::Edit key="e" why_not on_press=move || links::go(&links::editor(id)) />
+        <Button label="Edit" glyph=Glyph::Edit key="e" needs=OPERATOR why_not on_press=move || links::go(&links::editor(id)) />
         <ActionButtons states=vec![state] selected=Selected::Ids(vec![id]) without=Action::Repair />
     }
 }
 
-fn content(message: MessageDetail) -> impl IntoView {
-    let MessageDetail { summary, properties, headers, fixed_headers, body, history, business_key } =
-        message;
+/// `is_revealed` tells that its real values are on the page.
+fn content(message: MessageDetail, is_revealed: bool) -> impl IntoView {
+    let MessageDetail {
+        summary,
+        properties,
+        headers,
+        fixed_headers,
+        body,
+        history,
+        business_key,
+        ..
+    } = message;
     let (id, state, revision) = (summary.id, summary.state, summary.revision);
     let next = history
         .iter()
@@ -118,7 +129,7 @@ fn content(message: MessageDetail) -> impl IntoView {
             <div>
                 <Trace message=summary.clone() />
                 {(revision > 0).then(|| view! { <diff::Changes id group=summary.group_id revision editable=state == MessageState::Open /> })}
-                <payload::Payload id revision body />
+                <payload::Payload id revision body is_revealed />
                 <headers::Headers headers fixed_headers />
             </div>
             <aside>

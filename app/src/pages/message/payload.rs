@@ -14,8 +14,11 @@ use crate::{
 const MOST_COLOURED_BYTES: usize = 40_000;
 
 #[component]
-pub fn Payload(id: MessageId, revision: i64, body: Body) -> impl IntoView {
+pub fn Payload(id: MessageId, revision: i64, body: Body, is_revealed: bool) -> impl IntoView {
+    // What is copied or downloaded is what is seen.
+    let route = if is_revealed { "body" } else { "masked-body" };
     let Body { format, text, truncated, encodings, problem, size, sha256, .. } = body;
+    let is_masked = sha256.is_none();
     let views: &[_] = match format {
         BodyFormat::Binary => &["hex"],
         BodyFormat::Xml | BodyFormat::Text => &["text", "hex"],
@@ -36,12 +39,14 @@ pub fn Payload(id: MessageId, revision: i64, body: Body) -> impl IntoView {
     };
     let content = move || match shown.get() {
         "tree" => tree::view(&text),
-        "hex" => view! { <Hex id revision size /> }.into_any(),
+        "hex" => {
+            view! { <Hex id route revision size=if is_masked { 0 } else { size } /> }.into_any()
+        }
         _ if views.len() == 3 && text.len() <= MOST_COLOURED_BYTES => coloured(&text).into_any(),
         _ => text.clone().into_any(),
     };
     let copy = move || -> Text {
-        Box::pin(body_as(id, revision, if views.len() == 1 { "hex" } else { "text" }))
+        Box::pin(body_as(id, route, revision, if views.len() == 1 { "hex" } else { "text" }))
     };
     let format = encodings
         .iter()
@@ -51,14 +56,14 @@ pub fn Payload(id: MessageId, revision: i64, body: Body) -> impl IntoView {
         <section class="card">
             <header>
                 <h2>"Payload"</h2>
-                <span class="muted" title=format!("SHA-256 {sha256}")>
+                <span class="muted" title=sha256.map(|hash| format!("SHA-256 {hash}"))>
                     {format!("{format}, {}", words::size(size))}
                     {(revision > 0).then(|| format!(", revision {revision}"))}
                 </span>
                 <div class="controls">
                     <div class="segments" role="group" aria-label="View">{views.iter().map(tab).collect_view()}</div>
                     <CopyButton what="payload" text=copy />
-                    <a class="button quiet icon-only" download="" href=client::url(&format!("/messages/{id}/body")) aria-label="Download" title="Download" data-command="Download the payload">
+                    <a class="button quiet icon-only" download="" href=client::url(&format!("/messages/{id}/{route}")) aria-label="Download" title="Download" data-command="Download the payload">
                         <Icon glyph=Glyph::Download />
                     </a>
                 </div>
@@ -71,16 +76,22 @@ pub fn Payload(id: MessageId, revision: i64, body: Body) -> impl IntoView {
 }
 
 /// Exactly as it is, where the page shows it indented.
-pub async fn body_as(id: MessageId, revision: i64, form: &str) -> client::Result<String> {
+pub async fn body_as(
+    id: MessageId,
+    route: &str,
+    revision: i64,
+    form: &str,
+) -> client::Result<String> {
     let bytes =
-        client::get_bytes(&format!("/messages/{id}/body?form={form}&revision={revision}")).await?;
+        client::get_bytes(&format!("/messages/{id}/{route}?form={form}&revision={revision}"))
+            .await?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[component]
-fn Hex(id: MessageId, revision: i64, size: usize) -> impl IntoView {
+fn Hex(id: MessageId, route: &'static str, revision: i64, size: usize) -> impl IntoView {
     let (dump, loading) = (RwSignal::new(None), Task::default());
-    loading.run(body_as(id, revision, "hex"), move |text| {
+    loading.run(body_as(id, route, revision, "hex"), move |text| {
         let is_cut = text.lines().count() * 16 < size;
         dump.set(Some(if is_cut { text + "… Download it to see the rest." } else { text }));
     });

@@ -95,7 +95,7 @@ fn node(Node { key, token, members, starts_open }: &Node, within: &str) -> AnyVi
 /// A link to the search for it, in the list that it is seen in.
 fn value(token: &str, field: &str) -> AnyView {
     let class = if token.starts_with('"') { "string" } else { "literal" };
-    if token.len() > MOST_SEARCHED_BYTES || field == "body" {
+    if token.len() > MOST_SEARCHED_BYTES || field == "body" || token.contains(nixie_api::MASK) {
         return view! { <span class=class>{token.to_owned()}</span> }.into_any();
     }
     let term = format!("{field}:{}", terms::json_value(token));

@@ -9,7 +9,7 @@ use crate::{
     },
     links,
     list::{List, Row},
-    plan::{FollowUps, Progress, StartForm, Summary, in_words, watch},
+    plan::{Approval, FollowUps, Progress, StartForm, Summary, in_words, watch},
     remote::{Remote, Task},
     words,
 };
@@ -29,13 +29,17 @@ pub fn Operation() -> impl IntoView {
     let page = move || {
         phase.get()?;
         let current = operation.value.get_untracked()?;
-        let api::Operation { actor, created_at, state, request, .. } = current.clone();
+        let api::Operation { actor, requested_by, approved_by, created_at, state, request, .. } =
+            current.clone();
         Some(view! {
             <header class="page">
                 <a class="button quiet icon-only" href=links::to("/operations") aria-label="Back to the operations" data-key="Escape"><Icon glyph=Glyph::Back /></a>
                 <PageTitle text=words::operation(current.action, current.outcome) />
                 <span class="muted">"Planned by " {actor} ", " <Time at=created_at /></span>
-                <a class="aside" href=links::to(&format!("/audit?operation={}", current.id))>"Its audit"</a>
+                <div class="controls">
+                    <a class="button" href=links::to(&format!("/audit?operation={}", current.id))><Icon glyph=Glyph::Audit />"Its audit"</a>
+                    <a class="button" target="_blank" rel="external" href=client::url(&format!("/operations/{}/report", current.id)) data-command="Open the printable report"><Icon glyph=Glyph::Report />"Report"</a>
+                </div>
             </header>
             <div class="columns even">
                 <section class="card">
@@ -44,12 +48,14 @@ pub fn Operation() -> impl IntoView {
                     <dl class="facts">
                         {request.fixes.iter().map(|fix| view! { <dt>"Change"</dt><dd><code>{in_words(fix)}</code></dd> }).collect_view()}
                         {request.reason.map(|reason| view! { <dt>"Reason"</dt><dd>{reason}</dd> })}
+                        {approved_by.zip(requested_by).map(|(approver, requester)| view! { <dt>"Approved by"</dt><dd>{format!("{approver}, for {requester}")}</dd> })}
                     </dl>
                 </section>
                 <section class="card">
                     <h2>"Run"</h2>
                     {match state {
                         OperationState::Planned => view! { <StartForm plan=current operation on_dismiss=cancel /> }.into_any(),
+                        OperationState::AwaitingApproval => view! { <Approval request=current operation /> }.into_any(),
                         _ => view! { <Progress operation /><FollowUps operation=current /> }.into_any(),
                     }}
                 </section>

@@ -20,6 +20,9 @@ pub fn Attention(queues: Remote<Page<Queue>>) -> impl IntoView {
             status.operations.iter().filter(|one| one.state == OperationState::Paused).cloned(),
         )
     });
+    let requests =
+        Remote::<Page<Operation>>::new(|| "/operations?state=awaiting_approval&limit=20".into())
+            .live();
     let plans =
         Remote::<Page<Operation>>::new(|| "/operations?state=planned&limit=5".into()).live();
     let matter = |tone: &'static str, glyph, href: String, title: String, text: Option<String>| {
@@ -49,6 +52,13 @@ pub fn Attention(queues: Remote<Page<Queue>>) -> impl IntoView {
                 title,
                 Some(text.into()),
             ));
+        }
+        for one in requests.value.get().into_iter().flat_map(|page| page.items) {
+            let title = format!("{}, awaiting approval", words::operation(one.action, one.outcome));
+            let text = one.requested_by.map(|actor| {
+                format!("Asked for by {actor}. {}", one.request.reason.unwrap_or_default())
+            });
+            matters.push(matter("warning", Glyph::Approve, links::operation(one.id), title, text));
         }
         for one in paused.get() {
             let title = format!("{}, paused", words::operation(one.action, one.outcome));

@@ -1,10 +1,11 @@
 use leptos::prelude::*;
-use nixie_api::{Discovery, FoundQueue, Target};
+use nixie_api::{Discovery, FoundQueue, Role, Target};
 
 use super::StartButton;
 use crate::{
     components::{Loaded, Table, headings},
     remote::Remote,
+    session::{Need, use_me},
     words,
 };
 
@@ -46,8 +47,11 @@ pub fn Found(#[prop(optional, into)] listed: Signal<Vec<Target>>) -> impl IntoVi
             {table}
         }
     };
-    view! {
-        <h2 class="section">"Dead-letter queues on the broker that are not mirrored"</h2>
-        <Loaded remote=Remote::new(|| "/discovery".into()) children=list />
-    }
+    let is_allowed = untrack(|| use_me().may(Need::Unlimited(Role::Viewer)));
+    is_allowed.then(|| {
+        view! {
+            <h2 class="section">"Dead-letter queues on the broker that are not mirrored"</h2>
+            <Loaded remote=Remote::new(|| "/discovery".into()) children=list />
+        }
+    })
 }

@@ -3,7 +3,7 @@
 mod found;
 
 use leptos::prelude::*;
-use nixie_api::{Action, Health, Queue, Target};
+use nixie_api::{Action, Health, Queue, Role, Target};
 
 pub use found::Found;
 
@@ -18,6 +18,7 @@ use crate::{
     plan::{Plans, Selected},
     remote::{Remote, Task, reload_all},
     search::terms,
+    session::{ADMIN, Need, OPERATOR},
     words,
 };
 
@@ -73,8 +74,8 @@ fn row(queue: Queue, task: Task) -> impl IntoView {
     let (plans, messages) = (expect_context::<Plans>(), links::search(&open));
     let put_back = move || plans.open(Selected::Query(open.clone()).request(Action::Return));
     let action = match picked.unwrap_or(health != Health::Idle) {
-        true => view! { <Button label="Stop" glyph=Glyph::Pause on_press=tell("stop") /> }.into_any(),
-        false => view! { <Button label="Return" glyph=Glyph::Restore on_press=put_back /><StartButton queue=target caution=None /> }.into_any(),
+        true => view! { <Button label="Stop" glyph=Glyph::Pause needs=ADMIN on_press=tell("stop") /> }.into_any(),
+        false => view! { <Button label="Return" glyph=Glyph::Restore needs=OPERATOR on_press=put_back /><StartButton queue=target caution=None /> }.into_any(),
     };
     view! {
         <tr data-row="" tabindex="-1">
@@ -83,7 +84,7 @@ fn row(queue: Queue, task: Task) -> impl IntoView {
             <td class="prose">
                 <Badge word=health />
                 {problem.map(|problem| view! { <p class="muted">{problem}</p> })}
-                {(health == Health::Stopped).then(|| view! { <Button label="Resume capture" glyph=Glyph::Resume on_press=tell("resume") /> })}
+                {(health == Health::Stopped).then(|| view! { <Button label="Resume capture" glyph=Glyph::Resume needs=Need::Unlimited(Role::Operator) on_press=tell("resume") /> })}
             </td>
             <td class="number optional">{words::number(captured)}</td>
             <td class="optional">{last_captured_at.map(|at| view! { <Time at /> })}</td>
@@ -110,5 +111,5 @@ fn StartButton(queue: Target, caution: Option<String>) -> impl IntoView {
             },
         );
     };
-    view! { <Button label="Mirror" glyph=Glyph::Add on_press=start /> }
+    view! { <Button label="Mirror" glyph=Glyph::Add needs=ADMIN on_press=start /> }
 }

@@ -35,6 +35,7 @@ pub struct Evidence {
     pub claims: Claims,
     /// For a message that must wait for another with its ordering key: that one.
     pub earlier: HashMap<MessageId, MessageId>,
+    restored_through: MessageId,
 }
 
 impl Evidence {
@@ -49,6 +50,7 @@ impl Evidence {
         let ordered: Vec<_> = ordered.map(|ready| ready.work.id).collect();
         Ok(Self {
             standings: reader.standings(ids).await?,
+            restored_through: reader.installation().await?.restored_through,
             claims: reader.claims(&Vec::from_iter(batch.iter().map(|ready| &ready.work))).await?,
             earlier: match ordered.is_empty() {
                 true => HashMap::new(),
@@ -80,6 +82,10 @@ impl Evidence {
             _ => Holds::new(),
         };
         holds.extend(self.earlier.get(&work.id).map(|earlier| (Hold::Behind, Some(*earlier))));
+        // The consumer's records know what a restore has made us forget.
+        if work.id <= self.restored_through && ready.answer != Some(Ok(Status::NotDone)) {
+            holds.push((Hold::BeforeRestore, None));
+        }
         holds.extend(ready.has_two_configs.then_some((Hold::TwoConfigs, None)));
         // No answer is no sign: what was edited was often malformed.
         if let Some(Ok(Status::Done | Status::InProgress)) = ready.original_answer {

@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     Nixie,
+    access::{Caller, Credential},
     broker::{Fate, Settings, Vhost},
     capture::{self, Delivery, Mirror},
     edits,
@@ -32,7 +33,7 @@ use crate::{
     origins::Origins,
     proofs::receipts,
     query::Query,
-    store::{ItemFilter, Store, testing::on_both_databases},
+    store::{ItemFilter, NewOperation, Store, testing::on_both_databases},
 };
 
 const STEPS: usize = 1500;
@@ -140,6 +141,10 @@ async fn vhost_with_a_queue() -> Vhost {
     Vhost::new(Settings { url, ..Settings::default() }).unwrap()
 }
 
+fn caller() -> Caller {
+    Caller::unlimited("model", nixie_api::Role::Operator, Credential::NobodysToken)
+}
+
 impl World {
     async fn new(store: Store, seed: u64) -> Self {
         let origin = toml::from_str("queue = 'work'\nbusiness_key = ['body.order']").unwrap();
@@ -151,6 +156,7 @@ impl World {
             Frameworks::new(Vec::new()),
             Default::default(),
             origins,
+            Default::default(),
         ));
         capture::rebuild::adopt_rules(&nixie).await.unwrap();
         let queue = nixie.vhosts[0].queue("dlq");
@@ -230,7 +236,13 @@ impl World {
     async fn make_plan(&self, request: OperationRequest) -> (OperationId, HeldLease) {
         let request = OperationRequest { reason: Some("model".into()), ..request };
         let mut writer = self.nixie.store.write().await.unwrap();
-        let id = writer.insert_operation("model", &request, now()).await.unwrap();
+        let id = writer
+            .insert_operation(
+                NewOperation { actor: "model", sight: &Default::default(), request: &request },
+                now(),
+            )
+            .await
+            .unwrap();
         writer.commit().await.unwrap();
         let lease = self.nixie.acquire(&format!("operation/{id}")).await.unwrap().unwrap();
         Job::take(&self.nixie, &lease, id).await.unwrap().run().await.unwrap();
@@ -241,7 +253,7 @@ impl World {
         let (id, lease) = self
             .make_plan(OperationRequest { ids: Some(ids), ..OperationRequest::new(action) })
             .await;
-        operations::start(&self.nixie, "model", id, None).await.unwrap();
+        operations::start(&self.nixie, &caller(), id, None).await.unwrap();
         Job::take(&self.nixie, &lease, id).await.unwrap().run().await.unwrap();
         operations::get(&self.nixie, id).await.unwrap().outcome.done
     }
@@ -300,7 +312,7 @@ impl World {
         let job = Job::take(&nixie, &lease, id).await.unwrap();
         let phase = match phase {
             Phase::Planned => {
-                operations::start(&nixie, "model", id, None).await.unwrap();
+                operations::start(&nixie, &caller(), id, None).await.unwrap();
                 Phase::Idle
             }
             Phase::Claimed(_) | Phase::Published(_) if self.rng.u8(..8) == 0 => {
@@ -476,7 +488,8 @@ impl World {
                 self.note("duplicate");
             }
         }
-        let all = operations::list(&self.nixie, None, OperationId::MAX, 10_000).await.unwrap();
+        let all =
+            operations::list(&self.nixie, &caller(), None, OperationId::MAX, 10_000).await.unwrap();
         for operation in all.items {
             assert_eq!((operation.state, operation.outcome.pending), (OperationState::Done, 0));
             assert_eq!(operation.outcome.total(), operation.plan.values().sum::<i64>());

@@ -1,7 +1,7 @@
 //! Sends each target 1, 10 and 100 messages before the rest, and pauses a replay whose messages die again.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, hash_map::Entry},
     num::NonZeroU32,
     ops::RangeInclusive,
     time::{Duration, Instant},
@@ -56,8 +56,10 @@ impl Ramps {
         let (left, why) = match self.allowances.get_mut(target) {
             Some(allowance) => allowance,
             None => {
-                let ramp =
-                    self.ramps.entry(target.clone()).or_insert_with(|| Ramp::new(target.clone()));
+                let ramp = match self.ramps.entry(target.clone()) {
+                    Entry::Occupied(ramp) => ramp.into_mut(),
+                    Entry::Vacant(place) => place.insert(Ramp::begin(job, target.clone()).await?),
+                };
                 let allowance = ramp.allowance(job, targets, self.seconds).await?;
                 self.allowances.entry(target.clone()).or_insert(allowance)
             }
@@ -84,8 +86,9 @@ struct Ramp {
     watching_since: Option<Instant>,
     /// How many had been sent, and had died, a short while ago.
     lately: (usize, i64),
-    /// The time and the newest message, when the first was about to be sent.
-    began: (Instant, MessageId),
+    first_sent_at: Option<Instant>,
+    /// The newest before it sent any.
+    last_message_id: MessageId,
     counted_deaths_at: Instant,
 }
 
@@ -96,23 +99,25 @@ struct Step {
 }
 
 impl Ramp {
-    fn new(target: Target) -> Self {
-        Self {
+    async fn begin(job: &Job<'_>, target: Target) -> Result<Self> {
+        Ok(Self {
             target,
             all: Step { sent: 0, ids: 0..=0 },
             steps: Vec::new(),
 
             watching_since: None,
             lately: (0, 0),
-            began: (Instant::now(), 0),
+            first_sent_at: None,
+            last_message_id: job.nixie.store.read().await?.last_message_id().await?,
             counted_deaths_at: Instant::now(),
-        }
+        })
     }
 
     fn count(&mut self, id: MessageId) {
         let Step { sent, ids } = &self.all;
         let first = if *sent == 0 { id } else { id.min(*ids.start()) };
         self.all = Step { sent: sent + 1, ids: first..=id.max(*ids.end()) };
+        self.first_sent_at.get_or_insert_with(Instant::now);
         self.watching_since = None;
     }
 
@@ -123,9 +128,7 @@ impl Ramp {
         seconds: Option<NonZeroU32>,
     ) -> Result<Allowance> {
         let sent = self.all.sent;
-        if sent == 0 {
-            self.began = (Instant::now(), job.nixie.store.read().await?.last_message_id().await?);
-        } else if STOPS.contains(&sent) && self.steps.last().is_none_or(|step| step.sent < sent) {
+        if STOPS.contains(&sent) && self.steps.last().is_none_or(|step| step.sent < sent) {
             self.steps.push(self.all.clone());
             self.watching_since = Some(Instant::now());
         } else if self.watching_since.is_some() || self.counted_deaths_at.elapsed() >= GLANCE {
@@ -166,18 +169,19 @@ impl Ramp {
             );
             proved.await? * 2 < LAST_STOP as i64
         };
-        let Some(Depth { ready, consumers: 1.. }) = targets.present_depth(&self.target).await
-        else {
-            return Ok(None);
+        // A broker that gives no answer is no sign that all is well.
+        let is_behind = match targets.present_depth(&self.target).await {
+            Some(Depth { consumers: 0, .. }) => return Ok(None),
+            depth => depth.is_none_or(|depth| depth.ready > 0),
         };
-        let since_first = self.began.0.elapsed();
-        if (ready > 0 && watched < SLOW_CONSUMER) || (may_fail_late && since_first < SLOW_CONSUMER)
+        let since_first = self.first_sent_at.map_or(Duration::ZERO, |at| at.elapsed());
+        if (is_behind && watched < SLOW_CONSUMER) || (may_fail_late && since_first < SLOW_CONSUMER)
         {
             return Ok(Some(WATCHING));
         }
         let is_stuck = may_fail_late
             && since_first < STUCK_CONSUMER
-            && targets.vhost_of(&self.target).is_stuck(&self.target.queue).await;
+            && targets.vhost_of(&self.target).may_be_stuck(&self.target.queue).await;
         Ok(is_stuck.then_some(STUCK))
     }
 
@@ -189,7 +193,9 @@ impl Ramp {
         Ok(match self.all.sent <= LAST_STOP {
             true => {
                 linked
-                    + reader.unlinked_deaths(job.id, &self.target.queue, ids, self.began.1).await?
+                    + reader
+                        .unlinked_deaths(job.id, &self.target.queue, ids, self.last_message_id)
+                        .await?
             }
             false => linked,
         })

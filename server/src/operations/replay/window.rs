@@ -20,10 +20,10 @@ use crate::{
     claims, leases,
     message::{
         dedup::Ahead,
+        digest::sha256,
         state::{AttemptState, Event},
         verdict::{Hold, Holds, Ruling},
     },
-    nixie::insist,
     now,
     operations::{job::Job, transition::change_since_plan},
     proofs::follow_up,
@@ -77,7 +77,7 @@ impl Window {
         let sent =
             claimed.into_iter().zip(fates).map(|((id, target), fate)| Sent { id, target, fate });
         let sent: Vec<_> = sent.collect();
-        insist(|| record(job, &sent)).await?;
+        job.nixie.insist(|| record(job, &sent)).await?;
         Ok(sent)
     }
 
@@ -137,6 +137,7 @@ fn was_forced(item: &OperationItem, holds: &Holds) -> bool {
     holds.iter().all(|(hold, other)| match hold {
         Hold::TwinDiscarded | Hold::TwinEdited => item.related_id == *other,
         Hold::Behind
+        | Hold::BeforeRestore
         | Hold::InProgress
         | Hold::TwoConfigs
         | Hold::OriginalRecorded
@@ -182,6 +183,7 @@ fn attempt<'a>(job: &Job<'_>, ready: &'a Ready) -> NewAttempt<'a> {
         target: &ready.target.queue,
         sent_key: ready.sent_key,
         sent_payload: ready.sent_payload,
+        body_sha256: sha256(&ready.content.body),
         fingerprint: ready.work.fingerprint,
         is_return: job.request.action == Action::Return,
         check_at: ready.question.as_ref().map(|_| now() + follow_up::FIRST_AFTER),

@@ -3,6 +3,7 @@
 //! Both have one writer at a time, so each rule is reasoned about once: what a write transaction
 //! has read cannot change before it commits. Work is batched, so the single writer costs little.
 
+mod files;
 mod render;
 
 use std::{path::Path, time::Duration};
@@ -10,6 +11,7 @@ use std::{path::Path, time::Duration};
 use futures_util::TryFutureExt;
 use sqlx::{
     ConnectOptions, Connection, FromRow, PgPool, Postgres, Sqlite, SqlitePool,
+    migrate::Migrator,
     postgres::{PgConnectOptions, PgPoolOptions, PgRow},
     sqlite::{
         SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
@@ -54,6 +56,16 @@ const POSTGRES_WRITE: &str = concat!(
      SELECT pg_advisory_xact_lock(474215180645)"
 );
 
+static SQLITE_SCHEMA: Migrator = sqlx::migrate!("../migrations/sqlite");
+static POSTGRES_SCHEMA: Migrator = sqlx::migrate!("../migrations/postgres");
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// It changes nothing, not even the schema.
+    Reading,
+    Writing,
+}
+
 #[derive(Clone)]
 pub enum Pools {
     Sqlite { readers: SqlitePool, writer: SqlitePool },
@@ -61,30 +73,41 @@ pub enum Pools {
 }
 
 impl Pools {
-    pub async fn sqlite(path: &Path) -> Result<Self> {
+    pub async fn sqlite(path: &Path, purpose: Purpose) -> Result<Self> {
         let options = (SqliteConnectOptions::new().filename(path).disable_statement_logging())
             .statement_cache_capacity(32)
             // Every row is collected anyway, and a full buffer makes two threads take turns.
             .row_buffer_size(super::BATCH + 1);
         let pool =
             |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
-        let writing = (options.clone().create_if_missing(true))
+        let reading = options.clone().read_only(true);
+        if purpose == Purpose::Reading {
+            let readers = pool(READERS).connect_with(reading).await?;
+            return Ok(Self::Sqlite { writer: readers.clone(), readers });
+        }
+        let writing = (options.create_if_missing(true))
             .journal_mode(SqliteJournalMode::Wal)
             // Anything less could lose an acknowledged message in a power cut.
             .synchronous(SqliteSynchronous::Full)
+            // Else an erased message would stay in the file, until its page is used again.
+            .pragma("secure_delete", "on")
             .pragma("cache_size", "-32768")
             .pragma("wal_autocheckpoint", "8192")
             .pragma("journal_size_limit", "67108864");
         let writer = pool(1).connect_with(writing).await?;
-        sqlx::migrate!("../migrations/sqlite").run(&writer).await?;
-        let readers = pool(READERS).connect_lazy_with(options.read_only(true));
+        SQLITE_SCHEMA.run(&writer).await?;
+        let readers = pool(READERS).connect_lazy_with(reading);
         Ok(Self::Sqlite { readers, writer })
     }
 
-    pub async fn postgres(options: &PgConnectOptions) -> Result<Self> {
+    pub async fn postgres(options: &PgConnectOptions, purpose: Purpose) -> Result<Self> {
         let options = options.clone().application_name("nixie").disable_statement_logging();
         // A pool would retry until its timeout, and then hide the cause.
-        sqlx::migrate!("../migrations/postgres").run(&mut options.connect().await?).await?;
+        let mut connection = options.connect().await?;
+        if purpose == Purpose::Writing {
+            // It holds a lock meanwhile, so replicas that start together take turns.
+            POSTGRES_SCHEMA.run(&mut connection).await?;
+        }
         let pool = |size| {
             let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
             // The pool's own ping has no deadline, and a dead connection would keep its place.
@@ -200,6 +223,19 @@ impl Transaction {
             }
         };
         Ok(self.all(sql!(lookup, words)).await?.into_iter().map(|(id,)| id).collect())
+    }
+
+    /// PostgreSQL numbers its objects anew when it loads a dump. Of an SQLite file only
+    /// `nixie backup` makes a copy that can be told, by storing another word than this.
+    pub async fn identity(&mut self) -> Result<String> {
+        let identity = match self {
+            Self::Sqlite(_) => "SELECT 'served'",
+            Self::Postgres(..) => {
+                "SELECT oid || '/' || CAST(CAST('installation' AS regclass) AS oid)
+                 FROM pg_database WHERE datname = current_database()"
+            }
+        };
+        Ok(self.all::<(String,)>(sql!(identity)).await?.remove(0).0)
     }
 
     pub async fn commit(self) -> Result<()> {

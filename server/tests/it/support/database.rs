@@ -1,3 +1,5 @@
+use std::process::Command;
+
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
@@ -34,21 +36,37 @@ impl Database {
 
     /// For what only time or a disaster could otherwise do to it.
     pub async fn execute(&self, sql: &'static str) {
-        self.rows(sql).await;
+        self.rows(sql).await.unwrap();
+    }
+
+    /// Of PostgreSQL.
+    pub fn dump(&self) -> Vec<u8> {
+        let dump = Command::new("pg_dump").arg(&self.url).output().unwrap();
+        assert!(dump.status.success(), "{dump:?}");
+        dump.stdout
+    }
+
+    /// As an intruder would, before changing the audit.
+    pub async fn unlock_audit(&self) {
+        if self.url.starts_with("sqlite") {
+            self.execute("DROP TRIGGER audit_keeps_entries; DROP TRIGGER audit_keeps_words").await;
+        } else {
+            self.execute("DROP FUNCTION refuse_audit_change CASCADE").await;
+        }
     }
 
     /// For waiting on work that the API does not show.
     pub async fn integer(&self, sql: &'static str) -> i64 {
-        self.rows(sql).await[0]
+        self.rows(sql).await.unwrap()[0]
     }
 
-    async fn rows(&self, sql: &'static str) -> Vec<i64> {
+    pub async fn rows(&self, sql: &'static str) -> sqlx::Result<Vec<i64>> {
         if self.url.starts_with("sqlite") {
             let mut connection = SqliteConnection::connect(&self.url).await.unwrap();
-            sqlx::query_scalar(sql).fetch_all(&mut connection).await.unwrap()
+            sqlx::query_scalar(sql).fetch_all(&mut connection).await
         } else {
             let mut connection = PgConnection::connect(&self.url).await.unwrap();
-            sqlx::query_scalar(sql).fetch_all(&mut connection).await.unwrap()
+            sqlx::query_scalar(sql).fetch_all(&mut connection).await
         }
     }
 }

@@ -10,7 +10,7 @@ pub use broker::{Broker, Letter, header, letter, text};
 pub use database::Database;
 pub use process::Process;
 pub use proxy::Proxy;
-pub use server::{Api, Server, TOKEN, nixie};
+pub use server::{Api, Server, TOKEN, command, nixie};
 
 pub fn setting(name: &str) -> String {
     let name = format!("NIXIE_TEST_{name}");

@@ -8,8 +8,8 @@ use std::{
 };
 
 use nixie_api::{
-    AuditEntry, Message, MessageDetail, MessageState, Operation, OperationItem, OperationState,
-    Page, Problem, Queue,
+    AuditEntry, Issued, Message, MessageDetail, MessageState, Operation, OperationItem,
+    OperationState, Page, Problem, Queue,
 };
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
@@ -37,6 +37,13 @@ pub fn nixie(arguments: &[&str]) -> Command {
     command
 }
 
+/// Runs a command on the database to its end. Returns whether it succeeded, and all that it said.
+pub async fn command(arguments: &[&str], database: &Database) -> (bool, String) {
+    let mut process = Process::spawn(nixie(&[arguments, &["--database", &database.url]].concat()));
+    let status = eventually("the command ends", async || process.child.try_wait().unwrap()).await;
+    (status.success(), process.output())
+}
+
 pub struct Server {
     api: Api,
     process: Process,
@@ -58,11 +65,15 @@ impl Server {
 
     pub async fn run(command: Command) -> Self {
         let mut process = Process::spawn(command);
-        Self { api: Api { url: process.line_after("Nixie is at ").await }, process }
+        Self { api: Api::at(process.line_after("Nixie is at ").await), process }
     }
 
     pub fn output(&self) -> String {
         self.process.output()
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.child.id()
     }
 
     pub fn signal(&self, name: &str) {
@@ -97,15 +108,71 @@ impl Deref for Server {
 
 pub struct Api {
     pub url: String,
+    /// The header that tells who is asking.
+    credential: (&'static str, String),
 }
 
 impl Api {
+    /// With `NIXIE_ADMIN_TOKEN`.
+    pub fn at(url: String) -> Self {
+        Self { url, credential: ("authorization", format!("Bearer {TOKEN}")) }
+    }
+
+    pub fn with_token(&self, token: &str) -> Self {
+        Self { url: self.url.clone(), credential: ("authorization", format!("Bearer {token}")) }
+    }
+
+    /// Creates the user, and signs in by the link.
+    pub async fn user(&self, name: &str, role: &str, origins: &[&str]) -> Self {
+        let link: Issued =
+            self.post("/users", json!({"name": name, "role": role, "origins": origins})).await;
+        self.signed_in(
+            self.anonymous(Method::POST, "/api/v1/sign-in-link")
+                .json(&json!({"token": link.token})),
+        )
+        .await
+    }
+
+    /// With the session that the request begins.
+    pub async fn signed_in(&self, request: RequestBuilder) -> Self {
+        let reply = Self::ok(request).await;
+        let cookie = reply.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+        Self { url: self.url.clone(), credential: ("cookie", cookie.into()) }
+    }
+
+    /// Makes a token, and acts through it.
+    pub async fn token(&self, name: &str, role: &str, origins: &[&str]) -> Self {
+        let request = json!({"name": name, "role": role, "origins": origins, "days": 1});
+        self.with_token(&self.post::<Issued>("/tokens", request).await.token)
+    }
+
+    pub fn at_root(&self, method: Method, path: &str) -> RequestBuilder {
+        self.anonymous(method, path).header(self.credential.0, &self.credential.1)
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: Value) -> T {
+        Self::ok(self.request(Method::POST, path).json(&body)).await.json().await.unwrap()
+    }
+
+    pub async fn text(&self, path: &str) -> String {
+        Self::ok(self.request(Method::GET, path)).await.text().await.unwrap()
+    }
+
+    pub async fn metrics(&self) -> String {
+        Self::ok(self.at_root(Method::GET, "/metrics")).await.text().await.unwrap()
+    }
+
+    /// The status of the reply, whatever it is.
+    pub async fn status(&self, method: Method, path: &str, body: Value) -> u16 {
+        self.request(method, path).json(&body).send().await.unwrap().status().as_u16()
+    }
+
     pub fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
         client().request(method, format!("{}{path}", self.url))
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.anonymous(method, &format!("/api/v1{path}")).bearer_auth(TOKEN)
+        self.at_root(method, &format!("/api/v1{path}"))
     }
 
     pub async fn ok(request: RequestBuilder) -> Response {

@@ -6,9 +6,17 @@ use nixie_api::{BodyFormat, json};
 use crate::{dom, links};
 
 #[component]
-pub fn Code(text: RwSignal<String>, format: BodyFormat) -> impl IntoView {
+pub fn Code(
+    text: RwSignal<String>,
+    format: BodyFormat,
+    xml_mistake: RwSignal<Option<(usize, String)>>,
+) -> impl IntoView {
     load_script();
     let mistake = Memo::new(move |_| {
+        // The server finds these, so that the first load need not carry a parser.
+        if format == BodyFormat::Xml {
+            return xml_mistake.get();
+        }
         let text = text.read();
         let error = (format == BodyFormat::Json).then(|| json::check(&text).err())??;
         let line_start: usize =
@@ -29,7 +37,7 @@ pub fn Code(text: RwSignal<String>, format: BodyFormat) -> impl IntoView {
             <textarea aria-label="Body" wrap="off" spellcheck="false" autocapitalize="none" bind:value=text></textarea>
         </code-editor>
         <div role="status">
-            {move || mistake.get().map(|(_, why)| view! { <p class="note warning">{format!("This is no longer JSON: {why}.")}</p> })}
+            {move || mistake.get().map(|(_, why)| view! { <p class="note warning">{format!("This is no longer {}: {why}.", format.name())}</p> })}
         </div>
     }
 }

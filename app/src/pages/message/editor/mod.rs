@@ -10,7 +10,7 @@ mod preview;
 use leptos::{html::Input, prelude::*};
 use nixie_api::{Action, Edit, MessageDetail, MessageState, SavedRevision};
 
-use super::payload::body_as;
+use super::{payload::body_as, reveal};
 use crate::{
     client,
     components::{Button, Glyph, Icon, PageTitle, ProblemNote, use_toast},
@@ -63,10 +63,13 @@ async fn load(id: i64) -> client::Result<Start> {
         &format!("/messages/{id}"),
         &[("revision", drafted.map(|one| one.to_string()).as_deref())],
     );
-    let message: MessageDetail = client::get(&path, None).await?;
+    let mut message: MessageDetail = client::get(&path, None).await?;
     let revision = drafted.unwrap_or(message.summary.revision);
+    if message.masked {
+        message = reveal::fetch(id, revision, "To edit it".into()).await?;
+    }
     let body = match message.body.editable && message.body.decoded_size <= MOST_EDITED_BYTES {
-        true => Layout::of(&body_as(id, revision, "text").await?),
+        true => Layout::of(&body_as(id, "body", revision, "text").await?),
         false => None,
     };
     Ok(Start { revision, message, body })
@@ -138,6 +141,7 @@ fn Form(start: Start) -> impl IntoView {
         };
         saving.run(request, move |revision| saved(revision, then_replay));
     };
+    let xml_mistake = RwSignal::new(None);
     let file = NodeRef::<Input>::new();
     let upload = move |_| {
         if let Some(file) = file.get_untracked().and_then(|input| input.files()?.get(0)) {
@@ -163,7 +167,7 @@ fn Form(start: Start) -> impl IntoView {
             <section class="card">
                 <header><h2>"Body"</h2><span class="muted">{layout.and_then(Layout::explanation)}</span></header>
                 {match layout {
-                    Some(_) => view! { <Code text format=shown.format /> }.into_any(),
+                    Some(_) => view! { <Code text format=shown.format xml_mistake /> }.into_any(),
                     None => view! { <p class="note">"This body cannot be edited as text without harm, or is too large. Download it, change it, and upload it."</p> }.into_any(),
                 }}
                 <p class="upload" hidden=changed>
@@ -173,7 +177,7 @@ fn Form(start: Start) -> impl IntoView {
             </section>
             <section class="card"><h2>"Headers"</h2>{rows.view()}</section>
             <Show when=move || changed.get() && !is_stale()>
-                <section class="card"><h2>"What changes"</h2><Preview id typing edit /></section>
+                <section class="card"><h2>"What changes"</h2><Preview id typing edit xml_mistake /></section>
             </Show>
             <Show when=is_stale>
                 <Conflict id since=loaded_revision overwrite=move |theirs| save(theirs, false) />

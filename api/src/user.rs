@@ -1,0 +1,102 @@
+use std::{fmt, num::NonZeroU16};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Timestamp, TokenId, UserId};
+
+pub const MOST_TOKEN_DAYS: u16 = 366;
+
+words! {
+    /// Each may do all that the one before it may.
+    pub enum Role {
+        Viewer,
+        Operator,
+        Admin,
+    }
+}
+
+/// What a user or a token may do, and to which messages.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    pub role: Role,
+    /// Names of queues, in which `*` stands for anything. With none, there is no limit.
+    #[serde(default)]
+    pub origins: Vec<String>,
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.origins.is_empty() {
+            true => write!(f, "{} of every origin", self.role),
+            false => write!(f, "{} of {}", self.role, self.origins.join(", ")),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct User {
+    pub id: UserId,
+    pub name: String,
+    #[serde(flatten)]
+    pub grant: Grant,
+    pub disabled: bool,
+    /// Whether the OpenID Connect provider vouches for the user, and sets the role at each sign-in.
+    pub from_provider: bool,
+    pub has_password: bool,
+    pub created_at: Timestamp,
+    pub signed_in_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewUser {
+    pub name: String,
+    pub role: Role,
+    #[serde(default)]
+    pub origins: Vec<String>,
+}
+
+/// What is left out stays as it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UserChange {
+    pub role: Option<Role>,
+    pub origins: Option<Vec<String>>,
+    pub disabled: Option<bool>,
+}
+
+/// An API token. It can never do more than its owner.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Token {
+    pub id: TokenId,
+    pub name: String,
+    /// None if it was made with `NIXIE_ADMIN_TOKEN`.
+    pub owner: Option<String>,
+    #[serde(flatten)]
+    pub grant: Grant,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+    /// To within a minute.
+    pub used_at: Option<Timestamp>,
+    pub revoked_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewToken {
+    pub name: String,
+    pub role: Role,
+    #[serde(default)]
+    pub origins: Vec<String>,
+    /// Until it expires.
+    pub days: NonZeroU16,
+}
+
+/// A new token, or that of a user's sign-in link. Only its hash is kept, so this is its one showing.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Issued {
+    /// The token's, or the user's.
+    pub id: i64,
+    pub token: String,
+}

@@ -1,0 +1,11 @@
+-- One row.
+CREATE TABLE installation (
+    retention_days INTEGER,
+    -- What the audit last recorded of the config.
+    safeguards TEXT,
+    -- Tells the database that was last served from a copy of it.
+    identity TEXT,
+    -- The newest message when it was last restored. Those up to it may have lost their claims.
+    restored_through INTEGER NOT NULL
+) STRICT;
+INSERT INTO installation (restored_through) VALUES (0);

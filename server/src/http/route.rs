@@ -1,0 +1,94 @@
+//! A route of the API cannot be made without saying who may use it.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{DefaultBodyLimit, Request, State},
+    handler::Handler,
+    http::{Method, StatusCode, header},
+    middleware::{Next, from_fn_with_state},
+    response::{IntoResponse, Response},
+    routing::{MethodRouter, on},
+};
+use nixie_api::Role;
+
+use super::gate::Gate;
+use crate::Nixie;
+
+/// Enough for the most ids that an operation takes.
+pub const MAX_REQUEST_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Need {
+    Nothing,
+    /// At least that role. The route keeps to the caller's origins.
+    Role(Role),
+    /// The same, for what concerns every origin, and so takes a caller who is not limited.
+    Unlimited(Role),
+    /// As an unlimited operator, or with the token for receipts, which opens nothing else.
+    Receipts,
+    /// A person at the console, or `NIXIE_ADMIN_TOKEN`. A token that made others would outlive its own end.
+    NoApiToken,
+}
+
+pub const VIEWER: Need = Need::Role(Role::Viewer);
+pub const OPERATOR: Need = Need::Role(Role::Operator);
+pub const ADMIN: Need = Need::Unlimited(Role::Admin);
+
+pub struct Route {
+    pub method: Method,
+    pub path: &'static str,
+    pub need: Need,
+    most_bytes: usize,
+    handler: MethodRouter<Arc<Nixie>>,
+}
+
+macro_rules! methods {
+    ($($name:ident $method:ident),+) => {$(
+        pub fn $name<T: 'static>(path: &'static str, need: Need, handler: impl Handler<T, Arc<Nixie>>) -> Route {
+            let handler = on(axum::routing::MethodFilter::$method, handler);
+            Route { method: Method::$method, path, need, most_bytes: MAX_REQUEST_BYTES, handler }
+        }
+    )+};
+}
+methods!(get GET, post POST, put PUT, patch PATCH, delete DELETE);
+
+impl Route {
+    pub(super) fn taking(self, most_bytes: usize) -> Self {
+        Self { most_bytes, ..self }
+    }
+
+    pub(super) fn add_to(self, router: Router<Arc<Nixie>>, gate: &Gate) -> Router<Arc<Nixie>> {
+        let admit = from_fn_with_state((gate.clone(), self.need, self.most_bytes), admit);
+        router.route(
+            self.path,
+            self.handler.route_layer(DefaultBodyLimit::max(self.most_bytes)).route_layer(admit),
+        )
+    }
+}
+
+/// Before any of the body is read.
+async fn admit(
+    State((gate, need, most_bytes)): State<(Gate, Need, usize)>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    match gate.admit(request.headers(), need).await {
+        Ok(None) => {}
+        Ok(Some(caller)) => {
+            tracing::Span::current().record("actor", &caller.actor);
+            request.extensions_mut().insert(caller);
+        }
+        Err(refusal) => return refusal.into_response(),
+    }
+    let length = request
+        .headers()
+        .get(header::CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse().ok());
+    if length > Some(most_bytes) {
+        return StatusCode::PAYLOAD_TOO_LARGE.into_response();
+    }
+    request.extensions_mut().insert(gate);
+    next.run(request).await
+}

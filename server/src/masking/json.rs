@@ -1,0 +1,93 @@
+//! Masks valid JSON value by value, so that it stays valid and keeps its shape.
+
+use nixie_api::json::tokens;
+use serde_json::json;
+
+use super::Masker;
+use crate::payload::json::unquoted;
+
+/// A shorter number is more likely an amount than the copy of a secret.
+const SHORTEST_SECRET_NUMBER: usize = 6;
+/// A shorter key is the program's own word, even where a weak password equals it.
+const SHORTEST_SECRET_KEY: usize = 12;
+
+/// An object or an array that is open.
+#[derive(Default)]
+struct Level {
+    is_object: bool,
+    /// Whether it lies under a secret's name, and whether the value that comes next does.
+    is_secret: bool,
+    next_is_secret: bool,
+    /// As in `{"name": "Authorization", "value": …}`.
+    names_a_secret: bool,
+}
+
+impl Masker<'_> {
+    pub(super) fn json(&mut self, text: &str, depth: usize) -> Option<String> {
+        let rules = self.rules;
+        let (mut level, mut around, mut keys) = (Level::default(), Vec::new(), Vec::new());
+        let (mut masked, mut kept_from, mut at, mut previous) = (String::new(), 0, 0, "");
+        for token in tokens(text) {
+            at += token.len();
+            let replacement = match token {
+                blank if blank.trim_start().is_empty() => continue,
+                "{" | "[" => {
+                    let (is_object, is_secret) = (token == "{", level.next_is_secret);
+                    let inner = Level {
+                        is_object,
+                        is_secret,
+                        next_is_secret: is_secret,
+                        names_a_secret: false,
+                    };
+                    around.push(std::mem::replace(&mut level, inner));
+                    keys.extend(is_object.then(Default::default));
+                    None
+                }
+                "}" | "]" => {
+                    keys.truncate(keys.len() - usize::from(level.is_object));
+                    level = around.pop().unwrap_or_default();
+                    None
+                }
+                ":" | "," | "true" | "false" | "null" => None,
+                _ if level.is_object && previous != ":" => {
+                    let key = unquoted(token);
+                    let replacement = (key.len() >= SHORTEST_SECRET_KEY
+                        || !rules.patterns.is_empty())
+                    .then(|| self.text(&key, usize::MAX));
+                    let is_named = rules.names.is_secret(&key)
+                        || (level.names_a_secret && key.eq_ignore_ascii_case("value"));
+                    // Where a path cannot be followed from the top, its last step must do.
+                    let is_end_of_path = depth > 0
+                        && !rules.body_paths.is_empty()
+                        && rules.names.is_secret_in_text(&key, true);
+                    keys.pop();
+                    keys.push(key);
+                    level.next_is_secret = level.is_secret
+                        || is_named
+                        || is_end_of_path
+                        || rules.is_masked_path(&keys);
+                    replacement.flatten()
+                }
+                "\"\"" => None,
+                _ if level.next_is_secret => Some(self.hide(&unquoted(token))),
+                _ if !token.starts_with('"') && token.len() < SHORTEST_SECRET_NUMBER => None,
+                _ => {
+                    let value = unquoted(token);
+                    let is_a_name = keys.last().is_some_and(|key| {
+                        ["name", "key"].iter().any(|one| key.eq_ignore_ascii_case(one))
+                    });
+                    level.names_a_secret |=
+                        level.is_object && is_a_name && rules.names.is_secret(&value);
+                    self.text(&value, depth + 1)
+                }
+            };
+            if let Some(replacement) = replacement {
+                masked
+                    .extend([&text[kept_from..at - token.len()], &json!(replacement).to_string()]);
+                kept_from = at;
+            }
+            previous = token;
+        }
+        (kept_from > 0).then(|| masked + &text[kept_from..])
+    }
+}

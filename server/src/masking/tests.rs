@@ -1,0 +1,232 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+use nixie_api::{Fix, MASK, json};
+use proptest::{prelude::*, test_runner::TestRunner};
+
+use super::*;
+use crate::message::{Table, Value};
+
+fn mask(config: &str) -> Mask {
+    Mask::new(toml::from_str(config).unwrap()).unwrap()
+}
+
+fn content(body: impl Into<Vec<u8>>, headers: &[(&str, Value)]) -> Content {
+    let mut content = Content { body: body.into(), ..Content::default() };
+    content.envelope.headers =
+        Table(headers.iter().map(|(name, value)| ((*name).into(), value.clone())).collect());
+    content
+}
+
+/// With `#` for each mask.
+fn body(mask: &Mask, body: impl Into<Vec<u8>>) -> String {
+    mask.show(&Decoder::default(), &content(body, &[]), None)
+        .0
+        .decoded
+        .into_lossy_text()
+        .replace(MASK, "#")
+}
+
+/// In each line, what stands in «» must be masked, and nothing else.
+fn check(mask: &Mask, cases: &str) {
+    let wrong = cases.lines().map(|line| line.trim().replace('⏎', "\n")).filter_map(|case| {
+        let expected: String = case
+            .split(['«', '»'])
+            .enumerate()
+            .map(|(at, part)| if at % 2 == 0 { part } else { "#" })
+            .collect();
+        let masked = body(mask, case.replace(['«', '»'], ""));
+        (masked != expected).then(|| format!("{case}\n  gave {masked}"))
+    });
+    assert_eq!(Vec::from_iter(wrong).join("\n"), "");
+}
+
+#[test]
+fn a_name_is_known_in_any_spelling_and_not_by_chance() {
+    let is_secret = |name: &&str| Mask::default().hides(&Field::Header((*name).into()));
+    let secrets = "password PASSWORD Passwd pwd db_pass userPassword dbpassword password2 password_hash client_secret \
+        secretKey SecretAccessKey token access_token X-Auth-Token refreshTokens Authorization proxy-authorization \
+        api_key apiKey APIKey APIkey apikey X-Api-Key private_key credentials Set-Cookie session_id jwt auth pin PIN_CODE \
+        cvv2 cardNumber ConnectionString 用户密码";
+    let others = "author passenger shipping mapping tokenizer secretary token_type tokenExpiresAt max_tokens key \
+        routing-keys auth_method password_required authorization_id api_key_id idempotency_key compass order";
+    assert_eq!(Vec::from_iter(secrets.split(' ').filter(|name| !is_secret(name))), [""; 0]);
+    assert_eq!(Vec::from_iter(others.split(' ').filter(is_secret)), [""; 0]);
+}
+
+#[test]
+fn json_keeps_its_shape() {
+    check(
+        &Mask::default(),
+        r#"{"user": "ada", "password": "«hunter2»", "sum": 1.10}
+           [{"a": {"apiKey": "«k-1»"}}, {"token": null, "secret": true, "pwd": ""}]
+           {"credentials": {"login": "«ada»", "codes": ["«x1»", "«x2»"]}, "after": "kept"}
+           {"pass\u0077ord": "«hunter2»", "\u5bc6\u7801": "«x»"}
+           {"password": "«first»", "password": "«second»"}
+           {"inner": "{\"token\": \"«abc»\", \"id\": 7}"}
+           {"headers": [{"name": "Authorization", "value": "«Basic abc»"}, {"name": "Accept", "value": "json"}]}
+           {"url": "https://ada:«p4ss»@example.com/?access_token=«abc123»&page=2"}
+           {"password": "«hunter2»", "note": "was «HUNTER2», not xhunter2", "hunter2": 1}
+           {"password": "«h\u00e4ngematte»", "note": "«hängematte»"}
+           {"cvv": "«123»", "amount": 123, "order": "A1234"}
+           {"command": "O:3:\"Job\":1:{s:8:\"password\";s:3:\"«abc»\";}"}"#,
+    );
+    assert_eq!(body(&Mask::default(), r#"{"pin":1234}"#), r##"{"pin":"#"}"##);
+}
+
+#[test]
+fn free_text_loses_its_secrets_and_keeps_its_sense() {
+    check(
+        &Mask::default(),
+        r#"user=ada&password=«p%40ss,word»&next=1
+           Server=db;User Id=sa;Password=«a;b»;Timeout=3
+           Login(user=ada, password=«hunter2», remember=true)
+           {'user': 'ada', 'api_key': '«it\'s»'}
+           {"user": "ada", "password": "«two words»", "cut short
+           {"user": "ada", "password": "«cut sho»
+           {"pin": «1234», "credentials": «{"a": ["b"]}», broken
+           Cannot parse "{\"token\":\"«a\\\"b»\",\"id\":7}"
+           name: ada⏎password: «correct horse»⏎role: admin
+           401 with Authorization: «Bearer abc.def» for /pay
+           sent bearer «abcdefghijklmnop0123» and «eyJhbGciOiJI.eyJzdWIiOiIx.c2ln»
+           -----BEGIN RSA PRIVATE KEY-----«⏎MIIB⏎»-----END RSA PRIVATE KEY-----
+           ["password"=>"«x1»"]
+           <login token="«t1»"><ns:Password type="text">«a<![CDATA[b]]>»</ns:Password><user>ada</user></login>
+           <a><credentials>«<user>u</user><code>c</code>»</credentials><add key="ApiKey" value="«k»"/></a>
+           <login><password>«cut sho»
+           密码：«汉字口令»
+           InvalidTokenException: Invalid token: expired. Token was null, password: null
+           at Auth::Token.check(TokenService.java:42) in token.py:12, List<Token> Api.<GetToken>d__5
+           token = load_token(user)⏎if token == other: pass"#,
+    );
+}
+
+#[test]
+fn the_config_adds_names_paths_and_patterns_and_lifts_names() {
+    let config = r#"names = ["iban"]
+        paths = ["body.customer.email", "body.lines[0].note", "body.*.phone"]
+        patterns = ['\b4\d{15}\b']
+        except = ["token"]"#;
+    check(
+        &mask(config),
+        r#"{"payerIban": "«DE44»", "token": "USDC", "access_token": "«t»"}
+           {"Customer": {"email": "«a@b.c»"}, "shop": {"email": "x@y.z", "phone": "«1»"}, "email": "q@r.s"}
+           {"lines": [{"note": "«a»"}, {"note": "«b»", "sku": "c"}]}
+           {"customer": {"email": "«a@b.c»", "cut short
+           <customer><email>«a@b.c»</email></customer>
+           {"text": "card «4111111111111111», order 14111111111111111"}"#,
+    );
+    for (field, is_hidden) in [
+        ("body.customer.email", true),
+        ("body.lines.3.note.x", true),
+        ("body.customer", false),
+        ("body.token", false),
+    ] {
+        assert_eq!(mask(config).hides(&field.parse().unwrap()), is_hidden, "{field}");
+    }
+    for (config, cause) in [
+        ("paths = ['email']", "not body.PATH"),
+        ("patterns = ['(']", "not a regular"),
+        ("patterns = ['x*']", "nothing"),
+        ("names = ['body.x']", "goes in `paths`"),
+    ] {
+        assert!(
+            Mask::new(toml::from_str(config).unwrap()).err().unwrap().to_string().contains(cause),
+            "{config}"
+        );
+    }
+}
+
+#[test]
+fn a_copy_is_masked_in_every_header_even_once_an_edit_has_dropped_the_secret() {
+    let trace = r#"Denied: p@ss "word"! via /login?p=p%40ss%20%22word%22%21, {"x":"p@ss \"word\"!"} sk-live-0123456789"#;
+    let nested =
+        Table(vec![("Token".into(), Value::I64(987_654)), ("tenant".into(), "acme".into())]);
+    let headers = [
+        ("trace", trace.into()),
+        ("Authorization", Value::Bytes("Bearer sk-live-0123456789".into())),
+        ("meta", Value::Table(nested)),
+    ];
+    let (original, edited) =
+        (content(r#"{"password": "p@ss \"word\"!"}"#, &headers), content("{}", &headers));
+    let mask = Mask::default();
+    for (shown, _) in [
+        mask.show(&Decoder::default(), &original, None),
+        mask.show(&Decoder::default(), &edited, Some(&original)),
+    ] {
+        let texts = ["trace", "Authorization", "meta.Token", "meta.tenant"].map(|name| {
+            shown.envelope.headers.at(name).unwrap().text().unwrap().replace(MASK, "#")
+        });
+        assert_eq!(texts, [r##"Denied: # via /login?p=#, {"x":"#"} #"##, "#", "#", "acme"]);
+    }
+}
+
+#[test]
+fn a_body_that_cannot_be_read_is_withheld_if_it_may_hold_a_secret() {
+    let (mask, pickle) =
+        (Mask::default(), b"\x80\x02}q\0X\x08\0\0\0passwordq\x01X\x07\0\0\0hunter2q\x02s.");
+    assert_eq!(body(&mask, pickle), "#");
+    assert_eq!(body(&mask, BASE64_STANDARD.encode(r#"{"password":"hunter2"}"#)), "#");
+    assert_eq!(body(&mask, b"\x1f\x8b damaged"), "#");
+    assert_eq!(body(&mask, b"\x01order"), "\x01order");
+}
+
+#[test]
+fn a_message_with_more_secrets_than_can_be_tracked_is_masked_whole() {
+    let tokens = Vec::from_iter((0..20_000).map(|number| format!("token-number-{number}")));
+    let masked = body(
+        &Mask::default(),
+        serde_json::json!({"tokens": tokens, "z": "token-number-19999"}).to_string(),
+    );
+    assert!(masked.ends_with(r##""#"],"z":"#"}"##) && !masked.contains("number"));
+}
+
+#[test]
+fn a_fix_shows_its_values_unless_they_may_be_secret() {
+    for (fix, expected) in [
+        (
+            r#"{"set":{"path":"currency","value":"EUR","only_if":"XXX"}}"#,
+            r#"{"set":{"path":"currency","value":"EUR","only_if":"XXX"}}"#,
+        ),
+        (
+            r#"{"set":{"path":"user.pin","value":1,"only_if":2}}"#,
+            r##"{"set":{"path":"user.pin","value":"#","only_if":"#"}}"##,
+        ),
+        (
+            r#"{"add":{"path":"user","value":{"pwd":"x"}}}"#,
+            r##"{"add":{"path":"user","value":{"pwd":"#"}}}"##,
+        ),
+        (r#"{"replace":{"text":"a","with":"b"}}"#, r##"{"replace":{"text":"#","with":"#"}}"##),
+        (
+            r#"{"change_header":{"name":"token","from":"a","to":"b"}}"#,
+            r##"{"change_header":{"name":"token","from":"#","to":"#"}}"##,
+        ),
+    ] {
+        let mut fix: Fix = serde_json::from_str(fix).unwrap();
+        Mask::default().fix(&mut fix);
+        assert_eq!(serde_json::to_string(&fix).unwrap().replace(MASK, "#"), expected);
+    }
+}
+
+#[test]
+fn whatever_surrounds_a_secret_it_stays_hidden_and_json_stays_json() {
+    let pieces = vec![
+        "password", "Token", "\"", "\\", "'", ":", "=", " ", "\n", "<", ">", "</", "/", "{", "}",
+        "[", "é", "密码", ";s:1:", "&quot;", "value", ",", "x",
+    ];
+    let noise = || {
+        prop::collection::vec(prop::sample::select(pieces.clone()), 0..14)
+            .prop_map(|pieces| pieces.concat())
+    };
+    let mask = Mask::default();
+    let test = |(before, secret, after): (String, String, String)| {
+        let copy = format!("{before}{secret}{after}");
+        let masked =
+            body(&mask, serde_json::json!({"a": copy, "secret": secret, "z": [after]}).to_string());
+        prop_assert!(json::check(&masked).is_ok() && !masked.contains(&secret[..8]), "{masked}");
+        let masked = body(&mask, format!("pwd='{secret}'\n{copy}"));
+        prop_assert!(!masked.contains(&secret), "{masked}");
+        Ok(())
+    };
+    TestRunner::deterministic()
+        .run(&(noise(), "[0-9]{8}[ -&(-\\[a-z]{0,8}[a-z]", noise()), test)
+        .unwrap();
+}

@@ -1,0 +1,178 @@
+//! Backups and restores, a full disk, and a database of another version.
+
+use std::{fs, os::unix::fs::PermissionsExt, process::Command};
+
+use nixie_api::{Health, OperationState, Status};
+use reqwest::Method;
+use serde_json::json;
+
+use crate::support::*;
+
+on_both_databases!(
+    a_restored_database_holds_what_it_may_have_sent,
+    a_database_of_a_newer_version_is_refused
+);
+
+/// As the docs tell it.
+async fn copy_of(database: &Database) -> Database {
+    if database.url.starts_with("sqlite") {
+        let copy = Database::sqlite();
+        let file = copy.url.strip_prefix("sqlite://").unwrap();
+        assert!(command(&["backup", file], database).await.0);
+        assert!(command(&["backup", file], database).await.1.contains("exists; name a new file"));
+        assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
+        return copy;
+    }
+    let (copy, dump) = (Database::postgres().await, database.folder.path().join("dump.sql"));
+    assert!(command(&["backup", "x"], database).await.1.contains("pg_dump"));
+    fs::write(&dump, database.dump()).unwrap();
+    let load = Command::new("psql")
+        .args([&copy.url, "--set=ON_ERROR_STOP=1", "--file"])
+        .arg(dump)
+        .output()
+        .unwrap();
+    assert!(load.status.success(), "{load:?}");
+    copy
+}
+
+async fn a_restored_database_holds_what_it_may_have_sent(database: Database) {
+    let (broker, server) = start(&database).await;
+    let ids = dead_letters(&broker, &server, &numbered(3)).await;
+    let scheduled = server
+        .plan(json!({"action": "replay", "ids": [1], "start_at": "2999-01-01T00:00:00Z"}))
+        .await;
+    server.steer(scheduled.id, "start").await;
+    let unstarted = server.plan_replay(&ids).await;
+    let copy = copy_of(&database).await;
+    assert!(command(&["audit", "verify"], &copy).await.0);
+    server.finish(&unstarted).await;
+    server.terminate().await;
+
+    let server = Server::start(&broker.url(), &copy, &[]).await;
+    let reason = server.get::<Status>("/status").await.stopped.unwrap().reason.unwrap();
+    assert!(
+        reason.contains(
+            "The 3 messages then open, replaying or in doubt, up to #3, may have been sent"
+        ),
+        "{reason}"
+    );
+    server.reaches(unstarted.id, OperationState::Expired).await;
+    server.reaches(scheduled.id, OperationState::Paused).await;
+    Api::ok(server.request(Method::POST, "/publishing/resume")).await;
+    Api::ok(
+        server
+            .request(Method::PATCH, &format!("/operations/{}", scheduled.id))
+            .json(&json!({"start_at": null})),
+    )
+    .await;
+    server.steer(scheduled.id, "resume").await;
+    assert_eq!(server.reaches(scheduled.id, OperationState::Done).await.outcome.skipped, 1);
+    assert!(
+        server
+            .report(&server.replay(&ids).await)
+            .await
+            .iter()
+            .all(|line| line.starts_with("held") && line.contains("restored"))
+    );
+    assert_eq!(broker.take_bodies("work").await, ["0", "1", "2"]);
+
+    let new = dead_letters(&broker, &server, &[letter("new", "new")]).await;
+    server.replay(&new).await;
+    server
+        .perform(
+            json!({"action": "replay", "ids": [2], "force": true, "reason": "Not in the ledger"}),
+        )
+        .await;
+    assert_eq!(broker.take_bodies("work").await, ["new", "1"]);
+    server.terminate().await;
+    assert_eq!(
+        Server::start(&broker.url(), &copy, &[]).await.get::<Status>("/status").await.stopped,
+        None
+    );
+
+    assert!(command(&["restored"], &database).await.1.contains("All publishing is stopped"));
+    assert!(
+        Server::start(&broker.url(), &database, &[])
+            .await
+            .get::<Status>("/status")
+            .await
+            .stopped
+            .is_some()
+    );
+}
+
+#[tokio::test]
+async fn a_backup_in_the_middle_of_capture_is_consistent() {
+    let (broker, database) = (Broker::new().await, Database::sqlite());
+    broker.publish("dlq", &numbered(20_000)).await;
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    until("capture is under way", async || server.queue().await.captured > 0).await;
+    let copy = copy_of(&database).await;
+    let stored = copy.integer("SELECT count(*) FROM messages").await;
+    assert!((1..20_000).contains(&stored), "the backup came too late to prove anything");
+    for count in [
+        "SELECT count(*) FROM revisions",
+        "SELECT sum(count) FROM tallies",
+        "SELECT captured FROM queues",
+    ] {
+        assert_eq!(copy.integer(count).await, stored);
+    }
+}
+
+async fn a_database_of_a_newer_version_is_refused(database: Database) {
+    let (broker, server) = start(&database).await;
+    server.terminate().await;
+    database.execute("UPDATE _sqlx_migrations SET version = 9999 WHERE version = (SELECT max(version) FROM _sqlx_migrations)").await;
+    let (has_started, said) =
+        command(&["serve", "--broker", &broker.url(), "--queue", "dlq"], &database).await;
+    assert!(!has_started && said.contains("upgraded by a newer version of Nixie"), "{said}");
+}
+
+/// A limit on the size of files fails writes as a full disk does, and needs no root to set and lift.
+#[tokio::test]
+async fn a_full_disk_stops_capture_and_room_heals_it() {
+    let (broker, database) = (Broker::new().await, Database::sqlite());
+    let mut shell = Command::new("sh");
+    shell.args([
+        "-c",
+        r#"trap '' XFSZ; exec "$@""#,
+        "sh",
+        env!("CARGO_BIN_EXE_nixie"),
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+    ]);
+    shell
+        .args(["--broker", &broker.url(), "--queue", "dlq", "--database", &database.url])
+        .env("NIXIE_ADMIN_TOKEN", TOKEN);
+    let server = Server::run(shell).await;
+    let limit = |bytes| {
+        assert!(
+            Command::new("prlimit")
+                .args([format!("--pid={}", server.id()), format!("--fsize={bytes}:")])
+                .status()
+                .unwrap()
+                .success()
+        )
+    };
+    until("it captures", async || broker.consumers("dlq").await == 1).await;
+    limit("2000000");
+    let large =
+        Vec::from_iter((0..5).map(|number| letter(&number.to_string(), &"x".repeat(3_000_000))));
+    broker.publish("dlq", &large).await;
+
+    let alarm =
+        eventually("the alarm is raised", async || server.get::<Status>("/status").await.alarm)
+            .await;
+    assert!(
+        alarm.contains("cannot write to its database")
+            && server.metrics().await.contains("nixie_database_writable 0")
+    );
+    assert_eq!((server.count("").await, server.queue().await.health), (0, Health::Retrying));
+    limit("unlimited");
+    server.await_count("", 5).await;
+    until("the alarm ends", async || server.get::<Status>("/status").await.alarm.is_none()).await;
+    assert_eq!((server.count("").await, server.queue().await.health), (5, Health::Capturing));
+    assert!(server.terminate().await.success());
+    assert_eq!(broker.depth("dlq").await, 0);
+}
