@@ -15,6 +15,29 @@ words! {
     }
 }
 
+/// What it takes to do something.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Right {
+    /// At least that role, within one's origins.
+    Role(Role),
+    /// The same for what concerns every origin, and so without a limit to some.
+    Unlimited(Role),
+}
+
+impl Right {
+    pub fn why_not(self, role: Role, is_limited: bool) -> Option<String> {
+        match self {
+            Self::Role(least) | Self::Unlimited(least) if role < least => {
+                Some(format!("That takes the role {least}, and yours is {role}."))
+            }
+            Self::Unlimited(_) if is_limited => {
+                Some("That concerns every origin, and you are limited to some.".into())
+            }
+            _ => None,
+        }
+    }
+}
+
 /// What a user or a token may do, and to which messages.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -99,4 +122,12 @@ pub struct Issued {
     /// The token's, or the user's.
     pub id: i64,
     pub token: String,
+}
+
+/// The owner of `token:NAME@OWNER`. Any other actor is its own person.
+pub fn person_behind(actor: &str) -> &str {
+    actor
+        .strip_prefix("token:")
+        .and_then(|token| token.split_once('@'))
+        .map_or(actor, |(_, owner)| owner)
 }

@@ -1,7 +1,7 @@
 //! Who is signed in. Nothing else is shown until someone is.
 
 use leptos::{prelude::*, task::spawn_local};
-use nixie_api::{Role, Session, SignInLink};
+use nixie_api::{Right, Role, Session, SignInLink};
 
 use crate::{
     client, links,
@@ -25,15 +25,8 @@ pub fn has_expired() -> bool {
 #[derive(Clone, Copy)]
 pub struct Me(pub RwSignal<Option<Session>>);
 
-#[derive(Clone, Copy)]
-pub enum Need {
-    Role(Role),
-    /// The same, without a limit to some origins.
-    Unlimited(Role),
-}
-
-pub const OPERATOR: Need = Need::Role(Role::Operator);
-pub const ADMIN: Need = Need::Unlimited(Role::Admin);
+pub const OPERATOR: Right = Right::Role(Role::Operator);
+pub const ADMIN: Right = Right::Unlimited(Role::Admin);
 
 pub fn use_me() -> Me {
     expect_context()
@@ -44,21 +37,12 @@ impl Me {
         self.0.read().as_ref().map(|session| session.actor.clone()).unwrap_or_default()
     }
 
-    pub fn why_not(self, need: Need) -> Option<String> {
-        let (session, Need::Role(role) | Need::Unlimited(role)) = (self.0.read(), need);
-        let grant = &session.as_ref()?.grant;
-        match need {
-            _ if grant.role < role => {
-                Some(format!("That takes the role {role}, and yours is {}.", grant.role))
-            }
-            Need::Unlimited(_) if !grant.origins.is_empty() => {
-                Some("That concerns every origin, and you are limited to some.".into())
-            }
-            _ => None,
-        }
+    pub fn why_not(self, need: Right) -> Option<String> {
+        let grant = self.0.get()?.grant;
+        need.why_not(grant.role, !grant.origins.is_empty())
     }
 
-    pub fn may(self, need: Need) -> bool {
+    pub fn may(self, need: Right) -> bool {
         self.why_not(need).is_none()
     }
 

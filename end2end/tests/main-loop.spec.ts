@@ -175,9 +175,9 @@ test("a replay that paused itself stays in view until someone decides", async ({
   );
   await nixie.start({ action: "replay", query: "state:open", rate: 1 });
 
-  await page.getByRole("link", { name: "1 operation paused" }).click();
+  await page.getByRole("link", { name: "1 paused" }).click();
   await expect(page.getByText(/sent to payments failed again/)).toBeVisible();
   await page.getByRole("button", { name: "Cancel" }).click();
   await expect(page.getByText("Not run")).toBeVisible();
-  await expect(page.getByRole("link", { name: "1 operation paused" })).toBeHidden();
+  await expect(page.getByRole("link", { name: "1 paused" })).toBeHidden();
 });

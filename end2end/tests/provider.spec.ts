@@ -128,7 +128,7 @@ test("an answer is good once, and only in the browser that asked", async ({
   nixie,
   browser,
 }) => {
-  const callback = page.waitForRequest(/oidc-callback/);
+  const callback = page.waitForRequest(/oidc-callback\?/);
   await comeAs(page, "2", nixie.url);
   const answer = (await callback).url();
   await expect(page.getByRole("link", { name: /^oidc:ada/ })).toBeVisible();

@@ -21,7 +21,7 @@ test("a second person approves an edited replay, on a phone", async ({
   await page.getByRole("button", { name: "Ask for approval" }).click();
   await expect(page.getByRole("dialog")).toContainText("Another operator can approve it");
   await page.keyboard.press("Escape");
-  await expect(page.getByRole("link", { name: "1 operation to approve" })).toBeVisible();
+  await expect(page.getByRole("link", { name: "1 to approve" })).toBeVisible();
 
   const phone = await browser.newPage({
     viewport: { width: 390, height: 844 },

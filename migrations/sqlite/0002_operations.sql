@@ -17,6 +17,10 @@ CREATE TABLE operations (
     -- The search that selected its messages, or those of the operation that it follows.
     query TEXT,
     summary TEXT NOT NULL,
+    -- It goes into the seal of the outcomes, so that no body can be guessed from that.
+    salt BLOB NOT NULL,
+    -- 1 from its start until a worker has ended it, which a cancelled run needs too.
+    needs_ending INTEGER NOT NULL DEFAULT 0,
     -- The newest message when the plan was asked for. Later ones are not selected.
     last_message_id INTEGER NOT NULL,
     done INTEGER NOT NULL DEFAULT 0,
@@ -31,6 +35,7 @@ CREATE TABLE operations (
     finished_at INTEGER
 ) STRICT;
 CREATE INDEX operations_by_state ON operations (state);
+CREATE INDEX cancelled_runs ON operations (id) WHERE needs_ending = 1 AND finished_at IS NOT NULL;
 
 CREATE TABLE operation_items (
     operation_id INTEGER NOT NULL,

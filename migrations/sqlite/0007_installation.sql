@@ -5,7 +5,10 @@ CREATE TABLE installation (
     safeguards TEXT,
     -- Tells the database that was last served from a copy of it.
     identity TEXT,
-    -- The newest message when it was last restored. Those up to it may have lost their claims.
+    -- The newest message when it was last restored.
     restored_through INTEGER NOT NULL
 ) STRICT;
 INSERT INTO installation (restored_through) VALUES (0);
+
+-- The twin keys of the messages that a restored backup had. Their later claims are forgotten.
+CREATE TABLE suspect_keys (key BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;

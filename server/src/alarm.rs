@@ -18,8 +18,9 @@ pub struct Alarm(Mutex<Option<(Instant, String)>>);
 impl Alarm {
     pub fn raise(&self, error: &store::Error) {
         tracing::error!(error = error.to_string(), "Cannot write to the database; trying again");
-        let cause =
-            error.as_database_error().map_or("it cannot be reached", |refusal| refusal.message());
+        let cause = error
+            .as_database_error()
+            .map_or_else(|| error.to_string(), |refusal| refusal.message().into());
         let words = format!(
             "Nixie cannot write to its database: {cause}. Dead letters wait in the broker, and capture goes on by itself once that is over."
         );

@@ -56,11 +56,11 @@ pub async fn save(
         }
         None => current.clone(),
     };
-    let mut content = apply(nixie, edit, base)?;
+    let mut content = apply(nixie, edit, base.clone())?;
     if let Some(bytes) = bytes {
         content.body = bytes;
     }
-    if holds_more_masks(nixie, &content, &current) {
+    if holds_more_masks(nixie, &content, &base) {
         return Err(Error::Invalid(format!(
             "The edit holds {MASK}, which would be sent in place of a secret. Edit the real body, from /messages/{id}/body."
         )));

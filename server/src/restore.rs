@@ -1,12 +1,13 @@
 //! A database that is an earlier copy has forgotten what was sent since, and could send it again.
 
-use nixie_api::{AuditAction, MessageState, OperationState, Timestamp};
+use nixie_api::{AuditAction, MessageState, OperationState, Retention, Timestamp};
 
 use crate::{
     Result,
     access::{COMMAND_LINE_ACTOR, SYSTEM_ACTOR},
     now,
-    operations::{publishing, words::messages},
+    operations::{self, publishing, words::messages},
+    retention,
     store::{NewAuditEntry, Store, Writer},
 };
 
@@ -52,6 +53,17 @@ async fn take_care(writer: &mut Writer, actor: &str) -> Result<String> {
     );
     writer.record(NewAuditEntry::new(actor, AuditAction::RestoreDatabase, &warning), now()).await?;
     writer.mark_restored().await?;
+    let mut ids = writer.ids_after(0).await?;
+    while let Some(&last) = ids.last() {
+        writer.mark_suspects(&ids).await?;
+        ids = writer.ids_after(last).await?;
+    }
+    // The restore may be meant to undo just these.
+    retention::change(writer, actor, Retention::default()).await?;
+    operations::pause_all(writer, actor, "Paused when the database was restored.", |action| {
+        !action.publishes()
+    })
+    .await?;
     publishing::halt(writer, actor, Some(&warning)).await?;
     for state in [OperationState::Planned, OperationState::AwaitingApproval] {
         writer.expire_plans(state, now(), now()).await?;

@@ -13,7 +13,7 @@ use crate::{
     Nixie, Result,
     access::{Caller, Credential, RETENTION_ACTOR},
     now, operations,
-    store::NewAuditEntry,
+    store::{NewAuditEntry, Writer},
 };
 
 const POLL: Duration = Duration::from_secs(1);
@@ -25,6 +25,12 @@ pub async fn get(nixie: &Nixie) -> Result<Retention> {
 
 pub async fn set(nixie: &Nixie, actor: &str, retention: Retention) -> Result<Retention> {
     let mut writer = nixie.store.write().await?;
+    change(&mut writer, actor, retention).await?;
+    writer.commit().await?;
+    Ok(retention)
+}
+
+pub async fn change(writer: &mut Writer, actor: &str, retention: Retention) -> Result<()> {
     let before = writer.installation().await?.retention();
     if before != retention {
         let in_words =
@@ -37,8 +43,7 @@ pub async fn set(nixie: &Nixie, actor: &str, retention: Retention) -> Result<Ret
         writer.set_retention(retention).await?;
         writer.record(NewAuditEntry::new(actor, AuditAction::SetRetention, summary), now()).await?;
     }
-    writer.commit().await?;
-    Ok(retention)
+    Ok(())
 }
 
 pub async fn run(nixie: Arc<Nixie>) {

@@ -1,12 +1,10 @@
 use std::pin::Pin;
 
 use leptos::{prelude::*, task::spawn_local};
+use nixie_api::Right;
 
 use super::{Glyph, Icon, use_toast};
-use crate::{
-    client,
-    session::{Need, use_me},
-};
+use crate::{client, session::use_me};
 
 /// An action that the palette lists, and that `key` presses. The class `icon-only` hides its label.
 ///
@@ -18,7 +16,7 @@ pub fn Button(
     #[prop(optional)] class: &'static str,
     #[prop(optional, into)] key: Option<&'static str>,
     #[prop(optional, into)] why_not: MaybeProp<String>,
-    #[prop(optional)] needs: Option<Need>,
+    #[prop(optional)] needs: Option<Right>,
     #[prop(into)] on_press: Callback<()>,
 ) -> impl IntoView {
     let toast = use_toast();

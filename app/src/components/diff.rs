@@ -1,5 +1,5 @@
 use leptos::prelude::*;
-use nixie_api::{Diff, DiffLine, Header, HeaderChange, LineChange};
+use nixie_api::{Diff, DiffLine, Header, HeaderChange, LineChange, MASK};
 
 use super::typed;
 
@@ -8,6 +8,10 @@ pub fn diff_lines(Diff { body_changed, body, truncated, headers, .. }: Diff) -> 
     if !body_changed && headers.is_empty() {
         return view! { <p class="muted">"Nothing differs."</p> }.into_any();
     }
+    let has_masks = body
+        .iter()
+        .flatten()
+        .any(|line| line.change != LineChange::Same && line.text.contains(MASK));
     let header = |change, header: Option<Header>| {
         header.map(|Header { name, value }| {
             side(change, "header".into(), view! { {name} ": " {typed(value)} }.into_any())
@@ -24,6 +28,7 @@ pub fn diff_lines(Diff { body_changed, body, truncated, headers, .. }: Diff) -> 
             {body.iter().map(|lines| hunk(lines)).collect_view()}
             {headers}
         </div>
+        {has_masks.then(|| view! { <p class="note">"Equal masked values have the same number. An operator can reveal them on the message's page."</p> })}
         {truncated.then(|| view! { <p class="note">"There may be more changes than fit here. Download the revisions to compare them."</p> })}
     }
     .into_any()

@@ -1,5 +1,5 @@
 use leptos::{ev::SubmitEvent, prelude::*};
-use nixie_api::{Operation, Reason};
+use nixie_api::{Operation, Reason, Right, person_behind};
 
 use super::start::ReasonField;
 use crate::{
@@ -7,7 +7,7 @@ use crate::{
     components::{Badge, Button, CopyButton, ProblemNote, Text},
     links,
     remote::{Remote, Task},
-    session::{Need, OPERATOR, use_me},
+    session::{OPERATOR, use_me},
     words,
 };
 
@@ -24,7 +24,8 @@ pub fn Approval(request: Operation, operation: Remote<Operation>) -> impl IntoVi
         );
     };
     let requester = requested_by.unwrap_or_default();
-    let is_own = [&actor, &requester].contains(&&untrack(|| me.actor()));
+    let is_own =
+        [&actor, &requester].iter().any(|one| person_behind(one) == untrack(|| me.actor()));
     let link = move || -> Text {
         Box::pin(std::future::ready(Ok(format!(
             "{}{}",
@@ -35,7 +36,7 @@ pub fn Approval(request: Operation, operation: Remote<Operation>) -> impl IntoVi
     let choice = match is_own {
         true => view! {
             <div class="controls">
-                <span class="spacer">"Another operator can approve it on "<a href=links::operation(id) target="_blank">"its page"</a>". It then starts by itself."</span>
+                <span class="spacer">"Another operator can approve it, from the overview or by its link. It then starts by itself."</span>
                 <CopyButton what="link" text=link />
                 <Button label="Withdraw" on_press=move || decide("cancel") />
             </div>
@@ -45,7 +46,7 @@ pub fn Approval(request: Operation, operation: Remote<Operation>) -> impl IntoVi
             <ReasonField reason required=false />
             <footer>
                 <Button label="Reject" needs=OPERATOR on_press=move || decide("cancel") />
-                <Button label=format!("Approve and {}", words::verb(action).0.to_ascii_lowercase()) class="primary" needs=Need::Role(action.least_role()) on_press=move || decide("approve") />
+                <Button label=format!("Approve and {}", words::verb(action).0.to_ascii_lowercase()) class="primary" needs=Right::Role(action.least_role()) on_press=move || decide("approve") />
             </footer>
         }
         .into_any(),

@@ -13,7 +13,7 @@ mod subject;
 mod summary;
 
 use leptos::prelude::*;
-use nixie_api::{Action, MessageId, MessageState, OperationId, OperationRequest};
+use nixie_api::{Action, MessageId, MessageState, OperationId, OperationRequest, Right};
 
 pub use approval::Approval;
 pub use dialog::PlanDialog;
@@ -24,7 +24,7 @@ pub use summary::{Samples, Summary};
 
 use crate::{
     components::{Button, Glyph},
-    session::{Need, use_me},
+    session::use_me,
     words,
 };
 
@@ -100,7 +100,7 @@ pub fn ActionButtons(
         (Action::Replay, Glyph::Replay, "r", &[Open]),
     ];
     let button = |(action, glyph, key, from): (_, _, &'static str, &[MessageState])| {
-        let needs = Need::Role(Action::least_role(action));
+        let needs = Right::Role(Action::least_role(action));
         // Few may erase, so the others are not shown it.
         let is_offered = action != Action::Erase || (!compact && untrack(|| me.may(needs)));
         let applies = is_offered && from.iter().any(|state| states.contains(state));

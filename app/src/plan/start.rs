@@ -1,5 +1,5 @@
 use leptos::{ev::SubmitEvent, html, prelude::*};
-use nixie_api::{Action, Operation, Reason, Verdict};
+use nixie_api::{Action, Operation, Reason, Right, Verdict};
 
 use super::{
     Plans,
@@ -11,7 +11,7 @@ use crate::{
     dom,
     live::use_live,
     remote::{Remote, Task},
-    session::{Need, OPERATOR, use_me},
+    session::{OPERATOR, use_me},
     words,
 };
 
@@ -27,7 +27,7 @@ pub fn StartForm(
 ) -> impl IntoView {
     let Operation { id, action, request, plan, outcome, summary, .. } = plan;
     let (needs_approval, me) = (!summary.approvals.is_empty(), use_me());
-    let why_not = move || me.why_not(Need::Role(action.least_role()));
+    let why_not = move || me.why_not(Right::Role(action.least_role()));
     let (starting, pace) = (Task::default(), pace.unwrap_or_else(|| Pace::of(&request)));
     let submit = move |event: SubmitEvent| {
         event.prevent_default();

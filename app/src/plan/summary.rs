@@ -167,7 +167,7 @@ pub fn Samples(
 ) -> impl IntoView {
     let is_first = cursor.is_none();
     let sample = move |(index, Sample { id, diff })| {
-        view! { <details open=index == 0 || !is_first><summary>{format!("What changes in #{id}")}</summary>{diff_lines(diff)}</details> }
+        view! { <details open=index == 0 || !is_first><summary>{format!("What changes in #{id}")}</summary>{diff_lines(diff)}<a class="aside" href=links::message(id) target="_blank">"Open the message"</a></details> }
     };
     let list = move |Page { items, next, .. }: Page<Sample>| {
         let wants_more = RwSignal::new(false);

@@ -175,7 +175,7 @@ fn NeedsAPerson() -> impl IntoView {
             Some(signal(
                 href,
                 "warning",
-                format!("{} {what}", words::count(ids.read().len() as i64, "operation")),
+                format!("{} {what}", words::number(ids.read().len() as i64)),
             ))
         }
     };

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use nixie_api::{Grant, PasswordState, Role, Session};
+use nixie_api::{Grant, PasswordState, Right, Role, Session};
 
 use crate::{
     Error, Nixie, Result, now,
@@ -14,7 +14,8 @@ pub struct Caller {
     /// As the audit names it.
     pub actor: String,
     pub role: Role,
-    /// Its person is the same for a user and for the user's tokens.
+    /// The same for a user and for the user's tokens.
+    pub person: String,
     pub sight: Sight,
     pub credential: Credential,
     /// A queue must fit a pattern of each: a token has its owner's limit as well as its own.
@@ -33,8 +34,15 @@ pub enum Credential {
 
 impl Caller {
     pub fn unlimited(actor: &str, role: Role, credential: Credential) -> Self {
-        let sight = Sight { person: actor.into(), scope: Scope::default() };
-        Self { actor: actor.into(), role, sight, credential, limits: Vec::new() }
+        let sight = Sight { actor: actor.into(), scope: Scope::default() };
+        Self {
+            actor: actor.into(),
+            person: actor.into(),
+            role,
+            sight,
+            credential,
+            limits: Vec::new(),
+        }
     }
 
     /// It may do what all of the grants allow.
@@ -49,13 +57,8 @@ impl Caller {
         let limits = Vec::from_iter(
             grants.into_iter().map(|grant| grant.origins).filter(|origins| !origins.is_empty()),
         );
-        let mut caller = Self {
-            actor,
-            role,
-            sight: Sight { person, scope: Scope::default() },
-            credential,
-            limits,
-        };
+        let sight = Sight { actor: actor.clone(), scope: Scope::default() };
+        let mut caller = Self { actor, role, sight, person, credential, limits };
         if caller.is_limited() {
             // As plain names, the limit costs a search nothing.
             let known = BTreeSet::from_iter(
@@ -78,25 +81,12 @@ impl Caller {
         })
     }
 
-    pub fn require(&self, role: Role) -> Result<()> {
-        match self.role >= role {
-            true => Ok(()),
-            false => Err(Error::Forbidden(format!(
-                "That takes the role {role}, and yours is {}.",
-                self.role
-            ))),
-        }
+    pub fn require(&self, right: Right) -> Result<()> {
+        right.why_not(self.role, self.is_limited()).map_or(Ok(()), |why| Err(Error::Forbidden(why)))
     }
 
-    /// For what concerns the whole installation.
-    pub fn require_unlimited(&self, role: Role) -> Result<()> {
-        self.require(role)?;
-        match self.is_limited() {
-            true => Err(Error::Forbidden(
-                "That concerns every origin, and you are limited to some.".into(),
-            )),
-            false => Ok(()),
-        }
+    pub fn is_api_token(&self) -> bool {
+        self.actor != self.person
     }
 
     /// A search that was typed, within the caller's origins.

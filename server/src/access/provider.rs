@@ -1,25 +1,38 @@
 //! Users that an OpenID Connect provider vouches for.
 
+use std::net::IpAddr;
+
 use nixie_api::{AuditAction, Refusal};
 
 use super::{
+    UNKNOWN_ACTOR,
     sessions::{self, SignedIn},
+    throttle::Try,
     users,
 };
 use crate::{
     Result,
     message::digest::digest,
     now,
-    oidc::Identity,
-    store::{NewAuditEntry, Store, TicketKind},
+    oidc::{self, Identity, Pending, Provider},
+    store::{NewAuditEntry, Store, TicketKind, Writer},
 };
 
 /// A user is known by the provider's own id, never by a name or an address, which can be reused.
 pub async fn sign_in(
     store: &Store,
-    Identity { subject, name, grant }: Identity,
+    provider: &Provider,
+    pending: Pending,
+    code: String,
+    from: IpAddr,
 ) -> Result<std::result::Result<SignedIn, Refusal>> {
+    let this_try = Try::begin(store, None, from).await?;
+    let identity = provider.finish(pending, code).await;
     let mut writer = store.write().await?;
+    let Ok(Identity { subject, name, grant }) = identity.inspect_err(oidc::log_failure) else {
+        return refuse(writer, UNKNOWN_ACTOR, Refusal::Failed, "as its answer was not good", from)
+            .await;
+    };
     let known = writer.user_with_subject(&subject).await?;
     let name = match &known {
         Some(user) => user.name.clone(),
@@ -49,15 +62,29 @@ pub async fn sign_in(
             if let Some(user) = known {
                 users::shut_out(&mut writer, user.id).await?;
             }
-            let summary = format!("Came from the provider, and was refused, {why}");
-            writer
-                .record(NewAuditEntry::new(&name, AuditAction::RefuseSignIn, summary), now())
-                .await?;
-            writer.commit().await?;
-            return Ok(Err(refusal));
+            return refuse(writer, &name, refusal, why, from).await;
         }
     };
-    sessions::open(writer, TicketKind::Session, user, "Signed in through the provider")
-        .await
-        .map(Ok)
+    this_try.forgive(&mut writer).await?;
+    sessions::open(
+        writer,
+        TicketKind::Session,
+        user,
+        &format!("Signed in through the provider, from {from}"),
+    )
+    .await
+    .map(Ok)
+}
+
+async fn refuse<T>(
+    mut writer: Writer,
+    actor: &str,
+    refusal: Refusal,
+    why: &str,
+    from: IpAddr,
+) -> Result<std::result::Result<T, Refusal>> {
+    let summary = format!("Came through the provider from {from}, and was refused, {why}");
+    writer.record(NewAuditEntry::new(actor, AuditAction::RefuseSignIn, summary), now()).await?;
+    writer.commit().await?;
+    Ok(Err(refusal))
 }

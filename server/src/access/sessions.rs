@@ -113,7 +113,7 @@ async fn check_password(
     password: String,
     from: IpAddr,
 ) -> Result<Option<(Writer, User)>> {
-    let this_try = Try::begin(store, name, from).await?;
+    let this_try = Try::begin(store, Some(name), from).await?;
     let hash =
         store.read().await?.account_named(name).await?.and_then(|account| account.password_hash);
     let is_right = passwords::is_right(password, hash.clone()).await;

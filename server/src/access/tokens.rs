@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nixie_api::{AuditAction, Issued, MOST_TOKEN_DAYS, NewToken, Role, Token, TokenId};
+use nixie_api::{AuditAction, Issued, MOST_TOKEN_DAYS, NewToken, Right, Role, Token, TokenId};
 
 use super::{ADMIN_TOKEN_ACTOR, Caller, Credential, new_token, users};
 use crate::{
@@ -39,8 +39,7 @@ pub async fn caller(store: &Store, hash: &[u8]) -> Result<Caller> {
     }
     let credential =
         if token.owner.is_some() { Credential::UsersToken } else { Credential::NobodysToken };
-    Caller::new(&mut reader, format!("token:{}@{person}", token.name), person, credential, grants)
-        .await
+    Caller::new(&mut reader, actor(&token), person, credential, grants).await
 }
 
 /// Nobody waits for it, so that metrics are still read while the disk is full.
@@ -50,12 +49,22 @@ async fn note_use(store: Store, id: TokenId) -> Result<()> {
     Ok(writer.commit().await?)
 }
 
+fn actor(token: &Token) -> String {
+    format!("token:{}@{}", token.name, person(token))
+}
+
 fn person(token: &Token) -> &str {
     token.owner.as_deref().unwrap_or(ADMIN_TOKEN_ACTOR)
 }
 
 fn is_managed_by(token: &Token, caller: &Caller) -> bool {
-    person(token) == caller.sight.person || caller.require_unlimited(Role::Admin).is_ok()
+    // One token has no say over its owner's others.
+    let is_own = if caller.is_api_token() {
+        actor(token) == caller.actor
+    } else {
+        person(token) == caller.person
+    };
+    is_own || caller.require(Right::Unlimited(Role::Admin)).is_ok()
 }
 
 /// One's own or, for an administrator, everyone's.
@@ -84,14 +93,12 @@ pub async fn create(
     } else if days.get() > MOST_TOKEN_DAYS {
         return Err(Error::Invalid(format!("A token lasts at most {MOST_TOKEN_DAYS} days.")));
     }
-    caller.require(role)?;
+    caller.require(Right::Role(role))?;
 
     let mut writer = store.write().await?;
     let mut live = writer.tokens().await?;
     live.retain(|token| {
-        person(token) == caller.sight.person
-            && token.revoked_at.is_none()
-            && token.expires_at > now()
+        person(token) == caller.person && token.revoked_at.is_none() && token.expires_at > now()
     });
     if live.iter().any(|token| token.name == name) {
         return Err(Error::Conflict(format!(
@@ -102,7 +109,7 @@ pub async fn create(
             "A user has at most {MOST_LIVE_TOKENS} tokens. Revoke one first."
         )));
     }
-    let owner = writer.account_named(&caller.sight.person).await?.map(|account| account.user.id);
+    let owner = writer.account_named(&caller.person).await?.map(|account| account.user.id);
     let ((token, hash), until) =
         (new_token(), now() + Duration::from_hours(24 * u64::from(days.get())));
     let id = writer.insert_token(&hash, &name, owner, &grant, now(), until).await?;

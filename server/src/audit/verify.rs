@@ -4,11 +4,10 @@ use nixie_api::{AuditAction, AuditHead, OperationId};
 
 use crate::{
     Result,
-    chain::{Link, Seal},
+    chain::{self, Link, Seal},
     store::{BATCH, ItemFilter, Store},
 };
 
-/// A chain that was made anew from some entry on has a fault in every later one.
 const MOST_FAULTS: usize = 100;
 
 #[derive(Default)]
@@ -21,6 +20,8 @@ pub struct Verdict {
 /// Only a head that was kept elsewhere can show that the end is cut off, or that all was hashed anew.
 pub async fn verify(store: &Store, heads: &[AuditHead]) -> Result<Verdict> {
     let (mut verdict, mut previous, mut after) = (Verdict::default(), (0, String::new()), i64::MIN);
+    let mut heads = heads.to_vec();
+    heads.sort_by_key(|head| head.id);
     while verdict.faults.len() < MOST_FAULTS {
         let links = store.read().await?.links(after).await?;
         let Some(last) = links.last() else {
@@ -35,12 +36,16 @@ pub async fn verify(store: &Store, heads: &[AuditHead]) -> Result<Verdict> {
             verdict.entries += 1;
             verdict.faults.extend(break_in_chain(&link, &previous));
             verdict.faults.extend(broken_seal(store, &link).await?);
-            if heads.iter().any(|head| head.id == link.id && head.hash != link.hash) {
-                verdict.faults.push(format!("Entry {} is not the one that was kept as the head. The chain up to it was made anew.", link.id));
+            let mut own = heads[heads.partition_point(|head| head.id < link.id)..]
+                .iter()
+                .take_while(|head| head.id == link.id);
+            if own.any(|head| head.hash != link.hash) {
+                verdict.faults.push(format!("Entry {} is not the one that was kept as the head. The chain up to it was made anew, or the database was restored since.", link.id));
             }
             previous = (link.id, link.hash);
         }
     }
+    verdict.faults.truncate(MOST_FAULTS);
     Ok(verdict)
 }
 
@@ -60,8 +65,13 @@ async fn broken_seal(
 ) -> Result<Option<String>> {
     let Some((operation, seal)) = operation_id.zip(seal.as_ref()) else { return Ok(None) };
     let of_outcomes = action.parse() == Ok(AuditAction::Finish);
-    let what = if of_outcomes { "outcomes" } else { "selection" };
-    let is_broken = *seal != seal_of(store, operation, of_outcomes).await?;
+    let what = if of_outcomes { "outcomes" } else { "selection or the plan" };
+    let mut found = seal_of(store, operation, of_outcomes).await?;
+    if !of_outcomes {
+        let row = store.read().await?.operation(operation).await?;
+        found = row.map(|row| chain::seal_request(&row.operation, &found)).unwrap_or_default();
+    }
+    let is_broken = *seal != found;
     Ok(is_broken.then(|| {
         format!("The {what} of operation {operation} changed after entry {id} was written.")
     }))
@@ -69,7 +79,12 @@ async fn broken_seal(
 
 /// Of the selection, or else of the outcomes. It reads them all.
 pub async fn seal_of(store: &Store, operation: OperationId, of_outcomes: bool) -> Result<String> {
-    let (mut seal, mut after) = (Seal::default(), i64::MIN);
+    let mut seal = if of_outcomes {
+        Seal::salted(&store.read().await?.salt(operation).await?)
+    } else {
+        Seal::default()
+    };
+    let mut after = i64::MIN;
     loop {
         let mut reader = store.read().await?;
         let items = reader.items(operation, ItemFilter::default(), after, BATCH).await?;
@@ -80,7 +95,10 @@ pub async fn seal_of(store: &Store, operation: OperationId, of_outcomes: bool) -
                 .sendings(operation, &Vec::from_iter(items.iter().map(|item| item.id)))
                 .await?;
             items.iter().for_each(|item| {
-                seal.add_outcome(item, sent.get(&item.id).map(|sent| &sent.body_sha256))
+                seal.add_outcome(
+                    item,
+                    sent.get(&item.id).map(|sent| (&sent.body_sha256, &*sent.target)),
+                )
             });
         } else {
             items.iter().for_each(|item| seal.add_selected(item));

@@ -21,6 +21,8 @@ use super::{
 use crate::message::Content;
 
 const CONSUMER_TAG: &str = "nixie";
+/// Handing each delivery to another thread by itself would cost a switch between threads.
+const READ_AT_ONCE: usize = 256;
 
 /// A connection of its own to a queue that exists. Nothing has been delivered yet.
 pub struct Source<'a> {
@@ -66,21 +68,29 @@ impl<'a> Source<'a> {
         prefetch: u16,
         read: impl Fn(Content) -> T + Send + 'static,
     ) -> Result<Subscription<'a, T>> {
-        let mut consumer = self.consume(prefetch, FieldTable::default()).await?;
+        let consumer = self.consume(prefetch, FieldTable::default()).await?;
         let (sender, arrivals) = mpsc::unbounded_channel();
         let budget = self.budget.clone();
-        // A task of its own, so that arrivals count against the budget while a commit is under way.
+        let (counted, unread) = std::sync::mpsc::channel();
+        // A task that only counts, so that arrivals count against the budget however slow the rest is.
         let pump = tokio::spawn(async move {
-            while let Some(delivery) = consumer.next().await {
-                let arrival = delivery.map_err(Error::from).map(|delivery| {
-                    let (acker, content) = (delivery.acker.clone(), wire::content(delivery));
-                    Arrival { acker, held: budget.hold(content.size()), content: read(content) }
-                });
-                if sender.send(arrival).is_err() {
-                    break;
-                }
+            let count = |delivery: lapin::message::Delivery| {
+                let (acker, content) = (delivery.acker.clone(), wire::content(delivery));
+                Arrival { acker, held: budget.hold(content.size()), content }
+            };
+            let mut chunks =
+                consumer.map(|delivery| delivery.map(count)).ready_chunks(READ_AT_ONCE);
+            while let Some(Ok(())) = chunks.next().await.map(|chunk| counted.send(chunk)) {
                 tokio::task::coop::consume_budget().await;
             }
+        });
+        tokio::task::spawn_blocking(move || {
+            let read =
+                |Arrival { acker, held, content }| Arrival { acker, held, content: read(content) };
+            unread
+                .into_iter()
+                .flatten()
+                .all(|arrival| sender.send(arrival.map(read).map_err(Error::from)).is_ok())
         });
         Ok(Subscription {
             source: self,
@@ -195,7 +205,7 @@ impl<T> Subscription<'_, T> {
     /// If no delivery is on its way, how many messages the queue holds all the same. The reply to
     /// a call queues behind any delivery that is.
     pub async fn idle_depth(&self) -> Option<u32> {
-        self.source.ready_messages().await.ok().filter(|_| self.arrivals.is_empty())
+        self.source.ready_messages().await.ok().filter(|_| self.source.budget.is_idle())
     }
 
     /// Asks for no more deliveries. Those under way still arrive, and then the batches end.

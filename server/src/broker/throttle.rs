@@ -35,6 +35,10 @@ impl Budget {
         Held { budget: self.clone(), bytes }
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.held.load(Ordering::SeqCst) == 0
+    }
+
     pub fn runtime(self: Arc<Self>) -> Runtime<RuntimeParts<Tokio, Throttling>> {
         let tokio = Tokio::current();
         Runtime::new(RuntimeParts::new(tokio.clone(), Throttling { tokio, budget: self }))

@@ -50,6 +50,7 @@ impl Keys {
         };
         catch_unwind(find).unwrap_or_else(|_| Self {
             own,
+            group: unknown().group_key(&queue.broker, &queue.vhost),
             masked_facts: Some(unknown().into()),
             ..Self::default()
         })

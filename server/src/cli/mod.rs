@@ -133,7 +133,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
             say(&format!("Wrote {}. It holds every payload, unmasked.", file.display()))
         }
         Command::Restored { storage } => {
-            let store = storage.existing()?.open().await?;
+            let store = storage.existing()?.open_to_serve().await?;
             let warning = restore::declare(&store).await;
             store.close().await;
             say(&format!("All publishing is stopped. {}", warning?))

@@ -68,6 +68,9 @@ pub struct Flags {
     /// The path that a reverse proxy serves Nixie under, if the proxy does not strip it.
     #[arg(long, env = "NIXIE_BASE_PATH", value_name = "PATH")]
     base_path: Option<http::BasePath>,
+    /// The address or network of a reverse proxy, whose X-Forwarded-For then counts. Repeat it, or use commas.
+    #[arg(long, env = "NIXIE_TRUSTED_PROXY", value_delimiter = ',', value_name = "ADDRESS")]
+    trusted_proxy: Vec<http::TrustedProxy>,
     #[command(flatten)]
     storage: Storage,
 }
@@ -109,6 +112,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         name: flags.name.or(file.name).filter(|name| !name.trim().is_empty()),
         base_path: flags.base_path.unwrap_or_default(),
         tokens: http::Tokens::from_environment(),
+        trusted_proxies: flags.trusted_proxy,
         provider,
     };
     let served = serve(&nixie, listener, settings).await;

@@ -5,15 +5,13 @@ use axum::{
     http::header,
     response::IntoResponse,
 };
-use nixie_api::{
-    AuditAction, AuditEntry, AuditHead, MessageId, OperationId, Page, Role, Timestamp,
-};
+use nixie_api::{AuditAction, AuditEntry, AuditHead, MessageId, OperationId, Page, Timestamp};
 use serde::Deserialize;
 
 use super::{
     Shared,
     paging::{Cursor, Limit},
-    route::{Need, Route, VIEWER, get},
+    route::{Route, UNLIMITED_VIEWER, VIEWER, get},
 };
 use crate::{
     Nixie, Result,
@@ -27,7 +25,7 @@ pub fn routes() -> Vec<Route> {
     vec![
         get("/audit", VIEWER, list),
         get("/audit/export/{format}", VIEWER, export),
-        get("/audit/head", Need::Unlimited(Role::Viewer), head),
+        get("/audit/head", UNLIMITED_VIEWER, head),
     ]
 }
 

@@ -8,9 +8,9 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use axum_extra::extract::CookieJar;
-use nixie_api::{MessageId, OperationId, Role};
+use nixie_api::{MessageId, OperationId, Right, Role};
 
-use super::{Need, Settings};
+use super::{Need, Settings, route::VIEWER};
 use crate::{
     Error, Nixie, Result,
     access::{ADMIN_TOKEN_ACTOR, Caller, Credential, RECEIPTS_TOKEN_ACTOR, sessions, tokens},
@@ -34,6 +34,9 @@ impl Tokens {
     pub fn from_environment() -> Self {
         let [admin, receipts] = ["NIXIE_ADMIN_TOKEN", "NIXIE_RECEIPTS_TOKEN"].map(|name| {
             let token = std::env::var(name).ok().filter(|token| !token.trim().is_empty())?;
+            if token.trim().len() < 20 {
+                tracing::warn!("{name} is short enough to guess; make it long and random");
+            }
             Some(sha256(token.trim().as_bytes()))
         });
         Self { admin, receipts }
@@ -49,29 +52,25 @@ pub struct Gate {
 impl Gate {
     /// `None` where anyone may.
     pub async fn admit(&self, headers: &HeaderMap, need: Need) -> Result<Option<Caller>> {
-        if need == Need::Nothing {
-            return Ok(None);
-        }
+        let right = match need {
+            Need::Nothing => return Ok(None),
+            Need::Right(right) | Need::InPerson(right) => right,
+            Need::Receipts => Right::Unlimited(Role::Admin),
+        };
         let caller = self.identify(headers, need).await?;
-        match need {
-            Need::Role(role) => caller.require(role)?,
-            Need::Unlimited(role) => caller.require_unlimited(role)?,
-            Need::Receipts => caller.require_unlimited(Role::Operator)?,
-            Need::NoApiToken if caller.actor != caller.sight.person => {
-                return Err(Error::Forbidden(
-                    "An API token cannot do that. Sign in to the console.".into(),
-                ));
-            }
-            Need::NoApiToken | Need::Nothing => {}
+        caller.require(right)?;
+        if matches!(need, Need::InPerson(_)) && caller.is_api_token() {
+            return Err(Error::Forbidden(
+                "An API token cannot do that. Sign in to the console.".into(),
+            ));
         }
         Ok(Some(caller))
     }
 
     /// For a reply that goes on: ends once these headers stand for another caller, or for none.
     pub async fn changes(self, headers: HeaderMap, caller: Caller) {
-        let need = Need::Role(Role::Viewer);
         while self.nixie.rest(RECHECK).await
-            && self.identify(&headers, need).await.is_ok_and(|now| now == caller)
+            && self.identify(&headers, VIEWER).await.is_ok_and(|now| now == caller)
         {}
     }
 
@@ -89,7 +88,7 @@ impl Gate {
                 }
                 hash if Some(hash) == *receipts && need == Need::Receipts => Ok(Caller::unlimited(
                     RECEIPTS_TOKEN_ACTOR,
-                    Role::Operator,
+                    Role::Admin,
                     Credential::NobodysToken,
                 )),
                 hash => tokens::caller(store, &hash).await,

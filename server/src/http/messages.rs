@@ -66,20 +66,23 @@ struct Revision {
 
 async fn get_message(
     State(nixie): Shared,
+    caller: Caller,
     OwnMessage(id): OwnMessage,
     Query(Revision { revision }): Query<Revision>,
 ) -> Result<impl IntoResponse> {
-    inspect::detail(&nixie, id, revision).await.map(Json)
+    inspect::detail(&nixie, &caller.sight, id, revision).await.map(Json)
 }
 
 async fn reveal(
     State(nixie): Shared,
-    Caller { actor, .. }: Caller,
+    caller: Caller,
     OwnMessage(id): OwnMessage,
     Query(Revision { revision }): Query<Revision>,
     body: Bytes,
 ) -> Result<Json<MessageDetail>> {
-    inspect::reveal::detail(&nixie, &actor, id, revision, reason(&body)?.as_deref()).await.map(Json)
+    inspect::reveal::detail(&nixie, &caller, id, revision, reason(&body)?.as_deref())
+        .await
+        .map(Json)
 }
 
 async fn list_twins(

@@ -2,6 +2,7 @@
 
 mod audit;
 mod base_path;
+mod client;
 mod console;
 mod gate;
 mod groups;
@@ -31,17 +32,18 @@ use axum::{
     response::{IntoResponse, Response},
     serve::ListenerExt,
 };
-use nixie_api::Role;
+use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
 use tower_http::{catch_panic::CatchPanicLayer, csrf::CsrfLayer};
 
 pub(crate) use base_path::BasePath;
+pub(crate) use client::TrustedProxy;
 pub(crate) use gate::Tokens;
 pub use route::{Need, Route};
 
 use crate::{Nixie, Result, metrics, oidc::Provider};
 use gate::Gate;
-use route::get;
+use route::{UNLIMITED_VIEWER, get};
 
 /// The longest search fits, with every byte of it escaped.
 const MAX_URL_BYTES: usize = 16 << 10;
@@ -55,6 +57,7 @@ pub(crate) struct Settings {
     pub name: Option<String>,
     pub base_path: BasePath,
     pub tokens: Tokens,
+    pub trusted_proxies: Vec<TrustedProxy>,
     pub provider: Option<Provider>,
 }
 
@@ -82,13 +85,17 @@ pub fn root_routes() -> Vec<Route> {
     vec![
         get("/healthz", Need::Nothing, "ok"),
         get("/readyz", Need::Nothing, ready),
-        get("/metrics", Need::Unlimited(Role::Viewer), show_metrics),
+        get("/metrics", UNLIMITED_VIEWER, show_metrics),
     ]
 }
 
 pub(crate) async fn serve(listener: TcpListener, nixie: Arc<Nixie>, settings: Settings) {
     let base_path = settings.base_path.clone();
     let gate = Gate { nixie: nixie.clone(), settings: settings.into() };
+    let settings = gate.settings.clone();
+    tokio::spawn(async move {
+        OptionFuture::from(settings.provider.as_ref().map(Provider::try_out)).await
+    });
     let router = |routes: Vec<Route>| {
         routes.into_iter().fold(Router::new(), |router, route| route.add_to(router, &gate))
     };

@@ -9,6 +9,7 @@ use nixie_api::Refusal;
 use serde::Deserialize;
 
 use super::{
+    client::Client,
     gate::Gate,
     route::{Need, Route, get},
     session,
@@ -16,7 +17,7 @@ use super::{
 use crate::{
     Error, Result, access,
     message::digest::sha256,
-    oidc::{CALLBACK_PATH, Pending, Provider},
+    oidc::{CALLBACK_PATH, Pending, Provider, log_failure},
 };
 
 const PENDING_COOKIE: &str = "nixie_sign_in";
@@ -42,11 +43,6 @@ fn refuse(provider: &Provider, refusal: Refusal) -> Redirect {
     Redirect::to(&format!("{}/sign-in?refusal={refusal}", provider.console_url()))
 }
 
-fn log_failure(error: &anyhow::Error) -> Refusal {
-    tracing::error!(error = format!("{error:#}"), "Cannot use the OpenID Connect provider");
-    Refusal::Failed
-}
-
 #[derive(Deserialize)]
 struct Wish {
     /// The page of the console to come back to.
@@ -58,9 +54,8 @@ async fn begin(
     Query(Wish { page }): Query<Wish>,
 ) -> Result<(CookieJar, Redirect)> {
     let provider = provider(&gate)?;
-    let (url, pending) = match provider.begin().await {
-        Ok(begun) => begun,
-        Err(error) => return Ok((CookieJar::new(), refuse(provider, log_failure(&error)))),
+    let Ok((url, pending)) = provider.begin().await.inspect_err(log_failure) else {
+        return Ok((CookieJar::new(), refuse(provider, Refusal::Failed)));
     };
     let page = page.filter(|page| page.len() <= MOST_PAGE_BYTES).unwrap_or_default();
     let cookie = Cookie::build((PENDING_COOKIE, serde_json::json!([pending, page]).to_string()));
@@ -78,6 +73,7 @@ struct Answer {
 
 async fn finish(
     Extension(gate): Extension<Gate>,
+    Client(from): Client,
     jar: CookieJar,
     Query(Answer { state, code, error }): Query<Answer>,
 ) -> Result<(CookieJar, Redirect)> {
@@ -96,11 +92,7 @@ async fn finish(
         tracing::warn!(error, "The OpenID Connect provider refused a sign-in");
         return Ok((jar, refuse(provider, Refusal::Denied)));
     };
-    let signed_in = match provider.finish(pending, code).await {
-        Ok(identity) => access::provider::sign_in(&gate.nixie.store, identity).await?,
-        Err(error) => Err(log_failure(&error)),
-    };
-    Ok(match signed_in {
+    Ok(match access::provider::sign_in(&gate.nixie.store, provider, pending, code, from).await? {
         Ok(signed_in) => {
             // After our own address and a slash, it cannot lead to another site.
             let page = Some(page.trim_start_matches('/'))

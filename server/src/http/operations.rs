@@ -101,7 +101,7 @@ async fn change_pace(
     OwnOperation(id): OwnOperation,
     Json(change): Json<PaceChange>,
 ) -> Reply {
-    reply(&nixie, &caller, operations::change_pace(&nixie, &caller.actor, id, change).await)
+    reply(&nixie, &caller, operations::change_pace(&nixie, &caller, id, change).await)
 }
 
 async fn drop_plan(State(nixie): Shared, caller: Caller, OwnOperation(id): OwnOperation) -> Reply {

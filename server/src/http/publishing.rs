@@ -1,10 +1,10 @@
 use axum::{Json, body::Bytes, extract::State};
-use nixie_api::{Publishing, Receipts, ReceiptsTaken, Role};
+use nixie_api::{Publishing, Receipts, ReceiptsTaken};
 
 use super::{
     Shared,
     operations::reason,
-    route::{Need, OPERATOR, Route, VIEWER, get, post},
+    route::{Need, OPERATOR, Route, UNLIMITED_OPERATOR, VIEWER, get, post},
 };
 use crate::{Result, access::Caller, operations::publishing, proofs::receipts};
 
@@ -13,7 +13,7 @@ pub fn routes() -> Vec<Route> {
         get("/publishing", VIEWER, show),
         // Whoever sees harm being done may stop it, even for others' origins.
         post("/publishing/stop", OPERATOR, stop),
-        post("/publishing/resume", Need::Unlimited(Role::Operator), resume),
+        post("/publishing/resume", UNLIMITED_OPERATOR, resume),
         post("/receipts", Need::Receipts, take_receipts),
     ]
 }

@@ -3,11 +3,11 @@ use axum::{
     extract::{Path, State},
     http::StatusCode,
 };
-use nixie_api::{Discovery, Page, Queue, QueueId, Role, Target};
+use nixie_api::{Discovery, Page, Queue, QueueId, Target};
 
 use super::{
     Shared,
-    route::{ADMIN, Need, Route, VIEWER, get, post},
+    route::{ADMIN, Route, UNLIMITED_OPERATOR, UNLIMITED_VIEWER, VIEWER, get, post},
 };
 use crate::{
     Result,
@@ -18,10 +18,10 @@ use crate::{
 pub fn routes() -> Vec<Route> {
     vec![
         get("/queues", VIEWER, list),
-        get("/discovery", Need::Unlimited(Role::Viewer), discover),
+        get("/discovery", UNLIMITED_VIEWER, discover),
         post("/queues", ADMIN, start),
         post("/queues/{id}/stop", ADMIN, stop),
-        post("/queues/{id}/resume", Need::Unlimited(Role::Operator), resume),
+        post("/queues/{id}/resume", UNLIMITED_OPERATOR, resume),
     ]
 }
 

@@ -58,7 +58,10 @@ fn in_words(word: impl ToString) -> String {
     word.to_string().replace('_', " ")
 }
 
-fn opening(Report { operation, entries, .. }: &Report, installation: Option<&str>) -> Markup {
+fn opening(
+    Report { operation, entries, editors, .. }: &Report,
+    installation: Option<&str>,
+) -> Markup {
     let title = format!(
         "Operation {}: {} of {}",
         operation.id,
@@ -74,8 +77,8 @@ fn opening(Report { operation, entries, .. }: &Report, installation: Option<&str
         title { (title) }
         style { (PreEscaped(STYLE)) }
         h1 { (title) }
-        p.muted { "Nixie" @if let Some(name) = installation { ", " (name) } ". Times are in UTC. " (MASK) " stands for a masked value." }
-        (facts(operation))
+        p.muted { "Nixie" @if let Some(name) = installation { ", " (name) } ". Times are in UTC. " (MASK) " stands for a masked value; in a diff, equal values have the same number." }
+        (facts(operation, editors))
         h2 { "Plan" }
         (plan(operation))
         h2 { "Audit" }
@@ -92,7 +95,7 @@ fn opening(Report { operation, entries, .. }: &Report, installation: Option<&str
     }
 }
 
-fn facts(operation: &Operation) -> Markup {
+fn facts(operation: &Operation, editors: &[String]) -> Markup {
     let Operation {
         state,
         note,
@@ -125,6 +128,7 @@ fn facts(operation: &Operation) -> Markup {
     html! {
         dl {
             dt { "State" } dd { (in_words(state)) @if let Some(note) = note { ". " (note) } }
+            @if !editors.is_empty() { dt { "Edited by" } dd { (editors.join(", ")) } }
             dt { "Planned by" } dd { (actor) }
             dt { "Asked for by" } dd { (requested_by.as_deref().unwrap_or("Nobody")) }
             dt { "Approved by" }

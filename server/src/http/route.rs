@@ -11,7 +11,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{MethodRouter, on},
 };
-use nixie_api::Role;
+use nixie_api::{Right, Role};
 
 use super::gate::Gate;
 use crate::Nixie;
@@ -22,19 +22,21 @@ pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Need {
     Nothing,
-    /// At least that role. The route keeps to the caller's origins.
-    Role(Role),
-    /// The same, for what concerns every origin, and so takes a caller who is not limited.
-    Unlimited(Role),
-    /// As an unlimited operator, or with the token for receipts, which opens nothing else.
+    Right(Right),
+    /// The same, but not through an API token, which could otherwise make itself a successor.
+    InPerson(Right),
+    /// An administrator, or the token for receipts, which opens nothing else. A receipt closes a
+    /// message, and an operator must not get around an approval by one.
     Receipts,
-    /// A person at the console, or `NIXIE_ADMIN_TOKEN`. A token that made others would outlive its own end.
-    NoApiToken,
 }
 
-pub const VIEWER: Need = Need::Role(Role::Viewer);
-pub const OPERATOR: Need = Need::Role(Role::Operator);
-pub const ADMIN: Need = Need::Unlimited(Role::Admin);
+pub const VIEWER: Need = Need::Right(Right::Role(Role::Viewer));
+pub const OPERATOR: Need = Need::Right(Right::Role(Role::Operator));
+pub const UNLIMITED_VIEWER: Need = Need::Right(Right::Unlimited(Role::Viewer));
+pub const UNLIMITED_OPERATOR: Need = Need::Right(Right::Unlimited(Role::Operator));
+pub const ADMIN: Need = Need::Right(Right::Unlimited(Role::Admin));
+pub const VIEWER_IN_PERSON: Need = Need::InPerson(Right::Role(Role::Viewer));
+pub const ADMIN_IN_PERSON: Need = Need::InPerson(Right::Unlimited(Role::Admin));
 
 pub struct Route {
     pub method: Method,

@@ -1,10 +1,8 @@
 //! Signing in and out.
 
-use std::net::SocketAddr;
-
 use axum::{
     Extension, Json,
-    extract::{ConnectInfo, State, rejection::JsonRejection},
+    extract::{State, rejection::JsonRejection},
     http::{HeaderMap, StatusCode, header},
 };
 use axum_extra::extract::{
@@ -15,8 +13,9 @@ use nixie_api::{PasswordChange, Session, Setup, SignIn, SignInLink, SignInMethod
 
 use super::{
     Shared,
+    client::Client,
     gate::{Gate, SESSION_COOKIE},
-    route::{Need, Route, VIEWER, get, post, put},
+    route::{Need, Route, VIEWER, VIEWER_IN_PERSON, get, post, put},
 };
 use crate::{
     Error, Result,
@@ -36,12 +35,11 @@ pub fn routes() -> Vec<Route> {
         post("/sign-in-link", Need::Nothing, follow_link),
         post("/sign-out", Need::Nothing, sign_out),
         get("/session", VIEWER, async |caller: Caller| Json(caller.session())),
-        put("/password", Need::NoApiToken, set_password),
+        put("/password", VIEWER_IN_PERSON, set_password),
     ]
 }
 
 type Secret<T> = std::result::Result<Json<T>, JsonRejection>;
-type Peer = ConnectInfo<SocketAddr>;
 type Reply = Result<(CookieJar, Json<Session>)>;
 
 /// The parser's own error could quote the password.
@@ -58,6 +56,15 @@ fn methods(gate: &Gate) -> SignInMethods {
     }
 }
 
+fn check_passwords_are_on(gate: &Gate) -> Result<()> {
+    match methods(gate).passwords {
+        true => Ok(()),
+        false => Err(Error::Forbidden(
+            "Passwords are switched off. Sign in through the provider.".into(),
+        )),
+    }
+}
+
 async fn set_up(State(nixie): Shared, headers: HeaderMap, request: Secret<Setup>) -> Reply {
     let request = read(request, "`token`, `name` and `password`")?;
     Ok(welcome(sessions::set_up(&nixie.store, request).await?, &headers))
@@ -65,17 +72,13 @@ async fn set_up(State(nixie): Shared, headers: HeaderMap, request: Secret<Setup>
 
 async fn sign_in(
     Extension(gate): Extension<Gate>,
-    ConnectInfo(peer): Peer,
+    Client(from): Client,
     headers: HeaderMap,
     request: Secret<SignIn>,
 ) -> Reply {
-    if !methods(&gate).passwords {
-        return Err(Error::Forbidden(
-            "Passwords are switched off. Sign in through the provider.".into(),
-        ));
-    }
+    check_passwords_are_on(&gate)?;
     let request = read(request, "`name` and `password`")?;
-    Ok(welcome(sessions::sign_in(&gate.nixie.store, request, peer.ip()).await?, &headers))
+    Ok(welcome(sessions::sign_in(&gate.nixie.store, request, from).await?, &headers))
 }
 
 async fn follow_link(
@@ -88,14 +91,15 @@ async fn follow_link(
 }
 
 async fn set_password(
-    State(nixie): Shared,
+    Extension(gate): Extension<Gate>,
     caller: Caller,
-    ConnectInfo(peer): Peer,
+    Client(from): Client,
     headers: HeaderMap,
     request: Secret<PasswordChange>,
 ) -> Reply {
+    check_passwords_are_on(&gate)?;
     let request = read(request, "`current` and `new`")?;
-    Ok(welcome(sessions::set_password(&nixie.store, &caller, request, peer.ip()).await?, &headers))
+    Ok(welcome(sessions::set_password(&gate.nixie.store, &caller, request, from).await?, &headers))
 }
 
 async fn sign_out(State(nixie): Shared, jar: CookieJar) -> Result<(CookieJar, StatusCode)> {

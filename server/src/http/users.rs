@@ -9,7 +9,7 @@ use nixie_api::{Issued, NewToken, NewUser, Page, Token, TokenId, User, UserChang
 
 use super::{
     Shared,
-    route::{ADMIN, Need, Route, VIEWER, delete, get, patch, post},
+    route::{ADMIN, ADMIN_IN_PERSON, Route, VIEWER, VIEWER_IN_PERSON, delete, get, patch, post},
 };
 use crate::{
     Result,
@@ -21,11 +21,11 @@ type Created = Result<(StatusCode, Json<Issued>)>;
 pub fn routes() -> Vec<Route> {
     vec![
         get("/users", ADMIN, list_users),
-        post("/users", ADMIN, create_user),
-        patch("/users/{id}", ADMIN, change_user),
-        post("/users/{id}/link", ADMIN, create_link),
+        post("/users", ADMIN_IN_PERSON, create_user),
+        patch("/users/{id}", ADMIN_IN_PERSON, change_user),
+        post("/users/{id}/link", ADMIN_IN_PERSON, create_link),
         get("/tokens", VIEWER, list_tokens),
-        post("/tokens", Need::NoApiToken, create_token),
+        post("/tokens", VIEWER_IN_PERSON, create_token),
         delete("/tokens/{id}", VIEWER, revoke_token),
     ]
 }
@@ -48,7 +48,7 @@ async fn change_user(
     Path(id): Path<UserId>,
     Json(change): Json<UserChange>,
 ) -> Result<Json<User>> {
-    users::change(&nixie.store, &caller.actor, &caller.sight.person, id, change).await.map(Json)
+    users::change(&nixie.store, &caller.actor, &caller.person, id, change).await.map(Json)
 }
 
 async fn create_link(State(nixie): Shared, caller: Caller, Path(id): Path<UserId>) -> Created {

@@ -6,12 +6,13 @@ use crate::{
     Result,
     frameworks::rabbitmq::{self, Death},
     message::{Envelope, state::Finding},
-    store::{MessageItem, Reader},
+    store::{MessageItem, Reader, Sight},
 };
 
 /// Newest first.
 pub async fn of(
     reader: &mut Reader,
+    sight: &Sight,
     message: &Message,
     envelope: &Envelope,
 ) -> Result<Vec<HistoryEntry>> {
@@ -29,7 +30,14 @@ pub async fn of(
         });
     }
     for item in reader.finished_items_of(message.id).await? {
-        ours.push(operation_entry(item)?);
+        let is_in_sight = sight.scope.origins().is_none()
+            || reader.sees_operation(sight, item.operation_id).await?;
+        let entry = operation_entry(item)?;
+        ours.push(if is_in_sight {
+            entry
+        } else {
+            HistoryEntry { reason: None, operation_id: None, ..entry }
+        });
     }
     for (at, finding) in reader.findings(message.id).await? {
         let (kind, text) = match finding {

@@ -12,7 +12,7 @@ use crate::{
     nixie::off_the_runtime,
     payload::{self, Shown, xml},
     query::{Field, Scope, Text},
-    store::Reader,
+    store::{Reader, Sight},
 };
 
 /// One outside the scope does not exist.
@@ -27,12 +27,18 @@ pub async fn check_within(nixie: &Nixie, scope: &Scope, id: MessageId) -> Result
 }
 
 /// With the content of that revision, by default the current one.
-pub async fn detail(nixie: &Nixie, id: MessageId, number: Option<i64>) -> Result<MessageDetail> {
-    describe(nixie, id, number, Some(nixie.mask.clone())).await
+pub async fn detail(
+    nixie: &Nixie,
+    sight: &Sight,
+    id: MessageId,
+    number: Option<i64>,
+) -> Result<MessageDetail> {
+    describe(nixie, sight, id, number, Some(nixie.mask.clone())).await
 }
 
 async fn describe(
     nixie: &Nixie,
+    sight: &Sight,
     id: MessageId,
     number: Option<i64>,
     mask: Option<Mask>,
@@ -44,6 +50,7 @@ async fn describe(
     let mut facts = nixie.frameworks.read(received, &summary.queue);
     let history = history::of(
         &mut reader,
+        sight,
         &Message { failure: facts.failure.clone(), ..summary.clone() },
         &received.envelope,
     )

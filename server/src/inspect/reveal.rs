@@ -4,18 +4,19 @@ use nixie_api::{AuditAction, Fix, MessageDetail, MessageId};
 
 use super::{Form, describe, in_form, revision};
 use crate::{
-    Error, Nixie, Result, edits, nixie::off_the_runtime, now, repair, store::NewAuditEntry,
+    Error, Nixie, Result, access::Caller, edits, nixie::off_the_runtime, now, repair,
+    store::NewAuditEntry,
 };
 
 pub async fn detail(
     nixie: &Nixie,
-    actor: &str,
+    Caller { actor, sight, .. }: &Caller,
     id: MessageId,
     number: Option<i64>,
     reason: Option<&str>,
 ) -> Result<MessageDetail> {
     let reason = edits::reason(nixie, reason)?;
-    let detail = describe(nixie, id, number, None).await?;
+    let detail = describe(nixie, sight, id, number, None).await?;
     let number = number.unwrap_or(detail.summary.revision);
     record(nixie, actor, (id, number), "Revealed the message", reason.as_deref()).await?;
     Ok(detail)

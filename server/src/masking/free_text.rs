@@ -7,17 +7,20 @@ use regex::{Captures, Regex};
 use super::names::Names;
 
 /// A part of each of the [`SHAPES`].
-pub const SHAPE_HINT: &str = r"(?i-u:bearer )|://[^/\s:@]*:[^/\s]*@|eyJ|PRIVATE KEY";
+pub const SHAPE_HINT: &str = r"(?i-u:bearer )|://[^/\s:@]*:[^/\s]*@|:thin:|@tcp\(|[?&]sig=|eyJ|k_live_|gh[pos]_|xox[bp]-|PRIVATE KEY";
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("it is valid")
 }
 
-/// Secrets that need no name: a bearer token, a URL's password, a JWT and a private key.
+/// Secrets that need no name: a bearer token, the password or signature in an address, a JWT, a
+/// vendor's key and a private key.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?i-u:bearer) ([A-Za-z0-9._~+/=-]{16,})",
         r#"|://[^/\s:@"]*:([^/\s"]+)@"#,
+        r"|:thin:[^/\s:@]+/([^/\s@]+)@|:([^\s:]+)@tcp\(|[?&]sig=([A-Za-z0-9%+/=]+)",
+        r"|((?:[rs]k_live_|gh[pos]_|xox[bp]-)[A-Za-z0-9-]{16,})",
         r"|(eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*)",
         r"|-----BEGIN [A-Z ]*PRIVATE KEY-----((?s:.*?))(?:-----END|\z)",
     ))
@@ -26,32 +29,64 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
 /// What leads from a name to its value: `=`, `": `, PHP's `";s:6:`, or the `", "value":` of a pair.
 static JOINT: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r#"\A(?<closed>\\{0,15}["']|&quot;)?\]?"#,
-        r#"(?:;(?:s:[0-9]+|i|a:[0-9]+):|(?:[,\s]{1,80}\\{0,15}["']?[Vv]alue\\{0,15}["']?)?[ \t]{0,80}(?<sign>=>|[:=：]))"#,
-        r#"\s{0,80}?(?:[bu]?(?<quote>\\{0,15}["']|&quot;)|(?<bare>\S))"#,
+        r#"\A(?<closed>\\{0,15}["']|&quot;)?(?:\]|%5[Dd])?"#,
+        r#"(?:;(?:s:[0-9]+|i|a:[0-9]+):|(?:[,\s]{1,80}\\{0,15}["']?[Vv]alue\\{0,15}["']?)?[ \t]{0,80}(?<sign>=>|[:=：>]))"#,
+        r#"(?: rejected value)?\s{0,80}?(?:[bu]?(?<quote>\\{0,15}["']|&quot;)|(?<bare>\S))"#,
     ))
+});
+
+/// Where no sign leads to the value: each is what precedes a name, and what follows it up to the value's end.
+static SETTINGS: LazyLock<[(&str, Regex); 4]> = LazyLock::new(|| {
+    [
+        ("--", r"\A ([^\s-]\S*)"),
+        ("('", r"\A', ?b?'([^'\n]*)"),
+        (">", r"\A</\w{1,20}>\s{0,80}<[Vv]alue>([^<]*)"),
+        (" name=\"", r#"\A"\r?\n(?:[\w-]{1,40}: .{1,200}\n){0,3}\r?\n([^\r\n]*)"#),
+    ]
+    .map(|(before, after)| (before, regex(after)))
 });
 
 static CLOSING_TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"</(?:[\w.-]+:)?([\w-]+)"));
 
-const SCHEMES: [&str; 5] = ["basic ", "bearer ", "digest ", "negotiate ", "token "];
+const SCHEMES: [&str; 7] =
+    ["apikey ", "basic ", "bearer ", "digest ", "negotiate ", "ntlm ", "token "];
+const LITERALS: [&str; 6] = ["true", "false", "null", "none", "nil", "undefined"];
+/// A longer run of letters is no word.
+const LONGEST_WORD: usize = 15;
+
+pub struct Found {
+    pub place: Range<usize>,
+    /// It may be only a word of a sentence, and so must not be looked for elsewhere.
+    pub is_guess: bool,
+}
+
+impl From<Range<usize>> for Found {
+    fn from(place: Range<usize>) -> Self {
+        Self { place, is_guess: false }
+    }
+}
 
 /// In no order. They may overlap.
-pub fn secrets(text: &str, names: &Names) -> Vec<Range<usize>> {
-    let shaped = |found: Captures<'_>| Some(found.iter().skip(1).flatten().next()?.range());
-    let mut places = Vec::from_iter(SHAPES.captures_iter(text).filter_map(shaped));
+pub fn secrets(text: &str, names: &Names) -> Vec<Found> {
+    let shaped = |found: Captures<'_>| Some(found.iter().skip(1).flatten().next()?.range().into());
+    let mut found: Vec<Found> = SHAPES.captures_iter(text).filter_map(shaped).collect();
     let (finder, mut from) = (Finder { text, names, last_closing_tags: OnceCell::new() }, 0);
     while let Some(hint) = names.hint().find_at(text, from) {
-        let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         let start = from + text[from..hint.start()].trim_end_matches(is_in_name).len();
+        // The `5B` of `user%5Bpin%5D` is no part of the name.
+        let start = if text[..start].ends_with('%') { hint.start().min(start + 2) } else { start };
         from = text.len() - text[hint.end()..].trim_start_matches(is_in_name).len();
         if let Some(value) = finder.value_of(start..from) {
-            from = value.end;
-            places.push(value);
+            from = value.place.end;
+            found.push(value);
         }
     }
-    places.retain(|place| !text[place.clone()].trim().is_empty());
-    places
+    found.retain(|one| !text[one.place.clone()].trim().is_empty());
+    found
+}
+
+fn is_in_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_' || character == '-'
 }
 
 struct Finder<'a> {
@@ -62,53 +97,63 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn value_of(&self, name: Range<usize>) -> Option<Range<usize>> {
+    fn value_of(&self, name: Range<usize>) -> Option<Found> {
         let Self { text, names, .. } = self;
         let (before, word, after) = (&text[..name.start], &text[name.clone()], &text[name.end..]);
-        if is_tag(before, after) && names.is_secret_in_text(word, true) {
-            return self.element(name);
+        if is_tag(before, after) && names.is_secret_in_text(word, false) {
+            return self.element(name).map(Found::from);
+        }
+        let set =
+            SETTINGS.iter().filter(|(start, _)| before.ends_with(start) || word.starts_with(start));
+        if let Some(value) = set
+            .filter(|_| names.is_secret_in_text(word, true))
+            .find_map(|(_, rest)| rest.captures(after)?.get(1))
+        {
+            return Some((name.end + value.start()..name.end + value.end()).into());
         }
         let joint = JOINT.captures(after)?;
-        let is_quoted = joint.name("closed").is_some();
-        if !names.is_secret_in_text(word, is_quoted) {
+        let (is_quoted, sign) =
+            (joint.name("closed").is_some(), joint.name("sign").map_or("", |sign| sign.as_str()));
+        // A colon also stands in sentences, after classes, and before ports.
+        let is_loose = !is_quoted && sign == ":";
+        let may_be_a_class =
+            is_loose && word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase);
+        let is_host = || before.trim_end_matches(|c| is_in_name(c) || c == '.').ends_with("//");
+        if !names.is_secret_in_text(word, may_be_a_class) || (is_loose && is_host()) {
             return None;
         }
         let end = name.end + joint.get_match().end();
-        if let Some(quote) = joint.name("quote") {
-            return Some(end..end + quoted_length(&text[end..], quote.as_str()));
-        }
-        let start = end - joint["bare"].len();
-        let starts_line =
-            before.trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n');
-        let sign = joint.name("sign").map_or("", |sign| sign.as_str());
+        let start = end - joint.name("bare").map_or(0, |first| first.len());
         let rest = &text[start..];
-        // `Auth::login`, `token == other`, and a heading with nothing after it.
-        if rest.starts_with([':', '=']) && after[..start - name.end].ends_with(sign)
-            || (!is_quoted && joint[0].contains('\n'))
-        {
-            return None;
-        }
-        let length = match rest.as_bytes()[0] {
-            b'{' | b'[' => bracketed_length(rest),
-            _ if starts_line && !is_quoted && sign != "=" => line_length(rest),
-            _ => bare_length(rest, is_quoted),
+        let length = match (joint.name("quote"), sign) {
+            // As in `<entry key="password">`.
+            (_, ">") => rest.find('<').filter(|_| is_quoted)?,
+            (Some(quote), _) => quoted_length(rest, quote.as_str()),
+            // `Auth::login`, `token == other`, and a heading with nothing after it.
+            _ if rest.starts_with([':', '=']) && text[..start].ends_with(sign) => return None,
+            _ if !is_quoted && joint[0].contains('\n') => return None,
+            _ if rest.starts_with(['{', '[']) || rest.starts_with("('") => bracketed_length(rest),
+            _ if is_loose && rest.starts_with(['|', '>']) => block_length(before, rest),
+            // In a connection string, it may hold spaces.
+            _ if sign == "=" && before.ends_with(';') => {
+                let bare = bare_length(rest, false);
+                let field = rest[bare..]
+                    .split_inclusive([';', '=', '\n'])
+                    .next()
+                    .and_then(|more| more.strip_suffix(';'));
+                bare + field.map_or(0, str::len)
+            }
+            _ if is_loose => {
+                return after_colon(before, word, rest)
+                    .map(|(length, is_guess)| Found { place: start..start + length, is_guess });
+            }
+            _ => {
+                let value = &rest[..bare_length(rest, is_quoted)];
+                let is_code = joint[0].starts_with(' ') && value.contains('(');
+                Some(value.len()).filter(|_| !is_literal(value) && !is_code)?
+            }
         };
-        let value = &rest[..length];
-        let is_literal = ["true", "false", "null", "none", "nil", "undefined"]
-            .iter()
-            .any(|one| value.eq_ignore_ascii_case(one));
-        // "Invalid token: expired" is a sentence. After "password:", a plain word may well be one.
-        let is_prose = !is_quoted
-            && sign == ":"
-            && !starts_line
-            && value.len() < 16
-            && value.trim_end_matches('.').chars().all(char::is_alphabetic)
-            && !["pass", "pwd", "secret"].iter().any(|one| word.to_ascii_lowercase().contains(one));
-        let is_code = sign == "="
-            && joint[0].starts_with(' ')
-            && value.contains('(')
-            && !value.starts_with(['{', '[']);
-        (!is_literal && !is_prose && !is_code).then_some(start..start + length)
+        Some((start..start + length).into())
     }
 
     /// All that is in it. One that is never closed was cut short, and holds what follows it.
@@ -138,12 +183,45 @@ impl Finder<'_> {
     }
 }
 
+/// The length of the value in `name: value`, and whether it is only a guess. "Invalid token: expired"
+/// is a sentence, but after "password:" a plain word may well be one.
+fn after_colon(before: &str, name: &str, rest: &str) -> Option<(usize, bool)> {
+    let (name, value) = (name.to_ascii_lowercase(), &rest[..bare_length(rest, false)]);
+    let starts_line =
+        before.trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n');
+    let line = if starts_line { &rest[..line_length(rest)] } else { value };
+    let is_header = name.ends_with("authorization");
+    // In "jwt: token is expired", the first word is no scheme.
+    let word = value.strip_prefix("token ").filter(|_| !is_header).unwrap_or(value);
+    let is_word =
+        word.len() <= LONGEST_WORD && word.trim_end_matches('.').chars().all(char::is_alphabetic);
+    let is_password =
+        name.contains("pass") || name.contains("pwd") || (starts_line && name.contains("secret"));
+    // An HTTP header may have a scheme of its own.
+    let after_scheme = rest[value.len()..].strip_prefix(' ').filter(|_| is_word && is_header);
+    let credentials = after_scheme
+        .map(|rest| &rest[..bare_length(rest, false)])
+        .filter(|one| one.contains(char::is_numeric));
+    match credentials {
+        _ if is_literal(value) => None,
+        Some(credentials) if !starts_line => Some((value.len() + 1 + credentials.len(), false)),
+        None if is_word && !(starts_line && line.trim_end() == value) => {
+            is_password.then_some((line.len(), !starts_line))
+        }
+        _ => Some((line.len(), false)),
+    }
+}
+
+fn is_literal(value: &str) -> bool {
+    LITERALS.iter().any(|literal| value.eq_ignore_ascii_case(literal))
+}
+
 /// With or without a namespace.
 fn is_tag(before: &str, after: &str) -> bool {
     let before = before
         .strip_suffix(':')
         .map_or(before, |rest| rest.trim_end_matches(char::is_alphanumeric));
-    before.ends_with('<') && after.starts_with(|c: char| c == '>' || c.is_whitespace())
+    before.ends_with('<') && after.starts_with(|c: char| c == '>' || c.is_ascii_whitespace())
 }
 
 fn line_length(text: &str) -> usize {
@@ -164,10 +242,23 @@ fn quoted_length(text: &str, quote: &str) -> usize {
     ends.filter_map(closing).next().unwrap_or(text.len())
 }
 
+/// Of a YAML block: the rest of this line, and those that are indented further.
+fn block_length(before: &str, text: &str) -> usize {
+    let indent = before.len() - before.trim_end_matches(' ').len();
+    let is_inside = |line: &&str| {
+        line.trim().is_empty() || line.len() - line.trim_start_matches(' ').len() > indent
+    };
+    let mut lines = text.split_inclusive('\n');
+    let length =
+        lines.next().map_or(0, str::len) + lines.take_while(is_inside).map(str::len).sum::<usize>();
+    text[..length].trim_end().len()
+}
+
 fn bracketed_length(text: &str) -> usize {
     let mut depth = 0;
     let closes = |byte: u8| {
-        depth += i32::from(matches!(byte, b'{' | b'[')) - i32::from(matches!(byte, b'}' | b']'));
+        depth += i32::from(matches!(byte, b'{' | b'[' | b'('))
+            - i32::from(matches!(byte, b'}' | b']' | b')'));
         depth == 0
     };
     text.bytes().position(closes).map_or(text.len(), |at| at + 1)
@@ -180,7 +271,7 @@ fn bare_length(text: &str, is_in_json: bool) -> usize {
     };
     let skipped = SCHEMES.into_iter().find(is_scheme).map_or(0, str::len);
     let ends = |(at, c): &(usize, char)| {
-        let is_in_name = |c: char| c.is_alphanumeric() || "_-. ".contains(c);
+        let is_in_name = |c: char| c.is_alphanumeric() || "_-.%[] ".contains(c);
         let starts_field = || text[at + 1..].trim_start_matches(is_in_name).starts_with('=');
         c.is_whitespace()
             || "\"'<".contains(*c)

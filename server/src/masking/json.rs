@@ -1,9 +1,11 @@
 //! Masks valid JSON value by value, so that it stays valid and keeps its shape.
 
+use std::borrow::Cow;
+
 use nixie_api::json::tokens;
 use serde_json::json;
 
-use super::Masker;
+use super::{Masker, Rules};
 use crate::payload::json::unquoted;
 
 /// A shorter number is more likely an amount than the copy of a secret.
@@ -18,6 +20,8 @@ struct Level {
     /// Whether it lies under a secret's name, and whether the value that comes next does.
     is_secret: bool,
     next_is_secret: bool,
+    /// Whether that value is a secret by its own name or path.
+    next_is_named: bool,
     /// As in `{"name": "Authorization", "value": …}`.
     names_a_secret: bool,
 }
@@ -37,6 +41,7 @@ impl Masker<'_> {
                         is_object,
                         is_secret,
                         next_is_secret: is_secret,
+                        next_is_named: !is_object && level.next_is_named,
                         names_a_secret: false,
                     };
                     around.push(std::mem::replace(&mut level, inner));
@@ -54,22 +59,18 @@ impl Masker<'_> {
                     let replacement = (key.len() >= SHORTEST_SECRET_KEY
                         || !rules.patterns.is_empty())
                     .then(|| self.text(&key, usize::MAX));
-                    let is_named = rules.names.is_secret(&key)
-                        || (level.names_a_secret && key.eq_ignore_ascii_case("value"));
-                    // Where a path cannot be followed from the top, its last step must do.
-                    let is_end_of_path = depth > 0
-                        && !rules.body_paths.is_empty()
-                        && rules.names.is_secret_in_text(&key, true);
                     keys.pop();
-                    keys.push(key);
-                    level.next_is_secret = level.is_secret
-                        || is_named
-                        || is_end_of_path
-                        || rules.is_masked_path(&keys);
+                    level.next_is_named =
+                        self.is_named(&mut keys, key, level.names_a_secret, depth);
+                    level.next_is_secret = level.is_secret || level.next_is_named;
                     replacement.flatten()
                 }
                 "\"\"" => None,
-                _ if level.next_is_secret => Some(self.hide(&unquoted(token))),
+                _ if level.next_is_named || (level.next_is_secret && looks_random(token)) => {
+                    Some(self.hide(&unquoted(token)))
+                }
+                // Such as the currency of an `authorization`, which the rest of the message may well have too.
+                _ if level.next_is_secret => Some(self.mark(&unquoted(token))),
                 _ if !token.starts_with('"') && token.len() < SHORTEST_SECRET_NUMBER => None,
                 _ => {
                     let value = unquoted(token);
@@ -90,4 +91,29 @@ impl Masker<'_> {
         }
         (kept_from > 0).then(|| masked + &text[kept_from..])
     }
+
+    /// Adds the key to those that lead to it, and says whether it makes its value a secret.
+    fn is_named<'a>(
+        &self,
+        keys: &mut Vec<Cow<'a, str>>,
+        key: Cow<'a, str>,
+        is_in_secret_pair: bool,
+        depth: usize,
+    ) -> bool {
+        let Rules { names, body_paths, spared_paths, .. } = self.rules;
+        let is_card = |parent: &Cow<'_, str>| {
+            parent.as_bytes().last_chunk::<4>().is_some_and(|end| end.eq_ignore_ascii_case(b"card"))
+        };
+        let by_name = names.is_secret(&key)
+            || (is_in_secret_pair && key.eq_ignore_ascii_case("value"))
+            || (key.eq_ignore_ascii_case("number") && keys.last().is_some_and(is_card) && names.is_secret("card number"))
+            // Where a path cannot be followed from the top, its last step must do.
+            || (depth > 0 && !body_paths.is_empty() && names.is_secret_in_text(&key, false));
+        keys.push(key);
+        (by_name && !spared_paths.has(keys)) || body_paths.has(keys)
+    }
+}
+
+fn looks_random(token: &str) -> bool {
+    token.len() >= SHORTEST_SECRET_KEY && token.contains(char::is_numeric) && !token.contains(' ')
 }

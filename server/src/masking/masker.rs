@@ -6,13 +6,18 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use nixie_api::{MASK, json};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Rules, free_text};
+use super::{
+    Rules,
+    free_text::{self, Found},
+};
 
 /// A shorter one is no secret, and a longer one could be no part of another word by chance.
 const SHORTEST_COPY: usize = 3;
 const SHORTEST_COPY_WITHIN_A_WORD: usize = 8;
 /// A part of a secret, such as one cookie of several, may be repeated alone.
 const SHORTEST_PART: usize = 12;
+/// A longer secret is looked for in pieces, which also finds a copy that was cut short.
+const LONGEST_PIECE: usize = 22;
 /// Looking for more would take too much memory, so all of the message's text is masked instead.
 const MOST_SECRET_BYTES: usize = 256 << 10;
 /// Of JSON in a string of JSON.
@@ -73,14 +78,14 @@ impl<'a> Masker<'a> {
         {
             return self.json(text, depth);
         }
-        let mut places = if has_hint { free_text::secrets(text, &rules.names) } else { Vec::new() };
-        for secret in places.iter().map(|place| &text[place.clone()]) {
-            // Such a guess may be a word of a sentence, and so of many.
-            if secret.len() >= SHORTEST_COPY_WITHIN_A_WORD
-                || !secret.chars().all(char::is_alphabetic)
-            {
-                self.remember(secret);
+        let mut places = Vec::new();
+        for Found { place, is_guess } in
+            if has_hint { free_text::secrets(text, &rules.names) } else { Vec::new() }
+        {
+            if !is_guess {
+                self.remember(&text[place.clone()]);
             }
+            places.push(place);
         }
         places.extend(
             rules
@@ -111,11 +116,11 @@ impl<'a> Masker<'a> {
         self.secret_bytes > MOST_SECRET_BYTES
     }
 
-    fn mark(&mut self, secret: &str) -> String {
+    pub(super) fn mark(&mut self, secret: &str) -> String {
         self.has_found_any = true;
         let Some(numbers) = &mut self.numbers else { return MASK.into() };
         let next = numbers.len() + 1;
-        format!("{MASK}{}", numbers.entry(secret.to_owned()).or_insert(next))
+        format!("{MASK} #{}", numbers.entry(secret.to_owned()).or_insert(next))
     }
 
     fn with_marks(&mut self, text: &str, mut places: Vec<Range<usize>>) -> Option<String> {
@@ -169,13 +174,20 @@ impl<'a> Masker<'a> {
             builder.match_kind(MatchKind::LeftmostLongest).ascii_case_insensitive(true);
             (
                 builder
-                    .build(spellings.iter().map(|one| one.as_bytes()))
+                    .build(spellings.iter().flat_map(|one| pieces(one)))
                     .expect("their size is bounded"),
                 secrets.len(),
             )
         };
         &self.copies.get_or_insert_with(make).0
     }
+}
+
+/// Of about equal length, so that none is too short to count within a word.
+fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    let count = text.len().div_ceil(LONGEST_PIECE);
+    let cut = move |piece: usize| text.floor_char_boundary(piece * text.len() / count);
+    (0..count).map(move |piece| &text[cut(piece)..cut(piece + 1)])
 }
 
 /// The ways in which a program may have repeated it.

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use nixie_api::{Failure, Properties};
+use nixie_api::{Failure, MASK, Properties};
 
 use super::Masker;
 use crate::{
-    message::{Envelope, Table, Value, digest::sha256, facts::Facts},
+    message::{Envelope, Table, Value, digest::sha256, facts::Facts, outgoing::KEY_HEADER},
     payload::Shown,
 };
 
@@ -25,6 +25,10 @@ impl Masker<'_> {
     pub fn cover(&mut self, shown: &mut Shown<'_>) {
         if let Some(envelope) = self.envelope(&shown.envelope) {
             shown.envelope = Cow::Owned(envelope);
+        }
+        // It is a hash of the business key or of the body, from which a short secret could be guessed.
+        if shown.envelope.headers.get(KEY_HEADER).is_some() {
+            shown.envelope.to_mut().headers.set(KEY_HEADER, MASK.into());
         }
         let Some(masked) = self.body(shown) else { return };
         let decoded = &mut shown.decoded;

@@ -8,10 +8,15 @@ mod json;
 mod masker;
 mod message;
 mod names;
+mod paths;
 #[cfg(test)]
 mod tests;
 
-use std::{borrow::Cow, sync::Arc};
+use std::{
+    borrow::Cow,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, LazyLock},
+};
 
 use anyhow::{Context, bail};
 use nixie_api::{Fix, Header, HeaderType, HeaderValue, Json, MASK};
@@ -29,6 +34,7 @@ use crate::{
     query::Field,
 };
 use names::Names;
+use paths::Paths;
 
 /// Raise it when the same rules come to hide something else. What was derived is then made again.
 const VERSION: u32 = 1;
@@ -49,8 +55,9 @@ pub struct Mask(Arc<Rules>);
 struct Rules {
     settings: Settings,
     names: Names,
-    /// Without the positions in arrays: a path masks every element.
-    body_paths: Vec<Vec<String>>,
+    body_paths: Paths,
+    /// Where a name of a secret does not count.
+    spared_paths: Paths,
     headers: Vec<String>,
     patterns: Vec<Regex>,
     /// A text without one has no secret that a name or a shape would tell.
@@ -65,19 +72,27 @@ impl Default for Mask {
 
 impl Mask {
     pub fn new(settings: Settings) -> anyhow::Result<Self> {
-        let (mut body_paths, mut headers) = (Vec::new(), Vec::new());
+        let (mut body_paths, mut spared_paths, mut headers) =
+            (Paths::default(), Paths::default(), Vec::new());
         for path in &settings.paths {
             match path.parse() {
-                Ok(Field::Body(steps)) if keys(&steps).last().is_some_and(|last| *last != "*") => {
-                    body_paths.push(keys(&steps).into_iter().map(String::from).collect::<Vec<_>>());
-                }
-                Ok(Field::Header(name)) => headers.push(name),
+                Ok(Field::Body(steps)) if body_paths.add(&steps) => {}
+                Ok(Field::Header(name)) if !name.contains('*') => headers.push(name),
                 _ => bail!(
                     "the masked path {path:?} is not body.PATH or header.NAME, ending in a name"
                 ),
             }
         }
+        let mut except = settings.except.clone();
+        except.retain(
+            |one| !matches!(one.parse(), Ok(Field::Body(steps)) if spared_paths.add(&steps)),
+        );
         let pattern = |text: &String| {
+            if text.contains('\u{8}') {
+                bail!(
+                    "the masked pattern {text:?} holds a backspace; put it in single quotes, where \\b stays as it is"
+                );
+            }
             let pattern = Regex::new(text).with_context(|| {
                 format!("the masked pattern {text:?} is not a regular expression")
             })?;
@@ -86,12 +101,23 @@ impl Mask {
             }
             Ok(pattern)
         };
-        let ends = body_paths.iter().filter_map(|steps| steps.last()).chain(&headers);
-        let names = Names::new(&settings.names, ends, &settings.except)?;
-        let hint =
-            Regex::new(&format!("{}|{}|\\\\u", names.hint().as_str(), free_text::SHAPE_HINT))?;
+        let ends = body_paths.ends().chain(&headers);
+        let names = Names::new(&settings.names, ends, &except)?;
+        let hint = Regex::new(&format!(
+            "{}|{}|\\\\u|(?i-u:card)\"",
+            names.hint().as_str(),
+            free_text::SHAPE_HINT
+        ))?;
         let patterns = settings.patterns.iter().map(pattern).collect::<Result<_, _>>()?;
-        Ok(Self(Arc::new(Rules { settings, names, body_paths, headers, patterns, hint })))
+        Ok(Self(Arc::new(Rules {
+            settings,
+            names,
+            body_paths,
+            spared_paths,
+            headers,
+            patterns,
+            hint,
+        })))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -114,14 +140,22 @@ impl Mask {
         content: &'a Content,
         original: Option<&Content>,
     ) -> (Shown<'a>, Masker<'_>) {
-        let (mut shown, mut masker) = (decoder.show(content), self.masker());
-        if let Some(original) = original {
-            masker.learn(&decoder.show(original));
-        }
-        if masker.learn(&shown) {
-            masker.cover(&mut shown);
-        }
-        (shown, masker)
+        let show = AssertUnwindSafe(|| {
+            let (mut shown, mut masker) = (decoder.show(content), self.masker());
+            if let Some(original) = original {
+                masker.learn(&decoder.show(original));
+            }
+            if masker.learn(&shown) {
+                masker.cover(&mut shown);
+            }
+            (shown, masker)
+        });
+        // One message that we fail at must not stop the index, or every search.
+        catch_unwind(show).unwrap_or_else(|_| {
+            static WITHHELD: LazyLock<Content> =
+                LazyLock::new(|| Content { body: MASK.into(), ..Content::default() });
+            (Shown { content, has_masked_body: true, ..decoder.show(&WITHHELD) }, self.masker())
+        })
     }
 
     /// For a text that stands alone, such as a reason that someone typed.
@@ -131,13 +165,15 @@ impl Mask {
 
     /// Whether it hides all that any message has there.
     pub fn hides(&self, field: &Field) -> bool {
-        let Rules { names, .. } = &*self.0;
+        let Rules { names, body_paths, spared_paths, .. } = &*self.0;
         match field {
             Field::Body(steps) => {
-                let keys = keys(steps);
-                (1..=keys.len()).any(|length| {
-                    names.is_secret(keys[length - 1]) || self.0.is_masked_path(&keys[..length])
-                })
+                let keys = paths::keys(steps);
+                let is_hidden = |keys: &[&str]| {
+                    (names.is_secret(keys[keys.len() - 1]) && !spared_paths.has(keys))
+                        || body_paths.has(keys)
+                };
+                (1..=keys.len()).any(|length| is_hidden(&keys[..length]))
             }
             Field::Header(name) => self.0.is_masked_header(name),
             Field::MessageId | Field::Type => false,
@@ -187,22 +223,9 @@ impl Mask {
 }
 
 impl Rules {
-    fn is_masked_path(&self, keys: &[impl AsRef<str>]) -> bool {
-        let fits = |(step, key): (&String, &_)| {
-            step == "*" || step.eq_ignore_ascii_case(AsRef::as_ref(key))
-        };
-        self.body_paths
-            .iter()
-            .any(|steps| steps.len() == keys.len() && steps.iter().zip(keys).all(fits))
-    }
-
     /// Within a table, its name is the path with dots.
     fn is_masked_header(&self, name: &str) -> bool {
         self.names.is_secret(name)
             || self.headers.iter().any(|masked| masked.eq_ignore_ascii_case(name))
     }
-}
-
-fn keys(steps: &[String]) -> Vec<&str> {
-    steps.iter().map(String::as_str).filter(|step| step.parse::<usize>().is_err()).collect()
 }

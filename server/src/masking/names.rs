@@ -6,14 +6,15 @@ use regex::Regex;
 /// These count at the end of a longer word too, as in `dbpassword`, and in the plural.
 const SECRETS: &str = "pass word, passwd, pass phrase, pass code, secret, token, credential, \
     authorization, authorisation, cookie, api key, access key, private key, signing key, encryption key, \
-    session key, session id, connection string, card number, 密码, 密钥";
+    secret key, session key, session id, connection string, account key, subscription key, \
+    card number, card no, security code, security answer, 密码, 密钥";
 /// These are too short for that: `shipping` holds no PIN.
-const ABBREVIATIONS: &str = "pwd, jwt, otp, pin, cvv, cvc";
+const ABBREVIATIONS: &str = "pwd, jwt, otp, pan, pin, cvv, cvc";
 /// These count only as the last word, so not in `auth_method`.
 const LAST_WORDS: &str = "auth, pass";
 /// After the name of a secret, these tell something about it, as in `token_type`.
 const ABOUT_A_SECRET: &str = "amount, at, count, date, enabled, error, exception, expires, expiry, id, in, \
-    length, method, name, policy, required, status, time, type, uri, url";
+    length, method, name, policy, required, result, status, time, type, uri, url";
 const COUNTS_OF_TOKENS: &str = "completion, input, max, num, output, prompt, total";
 
 pub struct Names {
@@ -35,8 +36,8 @@ impl Names {
     ) -> anyhow::Result<Self> {
         for name in own.iter().chain(except) {
             ensure!(
-                name.contains(char::is_alphabetic) && !name.contains(['.', '*']),
-                "{name:?} in [masking] is not the name of a key or a header; a path goes in `paths`"
+                name.contains(char::is_alphabetic) && !name.contains(['.', '*', ',', ';']),
+                "{name:?} in [masking] is not the name of one key or header; a path goes in `paths`"
             );
         }
         let in_words = |names: &[String]| Vec::from_iter(names.iter().map(|name| words(name)));
@@ -88,10 +89,10 @@ impl Names {
         self.hint.is_match(name) && self.judge(&words(name), false)
     }
 
-    /// For a name in free text. Unquoted, `TokenService` is more likely a class than a key.
-    pub fn is_secret_in_text(&self, name: &str, is_quoted: bool) -> bool {
+    /// For a name in free text. Of one that may be a class, such as `TokenService`, only the end counts.
+    pub fn is_secret_in_text(&self, name: &str, may_be_a_class: bool) -> bool {
         let words = words(name);
-        self.path_ends.contains(&words) || self.judge(&words, !is_quoted)
+        self.path_ends.contains(&words) || self.judge(&words, may_be_a_class)
     }
 
     fn judge(&self, words: &String, must_end_it: bool) -> bool {

@@ -66,6 +66,9 @@ fn json_keeps_its_shape() {
            {"url": "https://ada:«p4ss»@example.com/?access_token=«abc123»&page=2"}
            {"password": "«hunter2»", "note": "was «HUNTER2», not xhunter2", "hunter2": 1}
            {"password": "«h\u00e4ngematte»", "note": "«hängematte»"}
+           {"authorization": {"currency": "«EUR»", "key": "«k-0123456789»"}, "currency": "EUR", "note": "«k-0123456789»"}
+           {"card": {"number": "«4111»", "brand": "visa"}, "house": {"number": "7"}}
+           {"secret": "«0123456789abcdefghijklmnopqrstuvwxyzABCD»", "error": "input='«0123456789abcdefghij»...'"}
            {"cvv": "«123»", "amount": 123, "order": "A1234"}
            {"command": "O:3:\"Job\":1:{s:8:\"password\";s:3:\"«abc»\";}"}"#,
     );
@@ -93,6 +96,20 @@ fn free_text_loses_its_secrets_and_keeps_its_sense() {
            <a><credentials>«<user>u</user><code>c</code>»</credentials><add key="ApiKey" value="«k»"/></a>
            <login><password>«cut sho»
            密码：«汉字口令»
+           secret_key=«sk_1» Config(secretKey=«sk_2», pin_code=«1234») SECRET_KEY='«x»' password_hash: «$2a$1»
+           user%5Bpassword%5D=«hunter2»&user%5Bpin%5D=«12»&user%5Bname%5D=ada
+           <entry key="password">«x»</entry><input type="password"></input>
+           sent Authorization: «Custom abc123» and authorization: «ApiKey abc»
+           <a><password>«letmein»</password><error>Login failed for «letmein»</error></a>
+           token: «abcdef»⏎secret: «two words»⏎Cookie: «a=b; c=d»
+           Invalid password: «must» be longer, and must differ
+           on field 'password': rejected value «[S]»; auth=«('svc', 'S')», ('password', '«S»') run --password «S» --user ada
+           Server=db;Password=«two words»;AccountKey=«S==»;Timeout=3
+           db:⏎  secret: «|⏎    line one⏎    line two»⏎  user: ada
+           jdbc:oracle:thin:scott/«S»@db root:«S»@tcp(db:3306)/pay https://x/y?sv=1&sig=«a%2Bb»&x=1 «sk_live_0123456789abcdef»
+           <Name>password</Name><Value>«S»</Value> form-data; name="password"⏎⏎«S»⏎--end
+           jwt: token is expired⏎InvalidToken: Signature expired⏎read secret: permission denied
+           GET http://auth:8080/login and https://svc.token:443/x, SecretManagerClient: x1
            InvalidTokenException: Invalid token: expired. Token was null, password: null
            at Auth::Token.check(TokenService.java:42) in token.py:12, List<Token> Api.<GetToken>d__5
            token = load_token(user)⏎if token == other: pass"#,
@@ -102,15 +119,17 @@ fn free_text_loses_its_secrets_and_keeps_its_sense() {
 #[test]
 fn the_config_adds_names_paths_and_patterns_and_lifts_names() {
     let config = r#"names = ["iban"]
-        paths = ["body.customer.email", "body.lines[0].note", "body.*.phone"]
+        paths = ["body.customer.email", "body.lines[0].note", "body.*.phone", "body.items[*].tax_id"]
         patterns = ['\b4\d{15}\b']
-        except = ["token"]"#;
+        except = ["token", "body.authorization"]"#;
     check(
         &mask(config),
         r#"{"payerIban": "«DE44»", "token": "USDC", "access_token": "«t»"}
            {"Customer": {"email": "«a@b.c»"}, "shop": {"email": "x@y.z", "phone": "«1»"}, "email": "q@r.s"}
            {"lines": [{"note": "«a»"}, {"note": "«b»", "sku": "c"}]}
            {"customer": {"email": "«a@b.c»", "cut short
+           {"items": [{"tax_id": "«1»"}], "a": {"b": {"phone": "«2»"}}}
+           {"authorization": {"sum": 1, "cvv": "«1»"}, "http": {"authorization": "«x»"}}
            <customer><email>«a@b.c»</email></customer>
            {"text": "card «4111111111111111», order 14111111111111111"}"#,
     );
@@ -126,6 +145,9 @@ fn the_config_adds_names_paths_and_patterns_and_lifts_names() {
         ("paths = ['email']", "not body.PATH"),
         ("patterns = ['(']", "not a regular"),
         ("patterns = ['x*']", "nothing"),
+        (r#"patterns = ["\b4"]"#, "single quotes"),
+        ("names = ['iban, ssn']", "one key"),
+        ("paths = ['body.a*.b']", "not body.PATH"),
         ("names = ['body.x']", "goes in `paths`"),
     ] {
         assert!(
@@ -209,8 +231,34 @@ fn a_fix_shows_its_values_unless_they_may_be_secret() {
 #[test]
 fn whatever_surrounds_a_secret_it_stays_hidden_and_json_stays_json() {
     let pieces = vec![
-        "password", "Token", "\"", "\\", "'", ":", "=", " ", "\n", "<", ">", "</", "/", "{", "}",
-        "[", "é", "密码", ";s:1:", "&quot;", "value", ",", "x",
+        "password",
+        "Token",
+        "\"",
+        "\\",
+        "'",
+        ":",
+        "=",
+        " ",
+        "\n",
+        "<",
+        ">",
+        "</",
+        "/",
+        "{",
+        "}",
+        "[",
+        "é",
+        "密码",
+        ";s:1:",
+        "&quot;",
+        "value",
+        ",",
+        "x",
+        "\u{a0}",
+        "/>",
+        "<pin",
+        "%",
+        "authorization: ",
     ];
     let noise = || {
         prop::collection::vec(prop::sample::select(pieces.clone()), 0..14)
@@ -223,10 +271,20 @@ fn whatever_surrounds_a_secret_it_stays_hidden_and_json_stays_json() {
             body(&mask, serde_json::json!({"a": copy, "secret": secret, "z": [after]}).to_string());
         prop_assert!(json::check(&masked).is_ok() && !masked.contains(&secret[..8]), "{masked}");
         let masked = body(&mask, format!("pwd='{secret}'\n{copy}"));
-        prop_assert!(!masked.contains(&secret), "{masked}");
+        prop_assert!(!masked.contains(&secret) && masked.starts_with("pwd='"), "{masked}");
         Ok(())
     };
     TestRunner::deterministic()
         .run(&(noise(), "[0-9]{8}[ -&(-\\[a-z]{0,8}[a-z]", noise()), test)
         .unwrap();
+}
+
+#[test]
+fn a_long_secret_and_an_odd_space_are_handled_like_any_other() {
+    let (mask, long) =
+        (Mask::default(), String::from_iter((0..300).map(|number| format!("订{number}"))));
+    let masked =
+        body(&mask, serde_json::json!({"copy": format!("({long})"), "secret": long}).to_string());
+    assert_eq!(masked, r##"{"copy":"(#)","secret":"#"}"##);
+    assert_eq!(body(&mask, "<password\u{a0}a=\"b\"/>"), "<password\u{a0}a=\"b\"/>");
 }

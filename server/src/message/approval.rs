@@ -15,7 +15,7 @@ pub enum Guarded {
     Replay,
     #[strum(to_string = "force or settle")]
     Force,
-    #[strum(to_string = "discard or return")]
+    #[strum(to_string = "discard, return or divert")]
     Discard,
     #[strum(to_string = "erase")]
     Erase,

@@ -53,7 +53,7 @@ pub enum Hold {
     #[strum(to_string = "An earlier message with its ordering key is not done.")]
     Behind,
     #[strum(
-        to_string = "The database was restored from a backup that had it, so it may have been sent since."
+        to_string = "The database was restored from a backup that had it or its twin, so it may have been sent since."
     )]
     BeforeRestore,
     #[strum(to_string = "The consumer's records say that it is in progress.")]

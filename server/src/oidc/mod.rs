@@ -1,10 +1,10 @@
 //! Signs a user in at an OpenID Connect provider: the code flow, with PKCE.
 //!
-//! The provider is looked up at each sign-in. So Nixie starts while it is down, and follows its keys.
+//! The provider is looked up when someone signs in. So Nixie starts while it is down, and follows its keys.
 
 mod settings;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -21,11 +21,14 @@ use openidconnect::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tokio::sync::Mutex;
 
 pub use settings::Settings;
 
 pub const CALLBACK_PATH: &str = "/oidc-callback";
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Anyone can begin a sign-in, and must not flood the provider by that.
+const LOOKUP_TERM: Duration = Duration::from_secs(10);
 const NAME_CLAIMS: [&str; 3] = ["preferred_username", "email", "sub"];
 
 type Client = CoreClient<
@@ -40,6 +43,7 @@ type Client = CoreClient<
 pub struct Provider {
     pub settings: Settings,
     http: reqwest::Client,
+    last_lookup: Mutex<Option<(Instant, Result<CoreProviderMetadata, String>)>>,
 }
 
 /// What ties the provider's answer to the browser that asked. That browser keeps it, so any replica can finish.
@@ -74,13 +78,22 @@ impl Claims {
     }
 }
 
+pub fn log_failure(error: &anyhow::Error) {
+    tracing::error!(error = format!("{error:#}"), "Cannot use the OpenID Connect provider");
+}
+
 impl Provider {
     pub fn new(settings: Settings) -> anyhow::Result<Self> {
         settings.check().context("[oidc] cannot be used")?;
         let http = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .timeout(PATIENCE);
-        Ok(Self { settings, http: http.build()? })
+        Ok(Self { settings, http: http.build()?, last_lookup: Mutex::default() })
+    }
+
+    /// So that a mistake shows in the log before anyone needs to sign in.
+    pub async fn try_out(&self) {
+        self.look_up().await.inspect_err(log_failure).ok();
     }
 
     /// Without a slash at its end.
@@ -176,10 +189,8 @@ impl Provider {
     }
 
     async fn discover(&self) -> anyhow::Result<(Client, CoreProviderMetadata)> {
-        let Settings { issuer, client_id, client_secret, .. } = self.settings.clone();
-        let metadata = CoreProviderMetadata::discover_async(IssuerUrl::new(issuer)?, &self.http())
-            .await
-            .context("it cannot be looked up")?;
+        let (Settings { client_id, client_secret, .. }, metadata) =
+            (self.settings.clone(), self.look_up().await?);
         let takes_basic = metadata
             .token_endpoint_auth_methods_supported()
             .is_none_or(|all| all.contains(&CoreClientAuthMethod::ClientSecretBasic));
@@ -194,6 +205,25 @@ impl Provider {
             self.console_url()
         ))?);
         Ok((client, metadata))
+    }
+
+    async fn look_up(&self) -> anyhow::Result<CoreProviderMetadata> {
+        let mut last = self.last_lookup.lock().await;
+        let (_, found) = match &*last {
+            Some(lookup) if lookup.0.elapsed() < LOOKUP_TERM => lookup,
+            _ => {
+                let found = CoreProviderMetadata::discover_async(
+                    IssuerUrl::new(self.settings.issuer.clone())?,
+                    &self.http(),
+                )
+                .await;
+                last.insert((
+                    Instant::now(),
+                    found.map_err(|error| format!("{:#}", anyhow::Error::from(error))),
+                ))
+            }
+        };
+        found.clone().map_err(|why| anyhow::anyhow!("it cannot be looked up: {why}"))
     }
 
     fn http(

@@ -49,6 +49,7 @@ impl Settings {
                 "`{key}` must start with https://, unless it is on this machine"
             );
         }
+        ensure!(!self.issuer.contains("/.well-known/"), "`issuer` ends before /.well-known/");
         ensure!(
             !self.groups.is_empty(),
             "nobody could sign in; give a group a role, in [[oidc.groups]]"

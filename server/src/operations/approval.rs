@@ -22,12 +22,18 @@ pub fn reasons(nixie: &Nixie, action: Action, lines: &[PlanLine], shares: &[Shar
             continue;
         };
         // Of a send, only a forced one has a reason.
-        let kinds = Guarded::of(action, line.reason.is_some());
+        let mut kinds = Guarded::of(action, line.reason.is_some()).to_vec();
         let redirected = nixie
             .vhost(&origin.broker, &origin.vhost)
             .map(|vhost| vhost.redirected(&origin.queue).clone());
         let usual_target =
             Target { queue: redirected.unwrap_or_else(|| origin.queue.clone()), ..origin.clone() };
+        // Sent elsewhere, a message is closed and its work is not done.
+        let goes_elsewhere = line
+            .target
+            .as_ref()
+            .is_some_and(|target| *target != usual_target && !origin.queue.is_empty());
+        kinds.extend(goes_elsewhere.then_some(Guarded::Discard));
         // Naming another target must not shed the origin's rules, nor dodge the target's.
         let targets =
             line.target.iter().filter(|_| action == Action::Replay).chain([&usual_target]);

@@ -5,7 +5,6 @@ use nixie_api::{MessageId, OperationItem, Outcome, Verdict};
 use super::{
     job::{Job, ids},
     plan::Planned,
-    transition::change_since_plan,
 };
 use crate::{
     Result,
@@ -54,12 +53,12 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
         let (standings, rulings): (Vec<_>, Vec<_>) =
             rule(&mut writer, &ids(&items)).await?.into_iter().unzip();
         let result = |item: &OperationItem| {
-            let found = standings.binary_search_by_key(&item.id, |one| one.id).ok();
-            let reason = match found {
-                Some(index) => rulings[index]
-                    .reason()
-                    .or_else(|| change_since_plan(item, &standings, &[standings[index].state])),
-                None => change_since_plan(item, &standings, &[]),
+            let reason = match standings.binary_search_by_key(&item.id, |one| one.id) {
+                Ok(index) if standings[index].closed_at > Some(job.created_at) => {
+                    Some("It was closed after the plan was asked for.".into())
+                }
+                Ok(index) => rulings[index].reason(),
+                Err(_) => Some("It no longer exists.".into()),
             };
             ItemResult::new(
                 item.id,
@@ -73,10 +72,6 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
         writer.erase(&Vec::from_iter(erased)).await?;
         writer.finish_items(job.id, &results, now()).await?;
         writer.commit().await?;
-    }
-    // It rewrites the whole word index, which retention leaves to the index's own merges.
-    if !job.is_retention {
-        job.nixie.shutdown.run_until_cancelled(job.nixie.store.purge()).await.transpose()?;
     }
     Ok(())
 }

@@ -29,7 +29,7 @@ pub struct Job<'a> {
     pub created_at: Timestamp,
     pub last_message_id: MessageId,
     pub scope: Scope,
-    pub is_retention: bool,
+    is_retention: bool,
     /// The job goes on for as long as the operation stays in this state.
     state: OperationState,
     active_at: Timestamp,
@@ -62,10 +62,7 @@ impl<'a> Job<'a> {
         replay::recover(self).await?;
         match (self.state, transition::event(self.request.action)) {
             (Planning, _) => return plan::make(self).await,
-            (Running, _)
-                if self.request.action != Action::Erase
-                    && self.active_at + LONG_SILENCE < now() =>
-            {
+            (Running, _) if self.active_at + LONG_SILENCE < now() => {
                 let note = "It was interrupted a while ago. If the database has been restored from a \
                             backup since, it may have sent more than it shows. Check, then resume it.";
                 return self.pause(note).await;
@@ -74,6 +71,7 @@ impl<'a> Job<'a> {
             (Running, None) if self.request.action.publishes() => replay::run(self).await?,
             (Running, None) if self.request.action == Action::Erase => erase::run(self).await?,
             (Running, None) => repair::run(self).await?,
+            (Cancelled, _) => {}
             _ => return Ok(()),
         }
         self.finish().await
@@ -119,39 +117,64 @@ impl<'a> Job<'a> {
 
     /// Hands the decision to a person. It always ends the job.
     pub async fn pause<T>(&self, why: &str) -> Result<T> {
-        self.end(Paused, Some(why), None).await?;
+        let mut writer = self.step().await?;
+        writer.set_operation_state(self.id, Paused, Some(why), now()).await?;
+        self.record(writer, AuditAction::Pause, "paused", Some(why), None).await?;
         Err(Error::Interrupted)
     }
 
+    /// For a run that is through, or that was cancelled and has no attempt under way.
     async fn finish(&self) -> Result<()> {
-        let seal = match self.request.action.publishes() {
-            true => Some(seal_of(&self.nixie.store, self.id, true).await?),
-            false => None,
+        let (nixie, action) = (self.nixie, self.request.action);
+        // It rewrites the whole word index, which retention leaves to the index's own merges.
+        if action == Action::Erase && !self.is_retention {
+            nixie
+                .shutdown
+                .run_until_cancelled(nixie.store.purge())
+                .await
+                .ok_or(Error::Interrupted)??;
+        }
+        let seal = if action.publishes() {
+            Some(seal_of(&nixie.store, self.id, true).await?)
+        } else {
+            None
         };
-        self.end(Done, None, seal).await
+        let mut writer = if self.state == Cancelled {
+            nixie.write_under(self.lease).await?
+        } else {
+            self.step().await?
+        };
+        if !writer.mark_ended(self.id).await? || (self.state == Cancelled && seal.is_none()) {
+            return Ok(writer.commit().await?);
+        } else if self.state != Cancelled {
+            writer.set_operation_state(self.id, Done, None, now()).await?;
+        }
+        self.record(
+            writer,
+            AuditAction::Finish,
+            if self.state == Cancelled { "ended early" } else { "finished" },
+            None,
+            seal,
+        )
+        .await
     }
 
-    async fn end(
+    async fn record(
         &self,
-        state: OperationState,
-        why: Option<&str>,
+        mut writer: Writer,
+        action: AuditAction,
+        participle: &str,
+        reason: Option<&str>,
         seal: Option<String>,
     ) -> Result<()> {
-        let mut writer = self.step().await?;
-        writer.set_operation_state(self.id, state, why, now()).await?;
         let operation = find(&mut writer, self.id).await?;
-        let (action, participle) = if state == Done {
-            (AuditAction::Finish, "finished")
-        } else {
-            (AuditAction::Pause, "paused")
-        };
         // The entry for its start already tells all of a plain action that went as planned.
         let as_planned =
             operation.outcome.done == operation.plan.get(&Verdict::Apply).copied().unwrap_or(0);
         if operation.action.publishes() || !as_planned {
             let entry =
                 NewAuditEntry::new(SYSTEM_ACTOR, action, words::progress(&operation, participle));
-            audit(&mut writer, &operation, NewAuditEntry { reason: why, seal, ..entry }).await?;
+            audit(&mut writer, &operation, NewAuditEntry { reason, seal, ..entry }).await?;
         }
         Ok(writer.commit().await?)
     }

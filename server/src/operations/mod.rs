@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 pub use start::{approve, start};
 
 use nixie_api::{
-    AuditAction, MessageId, Operation, OperationId, OperationItem, OperationRequest,
+    Action, AuditAction, MessageId, Operation, OperationId, OperationItem, OperationRequest,
     OperationState::{self, *},
     PaceChange, Page,
 };
@@ -31,7 +31,7 @@ use crate::{
     Error, Nixie, Result,
     access::Caller,
     edits, now,
-    store::{ItemFilter, NewAuditEntry, NewOperation, Reader, Sight, Writer},
+    store::{ItemFilter, NewAuditEntry, NewOperation, OperationRow, Reader, Sight, Writer},
 };
 
 /// How long a request waits for its plan, before it answers that it is still planning.
@@ -50,7 +50,7 @@ pub async fn create(
     let mut writer = nixie.store.write().await?;
     let id = writer
         .insert_operation(
-            NewOperation { actor: &caller.actor, sight: &caller.sight, request: &request },
+            NewOperation { person: &caller.person, sight: &caller.sight, request: &request },
             now(),
         )
         .await?;
@@ -94,25 +94,52 @@ pub async fn resume(nixie: &Nixie, caller: &Caller, id: OperationId) -> Result<O
     steer(nixie, caller, id, &[Paused], Running, None).await
 }
 
+pub async fn pause_all(
+    writer: &mut Writer,
+    actor: &str,
+    note: &str,
+    which: fn(Action) -> bool,
+) -> Result<()> {
+    let running =
+        writer.operations(&Sight::default(), Some(Running), OperationId::MAX, usize::MAX).await?;
+    for operation in running.iter().map(|row| &row.operation).filter(|one| which(one.action)) {
+        writer.set_operation_state(operation.id, Paused, Some(note), now()).await?;
+        audit(
+            writer,
+            operation,
+            NewAuditEntry::new(actor, AuditAction::Pause, words::progress(operation, "paused")),
+        )
+        .await?;
+    }
+    Ok(())
+}
+
 /// A running operation follows it from its next window on.
 pub async fn change_pace(
     nixie: &Nixie,
-    actor: &str,
+    caller: &Caller,
     id: OperationId,
     change: PaceChange,
 ) -> Result<Operation> {
     let mut writer = nixie.store.write().await?;
-    let mut operation = find(&mut writer, id).await?;
+    let OperationRow { mut operation, people, .. } =
+        writer.operation(id).await?.ok_or(Error::NotFound("operation", id))?;
     if operation.finished_at.is_some() || operation.state == AwaitingApproval {
         return Err(cannot("changed", operation.state));
     }
-    let request = &mut operation.request;
+    let (before, request) = (operation.request.clone(), &mut operation.request);
     request.rate = change.rate.unwrap_or(request.rate);
     request.ramp = change.ramp.unwrap_or(request.ramp);
     request.watch = change.watch.unwrap_or(request.watch);
     request.max_backlog = change.max_backlog.unwrap_or(request.max_backlog);
     request.start_at = change.start_at.unwrap_or(request.start_at);
     request::check_options(request)?;
+    if operation.approved_by.is_some()
+        && people.contains(&caller.person)
+        && request::is_hastier(request, &before)
+    {
+        return Err(Error::Forbidden("It was approved at its pace. You can slow it down, and another operator can speed it up.".into()));
+    }
     writer.set_request(id, request).await?;
     // The entry for its start tells the pace that it starts with.
     if operation.started_at.is_some() {
@@ -120,8 +147,12 @@ pub async fn change_pace(
             "Set its pace to: {}",
             words::pace(&operation.request).unwrap_or("the default".into())
         );
-        audit(&mut writer, &operation, NewAuditEntry::new(actor, AuditAction::Pace, summary))
-            .await?;
+        audit(
+            &mut writer,
+            &operation,
+            NewAuditEntry::new(&caller.actor, AuditAction::Pace, summary),
+        )
+        .await?;
     }
     commit(nixie, writer, id).await
 }
@@ -163,7 +194,13 @@ async fn steer(
     writer.set_operation_state(id, to, note.as_deref(), now()).await?;
     // Dropping a plan of one's own does nothing to anything.
     if operation.requested_by.is_some() || operation.actor != *actor {
-        let entry = NewAuditEntry::new(actor, action, words::progress(&operation, verb));
+        let summary = match (operation.state, &operation.requested_by) {
+            (AwaitingApproval, Some(requester)) => {
+                format!("Turned down the request of {requester} for approval")
+            }
+            _ => words::progress(&operation, verb),
+        };
+        let entry = NewAuditEntry::new(actor, action, summary);
         audit(&mut writer, &operation, NewAuditEntry { reason, ..entry }).await?;
     }
     commit(nixie, writer, id).await

@@ -1,11 +1,11 @@
 //! The switch that stops all publishing. It lives in the database, so it holds for every replica.
 
-use nixie_api::{Action, AuditAction, OperationId, OperationState, Publishing, Stop};
+use nixie_api::{Action, AuditAction, Publishing, Stop};
 
-use super::{audit, words};
+use super::pause_all;
 use crate::{
     Error, Nixie, Result, edits, now,
-    store::{NewAuditEntry, Reader, Sight, Writer},
+    store::{NewAuditEntry, Reader, Writer},
 };
 
 pub async fn get(nixie: &Nixie) -> Result<Publishing> {
@@ -29,18 +29,13 @@ pub async fn halt(writer: &mut Writer, actor: &str, reason: Option<&str>) -> Res
     let entry = NewAuditEntry::new(actor, AuditAction::StopPublishing, "Stopped all publishing");
     writer.record(NewAuditEntry { reason, ..entry }, now()).await?;
 
-    let running = writer
-        .operations(&Sight::default(), Some(OperationState::Running), OperationId::MAX, usize::MAX)
-        .await?;
-    let note = format!("Paused when {actor} stopped all publishing.");
-    for operation in running.iter().map(|row| &row.operation).filter(|one| one.action.publishes()) {
-        writer
-            .set_operation_state(operation.id, OperationState::Paused, Some(&note), now())
-            .await?;
-        let entry =
-            NewAuditEntry::new(actor, AuditAction::Pause, words::progress(operation, "paused"));
-        audit(writer, operation, entry).await?;
-    }
+    pause_all(
+        writer,
+        actor,
+        &format!("Paused when {actor} stopped all publishing."),
+        Action::publishes,
+    )
+    .await?;
     Ok(stop)
 }
 

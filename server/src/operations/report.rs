@@ -23,6 +23,8 @@ pub struct Report {
     pub operation: Operation,
     /// Oldest first. The last is that of this report.
     pub entries: Vec<AuditEntry>,
+    /// Whoever edited or repaired what it sends.
+    pub editors: Vec<String>,
     may_reveal: bool,
     after: MessageId,
 }
@@ -32,7 +34,7 @@ pub struct Row {
     /// `None` once it is erased.
     pub message: Option<Message>,
     pub sent: Option<Sending>,
-    /// A short secret could be guessed from it, so a viewer does not get that of a masked body.
+    /// A short secret could be guessed from it, so a viewer gets it only of a message that is known to hold none.
     pub shows_hash: bool,
     pub diff: Option<Diff>,
 }
@@ -45,12 +47,27 @@ impl Report {
         let entry =
             NewAuditEntry::new(&caller.actor, AuditAction::Export, "Made the operation's report");
         audit(&mut writer, &operation, entry).await?;
-        let own = AuditFilter { operation_id: Some(id), ..AuditFilter::default() };
-        let mut entries = writer.audit(&own, i64::MAX, 100 * BATCH).await?;
         writer.commit().await?;
+        let own = AuditFilter { operation_id: Some(id), ..AuditFilter::default() };
+        let mut entries = nixie.store.read().await?.audit(&own, i64::MAX, 100 * BATCH).await?;
         entries.reverse();
+        // From the entries, since only those are chained.
+        let first =
+            |actions: &[AuditAction]| entries.iter().find(|entry| actions.contains(&entry.action));
+        let request = first(&[AuditAction::RequestApproval, operation.action.into()]);
+        operation.requested_by = request.map(|entry| entry.actor.clone());
+        operation.request.reason = request.and_then(|entry| entry.reason.clone());
+        operation.summary.seal = request.and_then(|entry| entry.seal.clone());
+        operation.approved_by = first(&[AuditAction::Approve]).map(|entry| entry.actor.clone());
         mask(nixie, &mut operation.request);
-        Ok(Self { operation, entries, may_reveal: caller.role >= Role::Operator, after: 0 })
+        let editors = nixie.store.read().await?.editors(id).await?;
+        Ok(Self {
+            operation,
+            entries,
+            editors,
+            may_reveal: caller.role >= Role::Operator,
+            after: 0,
+        })
     }
 
     /// Empty at the end.
@@ -65,7 +82,7 @@ impl Report {
             (reader.sendings(self.operation.id, &ids).await?, reader.messages(&ids).await?);
         drop(reader);
 
-        let mut masked = Vec::new();
+        let mut unmasked = Vec::new();
         if !self.may_reveal {
             let as_sent = |message: &Message| Message {
                 revision: items[ids.partition_point(|id| *id < message.id)].revision,
@@ -75,7 +92,7 @@ impl Report {
                 messages.iter().filter(|message| sendings.contains_key(&message.id)).map(as_sent),
             );
             let note = |document: &Document<'_>| {
-                masked.extend(document.is_masked.then_some(document.message.id))
+                unmasked.extend((!document.has_masked_body).then_some(document.message.id))
             };
             nixie.search().for_each_document(&sent, note).await?;
         }
@@ -86,7 +103,7 @@ impl Report {
             rows.push(Row {
                 message: messages.remove(&item.id),
                 sent: sendings.remove(&item.id),
-                shows_hash: !masked.contains(&item.id),
+                shows_hash: self.may_reveal || unmasked.contains(&item.id),
                 // Its fixes are masked, so what a repair has yet to do cannot be worked out.
                 diff: match item.outcome == Outcome::Pending && !self.operation.action.publishes() {
                     true => None,

@@ -1,13 +1,15 @@
 //! Refuses a request that no plan could be made for.
 
-use nixie_api::{Action, MessageId, OperationId, OperationRequest};
+use std::num::NonZeroU32;
+
+use nixie_api::{Action, MessageId, OperationId, OperationRequest, Right};
 
 use crate::{
     Error, Nixie, Result,
     access::Caller,
     edits,
     message::value::is_short_string,
-    repair,
+    now, repair,
     store::{BATCH, Reader},
 };
 
@@ -45,7 +47,7 @@ pub async fn check(nixie: &Nixie, caller: &Caller, request: &mut OperationReques
 
 /// The selection is another matter: what is outside the caller's origins does not exist.
 pub fn check_rights(caller: &Caller, request: &OperationRequest) -> Result<()> {
-    caller.require(request.action.least_role())?;
+    caller.require(Right::Role(request.action.least_role()))?;
     match request.target.as_ref().filter(|target| !caller.may_reach(target)) {
         Some(target) => {
             Err(Error::Forbidden(format!("The queue {target:?} is not one of your origins.")))
@@ -80,6 +82,17 @@ pub fn check_options(request: &OperationRequest) -> Result<()> {
     } else {
         Ok(())
     }
+}
+
+/// Whether any part of its pace lets more go, or sooner.
+pub fn is_hastier(new: &OperationRequest, old: &OperationRequest) -> bool {
+    let is_looser = |new: Option<NonZeroU32>, old: Option<_>| {
+        new.unwrap_or(NonZeroU32::MAX) > old.unwrap_or(NonZeroU32::MAX)
+    };
+    is_looser(new.rate, old.rate)
+        || is_looser(new.max_backlog, old.max_backlog)
+        || (old.start_at > Some(now()) && new.start_at < old.start_at)
+        || (old.ramp != Some(false) && (new.ramp == Some(false) || new.watch < old.watch))
 }
 
 async fn check_earlier(

@@ -1,12 +1,12 @@
 //! From a plan to its run: at once, or through a second person's approval.
 
-use nixie_api::{Action, AuditAction, Operation, OperationId, OperationState::*};
+use nixie_api::{Action, AuditAction, Operation, OperationId, OperationState::*, person_behind};
 
 use super::{approval, audit, cannot, commit, expire_plans, find, mask, publishing, words};
 use crate::{
     Error, Nixie, Result,
     access::{Caller, Credential},
-    edits, now,
+    chain, edits, now,
     store::{NewAuditEntry, OperationRow, Reader, Writer},
 };
 
@@ -38,7 +38,7 @@ pub async fn start(
         .query
         .take_if(|_| request.action == Action::Erase && caller.credential != Credential::None);
     writer.set_request(id, request).await?;
-    writer.mark_requested(id, &caller.actor, &caller.sight.person).await?;
+    writer.mark_requested(id, &caller.actor, &caller.person).await?;
 
     // Again, since the config may have changed since the plan was made.
     operation.summary.approvals = match caller.credential {
@@ -55,13 +55,8 @@ pub async fn start(
         run(nixie, &mut writer, &caller.actor, operation).await?;
     } else {
         writer.set_operation_state(id, AwaitingApproval, None, now()).await?;
-        mask(nixie, &mut operation.request);
-        let entry = NewAuditEntry::new(
-            &caller.actor,
-            AuditAction::RequestApproval,
-            words::requested(&operation),
-        );
-        record_sealed(&mut writer, &operation, entry).await?;
+        record_sealed(nixie, &mut writer, &caller.actor, AuditAction::RequestApproval, operation)
+            .await?;
     }
     commit(nixie, writer, id).await
 }
@@ -74,13 +69,18 @@ pub async fn approve(
     reason: Option<&str>,
 ) -> Result<Operation> {
     let reason = edits::reason(nixie, reason)?;
+    let editors = nixie.store.read().await?.editors(id).await?;
     let mut writer = nixie.store.write().await?;
     expire_plans(&mut writer).await?;
     let OperationRow { operation, people, .. } =
         writer.operation(id).await?.ok_or(Error::NotFound("operation", id))?;
-    if people.contains(&caller.sight.person) {
+    if people.contains(&caller.person) {
         return Err(Error::Forbidden(
             "Nobody approves what they planned or asked for. It takes a second person.".into(),
+        ));
+    } else if editors.iter().any(|editor| person_behind(editor) == caller.person) {
+        return Err(Error::Forbidden(
+            "You changed a message that it sends, so you cannot be the second person.".into(),
         ));
     } else if caller.credential == Credential::NobodysToken {
         return Err(Error::Forbidden(
@@ -116,28 +116,31 @@ pub(super) async fn check_allowed(
     publishing::check_allowed(reader, operation.action).await
 }
 
-async fn run(
-    nixie: &Nixie,
-    writer: &mut Writer,
-    actor: &str,
-    mut operation: Operation,
-) -> Result<()> {
+async fn run(nixie: &Nixie, writer: &mut Writer, actor: &str, operation: Operation) -> Result<()> {
     writer.mark_started(operation.id, now()).await?;
     writer.set_operation_state(operation.id, Running, None, now()).await?;
-    mask(nixie, &mut operation.request);
-    record_sealed(
-        writer,
-        &operation,
-        NewAuditEntry::new(actor, operation.action.into(), words::started(&operation)),
-    )
-    .await
+    record_sealed(nixie, writer, actor, operation.action.into(), operation).await
 }
 
 async fn record_sealed(
+    nixie: &Nixie,
     writer: &mut Writer,
-    operation: &Operation,
-    entry: NewAuditEntry<'_>,
+    actor: &str,
+    action: AuditAction,
+    mut operation: Operation,
 ) -> Result<()> {
-    let (reason, seal) = (operation.request.reason.as_deref(), operation.summary.seal.clone());
-    audit(writer, operation, NewAuditEntry { reason, seal, ..entry }).await
+    let seal =
+        operation.summary.seal.as_ref().map(|selection| chain::seal_request(&operation, selection));
+    mask(nixie, &mut operation.request);
+    let summary = if action == AuditAction::RequestApproval {
+        words::requested(&operation)
+    } else {
+        words::started(&operation)
+    };
+    let entry = NewAuditEntry {
+        reason: operation.request.reason.as_deref(),
+        seal,
+        ..NewAuditEntry::new(actor, action, summary)
+    };
+    audit(writer, &operation, entry).await
 }

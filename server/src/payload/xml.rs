@@ -1,3 +1,5 @@
+use std::error::Error;
+
 use nixie_api::Mistake;
 use quick_xml::{Reader, events::Event};
 
@@ -11,7 +13,9 @@ pub fn mistake(text: &str) -> Option<Mistake> {
     let (detail, at) = loop {
         let at = reader.buffer_position();
         match reader.read_event() {
-            Err(error) => break (error.to_string(), reader.error_position()),
+            Err(error) => {
+                break (error.source().unwrap_or(&error).to_string(), reader.error_position());
+            }
             Ok(Event::Eof) => break ("this element is never closed".into(), open.pop()?),
             Ok(Event::End(_)) => drop(open.pop()),
             Ok(ref event @ (Event::Start(ref tag) | Event::Empty(ref tag))) => {

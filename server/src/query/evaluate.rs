@@ -14,7 +14,7 @@ pub struct Document<'a> {
     /// Unlike `text`, this is not masked.
     pub content: &'a Content,
     pub text: Text<'a>,
-    pub is_masked: bool,
+    pub has_masked_body: bool,
 }
 
 impl<'a> Document<'a> {
@@ -22,7 +22,7 @@ impl<'a> Document<'a> {
         Self {
             message,
             content: shown.content,
-            is_masked: shown.is_masked(),
+            has_masked_body: shown.has_masked_body,
             text: Text::shown(shown, &message.message_id, &message.failure),
         }
     }

@@ -21,6 +21,7 @@ pub async fn save(nixie: &Nixie, caller: &Caller, mut search: SavedSearch) -> Re
         )));
     }
     caller.query(nixie, &search.query)?;
+    search.query = nixie.mask.text(&search.query).into();
     fields::columns(&search.columns)?;
     let mut writer = nixie.store.write().await?;
     writer.save_search(&search).await?;

@@ -105,6 +105,20 @@ impl Reader {
         self.all(attempts().then(sql!("WHERE a.message_id IN (?)", list(messages)))).await
     }
 
+    /// Each of the messages that certainly reached a queue, with that queue and its fingerprint. It may
+    /// have been erased since. One that died again lives on as a new message, so its work is not lost either.
+    pub async fn arrivals_of(
+        &mut self,
+        messages: &[MessageId],
+    ) -> Result<HashSet<(MessageId, String, Digest)>> {
+        let arrivals = self.all(sql!(
+            "SELECT message_id, target, fingerprint FROM attempts
+             WHERE message_id IN (?) AND state || '' IN ('confirmed', 'proved', 'died')",
+            list(messages)
+        ));
+        Ok(arrivals.await?.into_iter().collect())
+    }
+
     pub async fn sendings(
         &mut self,
         operation: OperationId,

@@ -85,7 +85,7 @@ impl Reader {
                 "AND ((a.operation_id IS NULL AND a.message_id IS NULL AND actor = ?)
                       OR EXISTS (SELECT 1 FROM messages WHERE id = a.message_id AND origin IN (?))
                       OR EXISTS (SELECT 1 FROM operations o WHERE id = a.operation_id",
-                &sight.person,
+                &sight.actor,
                 origins
             )
             .then(sight.of_operation())

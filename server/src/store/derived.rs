@@ -166,6 +166,7 @@ impl Writer {
                  FROM fresh f WHERE messages.id = f.id"
             ));
         self.run(update).await?;
+        self.mark_suspects(&ids).await?;
         changes.extend(self.tallies_of(these()).await?);
         self.count_in_groups(&changes).await?;
         self.find_latest_messages(touched).await

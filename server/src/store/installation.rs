@@ -2,7 +2,10 @@
 
 use nixie_api::{MessageId, Retention};
 
-use super::{Error, Reader, Result, Writer, sql::sql};
+use super::{
+    Error, Reader, Result, Writer,
+    sql::{list, sql},
+};
 
 #[derive(sqlx::FromRow)]
 pub struct Installation {
@@ -11,8 +14,6 @@ pub struct Installation {
     pub safeguards: Option<String>,
     /// That of the database when it was last served.
     pub identity: Option<String>,
-    /// The messages up to this one may have been sent by attempts that a restore has undone.
-    pub restored_through: MessageId,
 }
 
 impl Installation {
@@ -54,6 +55,16 @@ impl Writer {
     pub async fn mark_restored(&mut self) -> Result<()> {
         self.run(sql!(
             "UPDATE installation SET restored_through = (SELECT last_id FROM message_sequence)"
+        ))
+        .await
+    }
+
+    /// Notes the keys of those of the messages that the last backup to be restored had, and had no claims for.
+    pub async fn mark_suspects(&mut self, ids: &[MessageId]) -> Result<()> {
+        self.run(sql!(
+            "INSERT INTO suspect_keys SELECT twin_key FROM messages WHERE id IN (?) AND state || '' <> 'replayed'
+             AND id + 0 <= (SELECT restored_through FROM installation) ON CONFLICT DO NOTHING",
+            list(ids)
         ))
         .await
     }

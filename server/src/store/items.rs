@@ -101,6 +101,20 @@ impl Reader {
         .await
     }
 
+    /// Whoever edited or repaired what the operation sends. It reads the whole selection.
+    pub async fn editors(&mut self, operation: OperationId) -> Result<Vec<String>> {
+        let editors = self.all(sql!(
+            "WITH sent AS (SELECT message_id, revision FROM operation_items WHERE operation_id = ? AND verdict = 'send' AND revision > 0)
+             SELECT r.actor FROM sent CROSS JOIN revisions r
+             WHERE r.message_id = sent.message_id AND r.number <= sent.revision AND r.actor IS NOT NULL
+             UNION SELECT o.actor FROM sent CROSS JOIN operation_items i CROSS JOIN operations o
+             WHERE i.message_id = sent.message_id AND i.revision < sent.revision AND i.outcome = 'done'
+             AND o.id = i.operation_id AND o.action IN ('repair', 'undo_repair') ORDER BY 1",
+            operation
+        ));
+        Ok(editors.await?.into_iter().map(|(actor,)| actor).collect())
+    }
+
     /// The actor is whoever started the operation.
     pub async fn finished_items_of(&mut self, message: MessageId) -> Result<Vec<MessageItem>> {
         self.all(sql!("SELECT").then(sql!(FAILED_AGAIN)).then(sql!(

@@ -126,7 +126,8 @@ impl Location {
             create_privately(&partial)?;
             store.pools.copy_to(&partial).await?;
             File::open(&partial)?.sync_all()?;
-            super::Result::Ok(std::fs::rename(&partial, file)?)
+            std::fs::rename(&partial, file)?;
+            super::Result::Ok(File::open(file.canonicalize()?.with_file_name("."))?.sync_all()?)
         };
         let copied = copying.await.inspect_err(|_| drop(std::fs::remove_file(&partial)));
         store.close().await;

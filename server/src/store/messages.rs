@@ -62,6 +62,9 @@ pub struct Standing {
     pub id: MessageId,
     pub state: MessageState,
     pub revision: i64,
+    pub closed_at: Option<Timestamp>,
+    /// Whether it or a twin was in a backup that was restored, and so may have been sent unrecorded.
+    pub is_suspect: bool,
     pub discarded_twin: Option<MessageId>,
     pub edited_twin: Option<MessageId>,
 }
@@ -204,8 +207,9 @@ impl Reader {
     pub async fn standings(&mut self, ids: &[MessageId]) -> Result<Vec<Standing>> {
         // An edit that was replayed and died again lives on in a message that is not itself edited.
         let standings = sql!(
-            "SELECT m.id, m.state, m.revision,
-                (SELECT min(t.id) FROM messages t
+            "SELECT m.id, m.state, m.revision, m.closed_at,
+                    EXISTS (SELECT 1 FROM suspect_keys WHERE key = m.twin_key) AS is_suspect,
+                    (SELECT min(t.id) FROM messages t
                  WHERE t.twin_key = m.twin_key AND t.state = 'discarded') AS discarded_twin,
                 CASE WHEN m.revision = 0 THEN coalesce(
                     (SELECT min(t.id) FROM messages t

@@ -13,7 +13,7 @@ use super::{
 use crate::query::Scope;
 
 pub struct NewOperation<'a> {
-    pub actor: &'a str,
+    pub person: &'a str,
     pub sight: &'a Sight,
     pub request: &'a OperationRequest,
 }
@@ -157,14 +157,23 @@ impl Reader {
         rows.into_iter().map(Stored::decode).collect()
     }
 
+    pub async fn salt(&mut self, id: OperationId) -> Result<Vec<u8>> {
+        Ok(self
+            .first(sql!("SELECT salt FROM operations WHERE id = ?", id))
+            .await?
+            .map(|(salt,)| salt)
+            .unwrap_or_default())
+    }
+
     pub async fn publishing_stop(&mut self) -> Result<Option<Stop>> {
         self.first(sql!("SELECT * FROM publishing_stop")).await
     }
 
-    /// Those with work to do, or with attempts that nobody has recorded an outcome for.
+    /// Those with work to do, those cancelled in their run, and those with attempts that nobody has recorded an outcome for.
     pub async fn operations_needing_a_worker(&mut self) -> Result<Vec<OperationId>> {
         self.integers(sql!(
             "SELECT id FROM operations WHERE state IN ('planning', 'running')
+             UNION SELECT id FROM operations WHERE needs_ending = 1 AND finished_at IS NOT NULL
              UNION SELECT operation_id FROM attempts WHERE state <> 'confirmed' AND state = 'pending'"
         ))
         .await
@@ -178,25 +187,26 @@ fn without_fixes(request: &OperationRequest) -> Result<String> {
 impl Writer {
     pub async fn insert_operation(
         &mut self,
-        NewOperation { actor, sight, request }: NewOperation<'_>,
+        NewOperation { person, sight, request }: NewOperation<'_>,
         now: Timestamp,
     ) -> Result<OperationId> {
+        let mut salt = [0; 16];
+        getrandom::fill(&mut salt).map_err(|error| Error::Encode(error.into()))?;
         let fixes = (!request.fixes.is_empty()).then(|| to_json(&request.fixes)).transpose()?;
         let scope = sight.scope.origins().map(|origins| to_json(&origins)).transpose()?;
         self.integer(sql!(
-            "INSERT INTO operations (state, action, actor, person, request, fixes, scope, query, summary,
+            "INSERT INTO operations (state, action, actor, person, request, fixes, scope, query, summary, salt,
                                      created_at, active_at, last_message_id)
-             SELECT 'planning', ?, ?, ?, ?, ?, ?, coalesce(?, (SELECT query FROM operations WHERE id = ?)), ?, ?, ?, last_id
+             SELECT 'planning', ?, ?, ?, ?, ?, ?, coalesce(?, (SELECT query FROM operations WHERE id = ?)), ?, ?, ?, ?, last_id
              FROM message_sequence RETURNING id",
             request.action,
-            actor,
-            &sight.person,
+            &sight.actor, person,
             &without_fixes(request)?,
             fixes.as_ref(),
             scope.as_ref(),
             request.query.as_ref(),
             request.operation,
-            &to_json(&PlanSummary::default())?,
+            &to_json(&PlanSummary::default())?, &salt,
             now,
             now,
         ))
@@ -234,7 +244,23 @@ impl Writer {
     }
 
     pub async fn mark_started(&mut self, id: OperationId, now: Timestamp) -> Result<()> {
-        self.run(sql!("UPDATE operations SET started_at = ? WHERE id = ?", now, id)).await
+        self.run(sql!(
+            "UPDATE operations SET started_at = ?, needs_ending = 1 WHERE id = ?",
+            now,
+            id
+        ))
+        .await
+    }
+
+    /// Says whether that was still to be done.
+    pub async fn mark_ended(&mut self, id: OperationId) -> Result<bool> {
+        Ok(self
+            .change(sql!(
+                "UPDATE operations SET needs_ending = 0 WHERE id = ? AND needs_ending = 1",
+                id
+            ))
+            .await?
+            > 0)
     }
 
     pub async fn stop_publishing(&mut self, Stop { actor, at, reason }: &Stop) -> Result<()> {

@@ -22,7 +22,7 @@ pub struct Share {
 /// Who is looking at operations, or at the audit.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Sight {
-    pub person: String,
+    pub actor: String,
     pub scope: Scope,
 }
 
@@ -31,9 +31,9 @@ impl Sight {
     pub(super) fn of_operation(&self) -> Option<Sql<'_>> {
         Some(sql!(
             "AND NOT EXISTS (SELECT 1 FROM operation_shares WHERE operation_id = o.id AND NOT (origin IN (?)))
-             AND (o.person = ? OR EXISTS (SELECT 1 FROM operation_shares WHERE operation_id = o.id))",
+             AND (o.actor = ? OR EXISTS (SELECT 1 FROM operation_shares WHERE operation_id = o.id))",
             origins(&self.scope)?,
-            &self.person
+            &self.actor
         ))
     }
 }

@@ -140,7 +140,7 @@ async fn a_key_is_claimed_once_until_its_attempt_certainly_fails(store: Store) {
     capture(&mut writer, plain(3)).await;
     let request = &OperationRequest::new(Action::Replay);
     writer
-        .insert_operation(NewOperation { actor: "test", sight: &Sight::default(), request }, at(0))
+        .insert_operation(NewOperation { person: "test", sight: &Sight::default(), request }, at(0))
         .await
         .unwrap();
     writer.commit().await.unwrap();

@@ -191,3 +191,21 @@ async fn guesses_are_throttled_and_a_locked_out_administrator_recovers(database:
     database.execute("UPDATE sign_in_tries SET expires_at = 1").await;
     assert_eq!(Api::problem(sign_in("nobody", "guess")).await.status, 401);
 }
+
+#[tokio::test]
+async fn only_a_trusted_proxy_tells_where_a_sign_in_is_from() {
+    let broker = Broker::new().await;
+    for (flags, from) in
+        [(&[][..], "127.0.0.1"), (&["--trusted-proxy", "127.0.0.1,192.0.2.0/24"], "198.51.100.7")]
+    {
+        let database = Database::sqlite();
+        let server = Server::start(&broker.url(), &database, flags).await;
+        let guess = post(&server, "/sign-in", &json!({"name": "ada", "password": "guess"}));
+        Api::problem(guess.header("x-forwarded-for", "203.0.113.1, 198.51.100.7:4711, 192.0.2.9"))
+            .await;
+        assert_eq!(
+            server.audit("").await[0].summary,
+            format!("Was refused with a password, from {from}")
+        );
+    }
+}

@@ -16,7 +16,8 @@ async fn only_a_second_person_starts_the_frozen_plan(database: Database) {
         server.user("bob", "operator", &[]).await,
         server.user("grace", "operator", &["work"]).await,
     ];
-    ada.edit(1, 0, json!({"body": "corrected"})).await;
+    let otto = server.user("otto", "operator", &[]).await;
+    otto.token("edits", "operator", &[]).await.edit(1, 0, json!({"body": "corrected"})).await;
     let plan = ada.plan_replay(&ids).await;
     assert_eq!(plan.summary.approvals, ["It takes a second person to replay any message of work."]);
     let path = |verb| format!("/operations/{}{verb}", plan.id);
@@ -27,9 +28,15 @@ async fn only_a_second_person_starts_the_frozen_plan(database: Database) {
         assert_eq!(caller.steer(plan.id, "start").await.state, AwaitingApproval);
     }
     let nobodys = server.token("other", "admin", &[]).await;
-    for caller in
-        [&ada, &ada.token("script", "admin", &[]).await, &bob, &bobs_token, &server, &nobodys]
-    {
+    for caller in [
+        &ada,
+        &ada.token("script", "admin", &[]).await,
+        &bob,
+        &bobs_token,
+        &otto,
+        &server,
+        &nobodys,
+    ] {
         assert_eq!(caller.status(Method::POST, &path("/approve"), json!({})).await, 403);
     }
     assert_eq!(ada.status(Method::POST, &path("/resume"), json!({})).await, 409);
@@ -61,6 +68,34 @@ async fn only_a_second_person_starts_the_frozen_plan(database: Database) {
             (Finish, "system:nixie")
         ]
     );
+
+    let slow = ada
+        .plan(
+            json!({"action": "replay", "ids": [4], "rate": 5, "start_at": "2999-01-01T00:00:00Z"}),
+        )
+        .await;
+    ada.steer(slow.id, "start").await;
+    grace.steer(slow.id, "approve").await;
+    for (caller, change, status) in [
+        (&ada, json!({"rate": null}), 403),
+        (&ada, json!({"start_at": null}), 403),
+        (&ada, json!({"rate": 4}), 200),
+        (&bob, json!({"rate": 9}), 200),
+    ] {
+        assert_eq!(
+            caller.status(Method::PATCH, &format!("/operations/{}", slow.id), change).await,
+            status
+        );
+    }
+    ada.steer(slow.id, "cancel").await;
+    until("its outcomes are sealed", async || {
+        server
+            .audit(&format!("operation={}&action=finish", slow.id))
+            .await
+            .pop()
+            .is_some_and(|end| end.seal.is_some())
+    })
+    .await;
 
     let (rejected, forgotten) = (ada.plan_replay(&[2]).await, ada.plan_replay(&[4]).await);
     for plan in [&rejected, &forgotten] {
@@ -115,6 +150,8 @@ async fn each_rule_counts_its_own_messages(database: Database) {
         "replay more than 4 messages."
     );
     assert_eq!(rules(json!({"action": "replay", "ids": [1, 3], "force": true})).await, "");
+    let diverted = json!({"action": "replay", "ids": [1, 2, 3], "force": true, "target": "other"});
+    assert!(rules(diverted).await.contains("divert more than 2 messages of work"));
     for target in [json!(null), json!("other")] {
         assert_eq!(
             rules(json!({"action": "replay", "ids": [1, 2], "force": true, "target": target}))

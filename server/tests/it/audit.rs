@@ -147,6 +147,7 @@ async fn verifying_finds_each_kind_of_tampering(database: Database) {
     assert!(command(&["audit", "verify"], &database).await.0);
     assert!(verify().await.1.contains("The chain up to it was made anew"));
 
+    server.perform(json!({"action": "restore", "ids": [1]})).await;
     for (change, fault) in [
         (
             "UPDATE attempts SET body_sha256 = (SELECT body_sha256 FROM attempts WHERE message_id = 1)",
@@ -154,13 +155,16 @@ async fn verifying_finds_each_kind_of_tampering(database: Database) {
         ),
         (
             "DELETE FROM operation_items WHERE message_id = 2",
-            "The selection of operation 1 changed",
+            "The selection or the plan of operation 1 changed",
         ),
     ] {
         assert!(!verify().await.1.contains(fault));
         database.execute(change).await;
         assert!(verify().await.1.contains(fault));
     }
+    assert!(!verify().await.1.contains("operation 2"));
+    database.execute("UPDATE operations SET actor = 'another' WHERE id = 2").await;
+    assert!(verify().await.1.contains("operation 2"));
 }
 
 async fn a_report_tells_all_of_an_operation(database: Database) {

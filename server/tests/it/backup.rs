@@ -43,9 +43,13 @@ async fn a_restored_database_holds_what_it_may_have_sent(database: Database) {
         .await;
     server.steer(scheduled.id, "start").await;
     let unstarted = server.plan_replay(&ids).await;
+    Api::ok(server.request(Method::PUT, "/retention").json(&json!({"days": 1}))).await;
     let copy = copy_of(&database).await;
     assert!(command(&["audit", "verify"], &copy).await.0);
     server.finish(&unstarted).await;
+    if database.url.starts_with("sqlite") {
+        assert!(command(&["restored"], &database).await.1.contains("another nixie is serving it"));
+    }
     server.terminate().await;
 
     let server = Server::start(&broker.url(), &copy, &[]).await;
@@ -56,6 +60,7 @@ async fn a_restored_database_holds_what_it_may_have_sent(database: Database) {
         ),
         "{reason}"
     );
+    assert_eq!(server.text("/retention").await, r#"{"days":null}"#);
     server.reaches(unstarted.id, OperationState::Expired).await;
     server.reaches(scheduled.id, OperationState::Paused).await;
     Api::ok(server.request(Method::POST, "/publishing/resume")).await;
@@ -76,7 +81,7 @@ async fn a_restored_database_holds_what_it_may_have_sent(database: Database) {
     );
     assert_eq!(broker.take_bodies("work").await, ["0", "1", "2"]);
 
-    let new = dead_letters(&broker, &server, &[letter("new", "new")]).await;
+    let new = dead_letters(&broker, &server, &[letter("new", "new"), letter("0", "0")]).await;
     server.replay(&new).await;
     server
         .perform(

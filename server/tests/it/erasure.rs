@@ -42,13 +42,17 @@ async fn an_erased_message_leaves_only_its_claims_and_its_audit(database: Databa
     assert_eq!((server.ids("zzlovelace").await, server.count("zzking").await), (vec![1, 4], 0));
     assert_eq!(server.status(Method::GET, "/messages/2", json!({})).await, 404);
     assert_eq!(
-        server.report(&server.plan_replay(&[4]).await).await,
-        ["duplicate pending: Its twin was already replayed."]
+        server.report(&server.replay(&[4]).await).await,
+        ["duplicate skipped: Closed as a duplicate: its twin was replayed."]
     );
     assert!(server.text("/operations/2/report").await.contains("Erased"));
     assert!(server.audit("message=3").await.len() >= 4);
 
-    server.perform(json!({"action": "discard", "ids": [4]})).await;
+    let outdated = server.plan(json!({"action": "erase", "ids": [4], "reason": "The same"})).await;
+    for action in ["restore", "discard"] {
+        server.perform(json!({"action": action, "ids": [4]})).await;
+    }
+    assert_eq!(server.finish(&outdated).await.outcome.skipped, 1);
     server.perform(json!({"action": "erase", "ids": [4], "reason": "The same"})).await;
     let [group] = &server.get::<Page<Group>>("/groups").await.items[..] else { panic!() };
     assert_eq!((group.count, group.latest.id), (1, 1));

@@ -96,10 +96,17 @@ async fn pausing_and_cancelling_leave_counts_that_add_up(database: Database) {
             .status,
         409
     );
-    let actions: Vec<_> = server.audit("").await.iter().map(|entry| entry.action).collect();
+    let actions = async || Vec::from_iter(server.audit("").await.iter().map(|entry| entry.action));
+    until("what was sent is sealed", async || actions().await.contains(&AuditAction::Finish)).await;
     assert_eq!(
-        actions,
-        [AuditAction::Replay, AuditAction::Pause, AuditAction::Resume, AuditAction::Cancel]
+        actions().await,
+        [
+            AuditAction::Replay,
+            AuditAction::Pause,
+            AuditAction::Resume,
+            AuditAction::Cancel,
+            AuditAction::Finish
+        ]
     );
 }
 

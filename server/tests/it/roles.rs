@@ -26,8 +26,9 @@ const ROUTES: &str = "
     operator: POST /operations, PATCH /operations/{id}, POST /operations/{id}/start, POST /operations/{id}/approve
     operator: POST /operations/{id}/cancel, POST /operations/{id}/drop, POST /operations/{id}/pause, POST /operations/{id}/resume
     operator: POST /publishing/stop
-    operator*: POST /publishing/resume, POST /queues/{id}/resume, POST /receipts
-    admin*: POST /queues, POST /queues/{id}/stop, PUT /retention, GET /users, POST /users, PATCH /users/{id}, POST /users/{id}/link";
+    operator*: POST /publishing/resume, POST /queues/{id}/resume
+    admin*: POST /queues, POST /queues/{id}/stop, PUT /retention, GET /users, POST /receipts
+    admin*!: POST /users, PATCH /users/{id}, POST /users/{id}/link";
 
 #[tokio::test]
 async fn every_route_admits_the_roles_that_it_should_and_no_other() {
@@ -75,7 +76,7 @@ async fn every_route_admits_the_roles_that_it_should_and_no_other() {
         for (rank, handicap, caller) in &callers {
             let (status, may) = (
                 status(caller.at_root(route.method.clone(), &path)).await,
-                *rank >= least_rank && !least.ends_with(handicap),
+                *rank >= least_rank && !least.contains(handicap),
             );
             assert!(
                 status < 500 && status != 401 && (status != 403) == may,
@@ -142,6 +143,7 @@ async fn a_limit_to_some_origins_holds_everywhere(database: Database) {
     );
     for path in [
         "/search/fields",
+        "/messages/3",
         "/messages?column=body.salary",
         "/audit/export/csv",
         "/audit/export/jsonl",

@@ -60,6 +60,7 @@ async fn a_token_ends_with_its_term_its_revocation_or_its_owners_rights(database
 
     let events = Api::ok(deploy.request(Method::GET, "/events")).await;
     assert_eq!(grace.status(Method::DELETE, "/tokens/1", json!({})).await, 404);
+    assert_eq!(spare.status(Method::DELETE, "/tokens/1", json!({})).await, 404);
     Api::ok(ada.request(Method::DELETE, "/tokens/1")).await;
     assert!(why(&deploy).await.contains("revoked"));
     tokio::time::timeout(crate::PATIENCE, events.text()).await.expect("its events end").unwrap();

@@ -89,8 +89,7 @@ fn row(
             .ask(question, move |_| async move { client::delete(&format!("/tokens/{id}")).await });
     };
     let end = revoked_at.map(|_| "Revoked").or(time::is_past(expires_at).then_some("Expired"));
-    let owner =
-        (!is_own).then(|| format!(" of {}", owner.as_deref().unwrap_or("NIXIE_ADMIN_TOKEN")));
+    let owner = (!is_own).then(|| format!(" of {}", owner.as_deref().unwrap_or("token:admin")));
     view! {
         <tr data-row="" tabindex="-1">
             <td class="prose"><strong>{name}</strong><span class="muted">{owner}</span>" "{end.map(|end| view! { <span class="tag">{end}</span> })}</td>

@@ -1,13 +1,13 @@
 //! Closes the duplicates of a plan, once all its sends are settled.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use nixie_api::{MessageState::Open, Outcome, Verdict};
 
 use super::ready::Described;
 use crate::{
     Result,
-    message::state::{AttemptState, Event},
+    message::state::Event,
     now,
     operations::{
         job::{Job, ids},
@@ -38,23 +38,12 @@ pub async fn close(job: &Job<'_>) -> Result<()> {
         let mut writer = job.step().await?;
         let standings = writer.standings(&ids(&items)).await?;
         let twins: Vec<_> = items.iter().filter_map(|item| item.related_id).collect();
-        // One that died again lives on as a new message, so its work is not lost either.
-        let arrived: HashSet<_> = (writer.attempts_of(&twins).await?.into_iter())
-            .filter(|attempt| {
-                matches!(
-                    attempt.state,
-                    AttemptState::Confirmed | AttemptState::Proved | AttemptState::Died
-                )
-            })
-            .map(|attempt| (attempt.message_id, (attempt.target.queue, attempt.fingerprint)))
-            .collect();
-
+        let arrived = writer.arrivals_of(&twins).await?;
         let (mut closed, mut results) = (Vec::new(), Vec::new());
         for item in &items {
-            let twin_arrived = item
-                .related_id
-                .zip(as_sent.remove(&item.id))
-                .is_some_and(|twin| arrived.contains(&twin));
+            let twin_arrived = item.related_id.zip(as_sent.remove(&item.id)).is_some_and(
+                |(twin, (target, fingerprint))| arrived.contains(&(twin, target, fingerprint)),
+            );
             let reason = match change_since_plan(item, &standings, &[Open]) {
                 Some(change) => change,
                 None if twin_arrived => {

@@ -35,7 +35,6 @@ pub struct Evidence {
     pub claims: Claims,
     /// For a message that must wait for another with its ordering key: that one.
     pub earlier: HashMap<MessageId, MessageId>,
-    restored_through: MessageId,
 }
 
 impl Evidence {
@@ -50,7 +49,7 @@ impl Evidence {
         let ordered: Vec<_> = ordered.map(|ready| ready.work.id).collect();
         Ok(Self {
             standings: reader.standings(ids).await?,
-            restored_through: reader.installation().await?.restored_through,
+
             claims: reader.claims(&Vec::from_iter(batch.iter().map(|ready| &ready.work))).await?,
             earlier: match ordered.is_empty() {
                 true => HashMap::new(),
@@ -72,8 +71,12 @@ impl Evidence {
         } else if work.keys.is_empty() {
             return Ruling::Send;
         }
-        if let Ok(index) = self.standings.binary_search_by_key(&work.id, |standing| standing.id) {
-            let Standing { discarded_twin, edited_twin, .. } = self.standings[index];
+        let standing = self
+            .standings
+            .binary_search_by_key(&work.id, |one| one.id)
+            .ok()
+            .map(|index| &self.standings[index]);
+        if let Some(&Standing { discarded_twin, edited_twin, .. }) = standing {
             (work.discarded_twin, work.edited_twin) = (discarded_twin, edited_twin);
         }
         let mut holds = match dedup::judge(work, &self.claims, ahead) {
@@ -82,10 +85,10 @@ impl Evidence {
             _ => Holds::new(),
         };
         holds.extend(self.earlier.get(&work.id).map(|earlier| (Hold::Behind, Some(*earlier))));
-        // The consumer's records know what a restore has made us forget.
-        if work.id <= self.restored_through && ready.answer != Some(Ok(Status::NotDone)) {
-            holds.push((Hold::BeforeRestore, None));
-        }
+        // Even `not_done` does not tell that it is not waiting in its target.
+        holds.extend(
+            standing.is_some_and(|one| one.is_suspect).then_some((Hold::BeforeRestore, None)),
+        );
         holds.extend(ready.has_two_configs.then_some((Hold::TwoConfigs, None)));
         // No answer is no sign: what was edited was often malformed.
         if let Some(Ok(Status::Done | Status::InProgress)) = ready.original_answer {

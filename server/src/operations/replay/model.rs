@@ -238,7 +238,7 @@ impl World {
         let mut writer = self.nixie.store.write().await.unwrap();
         let id = writer
             .insert_operation(
-                NewOperation { actor: "model", sight: &Default::default(), request: &request },
+                NewOperation { person: "model", sight: &Default::default(), request: &request },
                 now(),
             )
             .await
