@@ -93,12 +93,12 @@ need_mariadb() {
 
 need_node_packages() {
   has npm || apt_install Node.js nodejs npm
-  if (($(node -p 'parseInt(process.versions.node)') < 20)); then
-    # The distribution's is too old for Playwright. This one stays inside the checkout.
+  if (($(node -p 'parseInt(process.versions.node)') < 26)); then
+    # The distribution's is too old. This one stays inside the checkout.
     local own=$PWD/target/node
     if [[ ! -x $own/node_modules/.bin/npm ]]; then
-      say "Installing Node.js 22 in $own"
-      npm install --silent --prefix "$own" node@22 npm@10
+      say "Installing Node.js 26 in $own"
+      npm install --silent --prefix "$own" node@26 npm@11
     fi
     PATH=$own/node_modules/.bin:$PATH
   fi

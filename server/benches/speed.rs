@@ -6,6 +6,7 @@ mod support;
 
 use std::{
     ops::Range,
+    pin::Pin,
     process::Command,
     time::{Duration, Instant},
 };
@@ -85,6 +86,9 @@ async fn main() {
         console(&broker, &server).await;
         index(&large, server.count("").await as usize).await;
         report("with that large message stored", &latencies(&server).await, &when_small[0]);
+        let limited = server.user("limited", "viewer", &["w*"]).await;
+        report("for a user who is limited to origins", &latencies(&limited).await, &when_small[0]);
+        oversight(&server, &large).await;
         server.terminate().await;
         broker.channel.queue_purge("work".into(), Default::default()).await.unwrap();
 
@@ -92,6 +96,36 @@ async fn main() {
         broker.channel.queue_purge("work".into(), Default::default()).await.unwrap();
     }
     memory_with_a_key(&broker, count).await;
+}
+
+/// What an administrator and an auditor do, after the replay of all.
+async fn oversight(server: &Server, database: &Database) {
+    let time = async |what: &str, work: Pin<Box<dyn Future<Output = bool> + '_>>| {
+        let started = Instant::now();
+        assert!(work.await, "{what} failed");
+        println!("  {what} in {:.3} s", started.elapsed().as_secs_f64());
+    };
+    time("metrics", Box::pin(async { server.metrics().await.contains("nixie_outcomes") })).await;
+    time(
+        "that replay's report",
+        Box::pin(async { server.text("/operations/2/report").await.ends_with("</html>") }),
+    )
+    .await;
+    time("verify the audit", Box::pin(async { command(&["audit", "verify"], database).await.0 }))
+        .await;
+    if database.url.starts_with("sqlite") {
+        let copy = database.folder.path().join("copy.db");
+        time(
+            "back up",
+            Box::pin(async { command(&["backup", copy.to_str().unwrap()], database).await.0 }),
+        )
+        .await;
+    }
+    perform(
+        server,
+        json!({"action": "erase", "query": format!("id:<={BURST}"), "reason": "To time it"}),
+    )
+    .await;
 }
 
 async fn console(broker: &Broker, server: &Server) {
@@ -291,7 +325,7 @@ async fn index(database: &Database, count: usize) {
 }
 
 /// The median of 15, in milliseconds.
-async fn latencies(server: &Server) -> Vec<f64> {
+async fn latencies(server: &Api) -> Vec<f64> {
     let mut medians = Vec::new();
     for path in REQUESTS {
         let mut times = Vec::new();

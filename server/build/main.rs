@@ -45,7 +45,7 @@ fn compile(root: &Path, out: &Path) -> Result<PathBuf> {
     // The outer build holds the lock on its own folder. This one lies beside it, at
     // <target>/console, so that builds, checks and installs all share it.
     let target =
-        out.ancestors().nth(4).context("OUT_DIR is not inside a target folder")?.join("console");
+        out.ancestors().nth(5).context("OUT_DIR is not inside a target folder")?.join("console");
     let status = Command::new(env::var("CARGO")?)
         .current_dir(root)
         .args([

@@ -23,7 +23,7 @@ use super::{
     settings::{Settings, parse_url, read_certificates},
     throttle::Budget,
 };
-use crate::{message::value::is_short_string, topology::Topology};
+use crate::{message::value::is_short_string, query::Pattern, topology::Topology};
 
 /// How many times longer than a topology a failure to get one is remembered.
 const FAILURE_TERMS: u32 = 30;
@@ -33,7 +33,7 @@ pub struct Vhost {
     pub broker: String,
     /// The dead-letter queues to mirror, by name and by pattern.
     pub queues: Vec<String>,
-    pub patterns: Vec<String>,
+    pub patterns: Vec<Pattern>,
     /// From the old name of a queue to its new one.
     pub redirects: BTreeMap<String, String>,
     /// One of `queues`, which consumers send receipts to.
@@ -90,7 +90,7 @@ impl Vhost {
             is_named: settings.name.is_some(),
             broker: settings.name.unwrap_or_else(|| "default".into()),
             queues,
-            patterns,
+            patterns: patterns.iter().map(|pattern| Pattern::with_stars(pattern)).collect(),
             redirects: settings.redirects,
             receipts: settings.receipts,
             last_look: Default::default(),

@@ -22,7 +22,7 @@ pub async fn discover(nixie: &Nixie) -> Result<Discovery> {
             }
         };
         for (name, shape) in
-            topology.queues.iter().filter(|(name, _)| topology.looks_like_dead_letters(name))
+            topology.queues.iter().filter(|(name, _)| topology.may_be_picked(name, &vhost.patterns))
         {
             let queue = vhost.queue(name);
             let mirrored = mirrored.contains(&queue);
@@ -56,7 +56,7 @@ pub async fn start(nixie: &Nixie, actor: &str, queue: &Target) -> Result<()> {
                 "{name:?} is part of a retry loop. Emptying it would stop its messages being tried again."
             ));
         }
-        Ok(topology) if is_known || topology.looks_like_dead_letters(name) => {}
+        Ok(topology) if is_known || topology.may_be_picked(name, &vhost.patterns) => {}
         Ok(_) => {
             return refuse(format!(
                 "There is no dead-letter queue {name:?}. To mirror any other queue, name it with --queue."

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::mirror::Mirror;
-use crate::{Nixie, Result, broker::Vhost, now, query::Pattern, topology::Topology};
+use crate::{Nixie, Result, broker::Vhost, now, topology::Topology};
 
 const POLL: Duration = Duration::from_secs(1);
 /// How late we may learn of a new queue, or that a picked one has joined a retry loop.
@@ -88,12 +88,10 @@ pub fn mirrored(known: &[Queue]) -> HashSet<Target> {
 pub fn configured(vhost: &Vhost, mirrored: &HashSet<Target>) -> Vec<Target> {
     let mut queues: Vec<_> = vhost.queues.iter().map(|name| vhost.queue(name)).collect();
     if let Some(topology) = vhost.last_topology() {
-        let patterns: Vec<_> =
-            vhost.patterns.iter().map(|pattern| Pattern::with_stars(pattern)).collect();
         let matching = topology
             .queues
             .keys()
-            .filter(|name| patterns.iter().any(|pattern| pattern.matches(name)));
+            .filter(|name| vhost.patterns.iter().any(|pattern| pattern.matches(name)));
         let is_safe =
             |queue: &Target| topology.caution(&queue.queue, mirrored.contains(queue)).is_none();
         queues.extend(matching.map(|name| vhost.queue(name)).filter(is_safe));

@@ -3,7 +3,7 @@
 use axum::{Extension, body::Body, extract::State, http::header, response::IntoResponse};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{StreamExt, stream};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use nixie_api::{
     AuditEntry, Diff, Header, HeaderChange, LineChange, MASK, Operation, OperationRequest, Outcomes,
 };
@@ -61,7 +61,7 @@ fn in_words(word: impl ToString) -> String {
 fn opening(
     Report { operation, entries, editors, .. }: &Report,
     installation: Option<&str>,
-) -> Markup {
+) -> Html {
     let title = format!(
         "Operation {}: {} of {}",
         operation.id,
@@ -70,12 +70,12 @@ fn opening(
     );
     html! {
         (DOCTYPE)
-        (PreEscaped("<html lang=en>"))
+        (Html::from_already_escaped_const("<html lang=en>"))
         meta charset="utf-8";
         meta name="viewport" content="width=device-width";
         link rel="icon" href="data:,";
         title { (title) }
-        style { (PreEscaped(STYLE)) }
+        style { (Html::from_already_escaped_const(STYLE)) }
         h1 { (title) }
         p.muted { "Nixie" @if let Some(name) = installation { ", " (name) } ". Times are in UTC. " (MASK) " stands for a masked value; in a diff, equal values have the same number." }
         (facts(operation, editors))
@@ -89,13 +89,13 @@ fn opening(
             }
         }
         h2 { "Messages" }
-        (PreEscaped("<table>"))
+        (Html::from_already_escaped_const("<table>"))
         thead { tr { th.narrow { "Message" } th.wide { "Origin and id" } th { "Outcome" } th.wide { "SHA-256 of the body sent" } } }
-        (PreEscaped("<tbody>"))
+        (Html::from_already_escaped_const("<tbody>"))
     }
 }
 
-fn facts(operation: &Operation, editors: &[String]) -> Markup {
+fn facts(operation: &Operation, editors: &[String]) -> Html {
     let Operation {
         state,
         note,
@@ -159,7 +159,7 @@ fn facts(operation: &Operation, editors: &[String]) -> Markup {
     }
 }
 
-fn plan(Operation { summary, .. }: &Operation) -> Markup {
+fn plan(Operation { summary, .. }: &Operation) -> Html {
     html! {
         @for line in &summary.lines {
             p {
@@ -172,7 +172,7 @@ fn plan(Operation { summary, .. }: &Operation) -> Markup {
     }
 }
 
-fn row(Row { item, message, sent, shows_hash, diff }: &Row) -> Markup {
+fn row(Row { item, message, sent, shows_hash, diff }: &Row) -> Html {
     html! {
         tr {
             td { "#" (item.id) @if item.revision > 0 { p.muted { "revision " (item.revision) } } }
@@ -199,7 +199,7 @@ fn row(Row { item, message, sent, shows_hash, diff }: &Row) -> Markup {
     }
 }
 
-fn changes(Diff { body, headers, truncated, .. }: &Diff) -> Markup {
+fn changes(Diff { body, headers, truncated, .. }: &Diff) -> Html {
     let header =
         |Header { name, value }: &Header| format!("header {name}: {}", serde_json::json!(value));
     html! {

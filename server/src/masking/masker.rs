@@ -7,7 +7,7 @@ use nixie_api::{MASK, json};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{
-    Rules,
+    Rules, columns,
     free_text::{self, Found},
 };
 
@@ -79,9 +79,11 @@ impl<'a> Masker<'a> {
             return self.json(text, depth);
         }
         let mut places = Vec::new();
-        for Found { place, is_guess } in
-            if has_hint { free_text::secrets(text, &rules.names) } else { Vec::new() }
-        {
+        let find = || {
+            let cells = columns::secrets(text, &rules.names).into_iter().map(Found::from);
+            free_text::secrets(text, &rules.names).into_iter().chain(cells)
+        };
+        for Found { place, is_guess } in has_hint.then(find).into_iter().flatten() {
             if !is_guess {
                 self.remember(&text[place.clone()]);
             }

@@ -3,6 +3,7 @@
 //! A [`Masker`] reads a message twice: first to learn its secrets by their names and shapes, and
 //! then to cover them wherever they stand, such as in a stack trace that repeats one.
 
+mod columns;
 mod free_text;
 mod json;
 mod masker;
@@ -178,6 +179,12 @@ impl Mask {
             Field::Header(name) => self.0.is_masked_header(name),
             Field::MessageId | Field::Type => false,
         }
+    }
+
+    pub fn hides_part_of(&self, fix: &Fix) -> bool {
+        let mut masked = fix.clone();
+        self.fix(&mut masked);
+        masked != *fix
     }
 
     /// A repair's step, for those who did not write it.

@@ -117,6 +117,17 @@ fn free_text_loses_its_secrets_and_keeps_its_sense() {
 }
 
 #[test]
+fn a_column_is_masked_by_its_heading() {
+    check(
+        &Mask::default(),
+        r#"user,password,note⏎ada,«hunter2»,was «hunter2»⏎bob,,none⏎
+           "user";"API key";"note"⏎"a;b";"«k;1⏎k""2»";"kept"
+           pin|user⏎«1234»|ada⏎«5678»
+           Failed: a token, or a key, is missing⏎at one, two, three"#,
+    );
+}
+
+#[test]
 fn the_config_adds_names_paths_and_patterns_and_lifts_names() {
     let config = r#"names = ["iban"]
         paths = ["body.customer.email", "body.lines[0].note", "body.*.phone", "body.items[*].tax_id"]

@@ -29,6 +29,7 @@ impl Guarded {
             Action::Replay if is_forced => &[Self::Replay, Self::Force],
             Action::Replay => &[Self::Replay],
             Action::SettleSent | Action::SettleNotSent => &[Self::Force],
+            Action::Return if is_forced => &[Self::Discard, Self::Force],
             Action::Discard | Action::Return => &[Self::Discard],
             Action::Erase => &[Self::Erase],
             Action::Restore | Action::Repair | Action::UndoRepair => &[],

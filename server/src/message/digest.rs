@@ -19,7 +19,7 @@ pub fn digest(parts: &[&[u8]]) -> Digest {
 }
 
 pub fn digest_of(value: &impl serde::Serialize) -> Digest {
-    digest(&[&postcard::to_stdvec(value).expect("every length is known")])
+    digest(&[&postcard::to_vec(value).expect("every length is known")])
 }
 
 #[cfg(test)]

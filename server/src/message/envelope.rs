@@ -1,7 +1,7 @@
 //! A message as the broker delivered it.
 
+use anyhow::bail;
 use nixie_api::Properties;
-use postcard::ser_flavors::Size;
 use serde::{Deserialize, Serialize};
 
 use super::Table;
@@ -36,24 +36,23 @@ impl Content {
 
     /// Roughly the bytes that it takes. A stack trace can outweigh the body.
     pub fn size(&self) -> usize {
-        let headers = postcard::serialize_with_flavor(&self.envelope.headers, Size::default());
-        self.body.len() + headers.unwrap_or(0)
+        self.body.len() + postcard::serialized_size(&self.envelope.headers).unwrap_or(0)
     }
 }
 
 impl Envelope {
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(&(FORMAT, self)).expect("every length in an envelope is known")
+        postcard::to_vec(&(FORMAT, self)).expect("every length in an envelope is known")
     }
 }
 
 impl TryFrom<Vec<u8>> for Envelope {
-    type Error = postcard::Error;
+    type Error = anyhow::Error;
 
     fn try_from(stored: Vec<u8>) -> Result<Self, Self::Error> {
         match stored.split_first() {
-            Some((&FORMAT, fields)) => postcard::from_bytes(fields),
-            _ => Err(postcard::Error::DeserializeBadEncoding),
+            Some((&FORMAT, fields)) => Ok(postcard::from_bytes_exact(fields)?),
+            _ => bail!("the envelope is in an unknown format"),
         }
     }
 }

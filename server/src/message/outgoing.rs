@@ -171,7 +171,7 @@ pub fn fingerprint(content: &Content, facts: &Facts, routing_key: &str, edited: 
         let mut kept: Vec<_> =
             content.envelope.headers.0.iter().filter(|(name, _)| !is_fixed_header(name)).collect();
         kept.sort_by_key(|(name, _)| name);
-        postcard::to_stdvec(&kept).expect("every length in a header is known")
+        postcard::to_vec(&kept).expect("every length in a header is known")
     });
     digest(&[
         if edited { &content.body } else { facts.payload_in(&content.body) },

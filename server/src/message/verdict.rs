@@ -80,6 +80,14 @@ impl Hold {
 pub const ALREADY_REPAIRED: &str = "already_repaired";
 
 impl Ruling {
+    pub fn of(holds: Holds, force: impl FnOnce(&Holds) -> bool) -> Self {
+        match holds {
+            _ if holds.is_empty() => Self::Send,
+            _ if force(&holds) => Self::Forced(holds),
+            _ => Self::Held(holds),
+        }
+    }
+
     pub fn in_wrong_state(state: MessageState) -> Self {
         Self::Blocked(format!("It is {}.", state::in_words(state)))
     }

@@ -29,7 +29,7 @@ pub struct Job<'a> {
     pub created_at: Timestamp,
     pub last_message_id: MessageId,
     pub scope: Scope,
-    is_retention: bool,
+    pub planner: String,
     /// The job goes on for as long as the operation stays in this state.
     state: OperationState,
     active_at: Timestamp,
@@ -40,7 +40,6 @@ impl<'a> Job<'a> {
         let row = nixie.store.read().await?.operation(id).await?;
         let OperationRow { operation, last_message_id, active_at, scope, .. } =
             row.ok_or(Error::NotFound("operation", id))?;
-        let is_retention = operation.actor == RETENTION_ACTOR;
         let (request, created_at, state) =
             (operation.request, operation.created_at, operation.state);
         Ok(Self {
@@ -51,7 +50,7 @@ impl<'a> Job<'a> {
             created_at,
             last_message_id,
             scope,
-            is_retention,
+            planner: operation.actor,
             state,
             active_at,
         })
@@ -127,7 +126,7 @@ impl<'a> Job<'a> {
     async fn finish(&self) -> Result<()> {
         let (nixie, action) = (self.nixie, self.request.action);
         // It rewrites the whole word index, which retention leaves to the index's own merges.
-        if action == Action::Erase && !self.is_retention {
+        if action == Action::Erase && self.planner != RETENTION_ACTOR {
             nixie
                 .shutdown
                 .run_until_cancelled(nixie.store.purge())

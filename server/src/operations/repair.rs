@@ -1,7 +1,8 @@
 //! The actions that make revisions: a repair, and its undoing.
 
 use nixie_api::{
-    Action, MASK, MessageId, MessageState::Open, OperationId, OperationRequest, Outcome, Verdict,
+    Action, AuditAction, MASK, MessageId, MessageState::Open, OperationId, OperationRequest,
+    Outcome, Verdict,
 };
 
 use super::{
@@ -16,7 +17,9 @@ use crate::{
     message::{Content, verdict::Ruling},
     nixie::Turn,
     now, repair,
-    store::{BATCH, Candidate, HELD_BYTES, ItemResult, NewRevision, Version},
+    store::{
+        AuditFilter, BATCH, Candidate, HELD_BYTES, ItemResult, NewAuditEntry, NewRevision, Version,
+    },
 };
 
 /// A message with its next revision, or with why it gets none.
@@ -26,6 +29,7 @@ pub(super) async fn plan(job: &Job<'_>, mut ids: &[MessageId]) -> Result<Vec<Pla
     let mut planned = Vec::new();
     while !ids.is_empty() {
         let (taken, revised) = revise(job.nixie, &job.request, ids).await?;
+        record_probe(job, &revised).await?;
         let is_edited_and_fine =
             |(old, new): &&Revised| old.revision > 0 && matches!(new, Err(Ruling::Unchanged));
         let edited = Vec::from_iter(revised.iter().filter(is_edited_and_fine).map(|(old, _)| old));
@@ -40,6 +44,30 @@ pub(super) async fn plan(job: &Job<'_>, mut ids: &[MessageId]) -> Result<Vec<Pla
         ids = &ids[taken..];
     }
     Ok(planned)
+}
+
+/// Whether a step changes a message confirms a guess at its secret, even if the plan never starts.
+async fn record_probe(job: &Job<'_>, revised: &[Revised]) -> Result<()> {
+    let Job { nixie, request, .. } = job;
+    let has_secrets =
+        |(old, _): &Revised| nixie.mask.masker().learn(&nixie.decoder.show(&old.content));
+    if !request.fixes.iter().any(|fix| nixie.mask.hides_part_of(fix))
+        || !revised.iter().any(has_secrets)
+    {
+        return Ok(());
+    }
+    let (action, operation_id) = (AuditAction::Reveal, Some(job.id));
+    let mut writer = job.step().await?;
+    let earlier = AuditFilter { action: Some(action), operation_id, ..AuditFilter::default() };
+    if writer.audit(&earlier, i64::MAX, 1).await?.is_empty() {
+        let entry = NewAuditEntry::new(
+            &job.planner,
+            action,
+            "Planned a repair whose steps also look at masked values",
+        );
+        writer.record(NewAuditEntry { operation_id, ..entry }, now()).await?;
+    }
+    Ok(writer.commit().await?)
 }
 
 /// Those of the messages that the repair would have changed as they came.

@@ -61,7 +61,7 @@ pub fn check_options(request: &OperationRequest) -> Result<()> {
     let (replays, publishes) = (action == Action::Replay, action.publishes());
     let options = [
         ("target", request.target.is_some(), replays),
-        ("force", request.force, replays),
+        ("force", request.force, publishes),
         ("new_ids", request.new_ids, replays),
         ("ramp", request.ramp.is_some(), replays),
         ("watch", request.watch.is_some(), replays),

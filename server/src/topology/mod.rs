@@ -83,8 +83,7 @@ impl Topology {
         seen.contains(name) || is_named(name, &WAIT_NAMES)
     }
 
-    /// Whether to offer it to an administrator.
-    pub fn looks_like_dead_letters(&self, name: &str) -> bool {
+    fn looks_like_dead_letters(&self, name: &str) -> bool {
         let Some(queue) = self.queues.get(name) else { return false };
         let is_behind_delay =
             self.is_fed_only_by_delays(name) && (queue.consumers > 0 || self.passes_on(name));
@@ -96,17 +95,32 @@ impl Topology {
             && !self.is_in_retry_loop(name)
     }
 
+    /// Whether to offer it to an administrator. One that only a pattern speaks for has a caution.
+    pub fn may_be_picked(&self, name: &str, patterns: &[Pattern]) -> bool {
+        let is_possible = |queue: &QueueShape| !queue.is_stream && !self.is_in_retry_loop(name);
+        self.looks_like_dead_letters(name)
+            || (patterns.iter().any(|pattern| pattern.matches(name))
+                && self.queues.get(name).is_some_and(is_possible))
+    }
+
     /// Why a person should look before it is emptied. A pattern takes only a queue without one.
     pub fn caution(&self, name: &str, is_ours: bool) -> Option<&'static str> {
         let queue = self.queues.get(name)?;
-        let may_be_work = self.is_fed_only_by_delays(name) && !is_named(name, &DEAD_LETTER_NAMES);
+        let may_be_work = !is_named(name, &DEAD_LETTER_NAMES);
         [
             (queue.is_stream, "It is a stream."),
             (self.is_in_retry_loop(name), "It is part of a retry loop."),
             (!queue.knows_policy && !is_ours, "The broker has not yet reported its policy."),
             (queue.consumers > u64::from(is_ours), "Something else consumes it."),
             (self.passes_on(name), "It dead-letters to another queue, so it may be a delay queue."),
-            (may_be_work, "Only delay queues feed it, so it may be a work queue."),
+            (
+                may_be_work && self.is_fed_only_by_delays(name),
+                "Only delay queues feed it, so it may be a work queue.",
+            ),
+            (
+                may_be_work && self.feeders(name).is_empty(),
+                "No queue dead-letters to it, so it may be a work queue.",
+            ),
         ]
         .into_iter()
         .find_map(|(applies, caution)| applies.then_some(caution))

@@ -82,7 +82,12 @@ fn only_queues_where_messages_come_to_rest_are_offered() {
     assert_eq!(offered, ["archive", "billing_error", "mail.dlq", "pay.parked"]);
     let for_patterns: Vec<_> =
         topology.queues.keys().filter(|name| topology.caution(name, false).is_none()).collect();
-    assert_eq!(for_patterns, ["billing_error", "pay.parked", "unfed"]);
+    assert_eq!(for_patterns, ["billing_error", "pay.parked"]);
+    let patterns = ["un*", "ship*"].map(Pattern::with_stars);
+    assert_eq!(
+        ["unfed", "ship.dlq", "pay"].map(|name| topology.may_be_picked(name, &patterns)),
+        [true, false, false]
+    );
     assert_eq!(topology.feeders("pay.parked"), ["pay"]);
 }
 

@@ -163,3 +163,20 @@ async fn new_rules_mask_what_was_stored_before(database: Database) {
     }
     assert_eq!(server.audit("action=configure").await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_plan_that_could_confirm_a_guess_at_a_secret_is_audited() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    dead_letters(&broker, &server, &[secretive("a"), letter("b", r#"{"order": "ORD-2"}"#)]).await;
+    let guess = json!({"replace": {"text": "hush-b", "with": "x"}});
+    let harmless = json!({"set": {"path": "order", "value": "ORD-3"}});
+    for (id, fix) in [(1, &guess), (2, &guess), (1, &harmless)] {
+        server.plan(json!({"action": "repair", "ids": [id], "fixes": [fix]})).await;
+    }
+    let entries = server.audit("action=reveal").await;
+    assert_eq!(
+        Vec::from_iter(entries.iter().map(|one| (&*one.actor, one.operation_id))),
+        [("token:admin", Some(1))]
+    );
+}

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use nixie_api::{MessageId, OperationId};
+use nixie_api::{MessageId, OperationId, Verdict};
 
 use super::ready::Ready;
 use crate::{
@@ -68,14 +68,19 @@ impl Evidence {
         let work = &mut ready.work;
         if ready.answer == Some(Ok(Status::Done)) {
             return Ruling::Processed;
-        } else if work.keys.is_empty() {
-            return Ruling::Send;
         }
         let standing = self
             .standings
             .binary_search_by_key(&work.id, |one| one.id)
             .ok()
             .map(|index| &self.standings[index]);
+        // Even `not_done` does not tell that it is not waiting in its target.
+        let is_suspect = standing.is_some_and(|one| one.is_suspect);
+        let by_restore = Holds::from_iter(is_suspect.then_some((Hold::BeforeRestore, None)));
+        // A return claims nothing, so no twin bears on it.
+        if work.keys.is_empty() {
+            return Ruling::of(by_restore, force);
+        }
         if let Some(&Standing { discarded_twin, edited_twin, .. }) = standing {
             (work.discarded_twin, work.edited_twin) = (discarded_twin, edited_twin);
         }
@@ -85,10 +90,7 @@ impl Evidence {
             _ => Holds::new(),
         };
         holds.extend(self.earlier.get(&work.id).map(|earlier| (Hold::Behind, Some(*earlier))));
-        // Even `not_done` does not tell that it is not waiting in its target.
-        holds.extend(
-            standing.is_some_and(|one| one.is_suspect).then_some((Hold::BeforeRestore, None)),
-        );
+        holds.extend(by_restore);
         holds.extend(ready.has_two_configs.then_some((Hold::TwoConfigs, None)));
         // No answer is no sign: what was edited was often malformed.
         if let Some(Ok(Status::Done | Status::InProgress)) = ready.original_answer {
@@ -103,10 +105,10 @@ impl Evidence {
         let by_records = by_records.into_iter().chain(is_final.then_some(Hold::Strict));
         holds.extend(by_records.map(|hold| (hold, None)));
 
-        if !holds.is_empty() && (is_final || !force(&holds)) {
-            return Ruling::Held(holds);
+        let ruling = Ruling::of(holds, |holds| !is_final && force(holds));
+        if ruling.verdict() == Verdict::Send {
+            ahead.add(work);
         }
-        ahead.add(work);
-        if holds.is_empty() { Ruling::Send } else { Ruling::Forced(holds) }
+        ruling
     }
 }
