@@ -30,8 +30,23 @@ words! {
         StopPublishing,
         ResumePublishing,
         Edit,
-        /// A group got a note or an owner.
+        /// A group or a discrepancy got a note, or a group an owner.
         Annotate,
+        /// Someone asked for a run of a reconciliation.
+        Reconcile,
+        Dismiss,
+        Reopen,
+        /// A message was built from a discrepancy's rows.
+        BuildMessage,
+        /// Built messages were closed unsent, as their discrepancy changed or ended.
+        WithdrawMessages,
+        /// A reconciliation's `after_confirm` ran.
+        WriteBack,
+        SaveRule,
+        DeleteRule,
+        PauseRule,
+        ResumeRule,
+        SendTestAlert,
         SaveSearch,
         DeleteSearch,
         Export,

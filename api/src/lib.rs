@@ -15,6 +15,7 @@ macro_rules! words {
     };
 }
 
+mod alert;
 mod audit;
 mod group;
 mod header;
@@ -23,9 +24,11 @@ mod message;
 mod operation;
 mod publishing;
 mod queue;
+mod reconciliation;
 mod repair;
 mod reply;
 mod revision;
+mod rule;
 mod search;
 mod session;
 mod settings;
@@ -33,6 +36,7 @@ mod status;
 mod time;
 mod user;
 
+pub use alert::*;
 pub use audit::*;
 pub use group::*;
 pub use header::*;
@@ -40,9 +44,11 @@ pub use message::*;
 pub use operation::*;
 pub use publishing::*;
 pub use queue::*;
+pub use reconciliation::*;
 pub use repair::*;
 pub use reply::*;
 pub use revision::*;
+pub use rule::*;
 pub use search::*;
 pub use session::*;
 pub use settings::*;
@@ -50,10 +56,13 @@ pub use status::*;
 pub use time::*;
 pub use user::*;
 
+pub type DiscrepancyId = i64;
 pub type GroupId = i64;
 pub type MessageId = i64;
 pub type OperationId = i64;
 pub type QueueId = i64;
+pub type RuleId = i64;
+pub type RunId = i64;
 pub type TokenId = i64;
 pub type UserId = i64;
 

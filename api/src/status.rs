@@ -22,6 +22,23 @@ pub struct Status {
     /// The operations that await their start.
     pub plans: Vec<OperationId>,
     pub last_audit_id: i64,
+    /// Empty for a user who is limited to some origins.
+    pub defences: Defences,
+}
+
+/// The state of reconciliations, rules and alerts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Defences {
+    /// How many are open in each reconciliation.
+    pub discrepancies: BTreeMap<String, i64>,
+    /// Why, for each reconciliation whose last run failed.
+    pub failed_runs: BTreeMap<String, String>,
+    /// Why, for each rule that is paused.
+    pub paused_rules: BTreeMap<String, String>,
+    /// How many alerts each destination has refused and not yet taken.
+    pub undelivered_alerts: BTreeMap<String, i64>,
+    /// It changes with each run and each delivery of an alert.
+    pub activity: i64,
 }
 
 impl Status {

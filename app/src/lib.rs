@@ -61,6 +61,10 @@ fn App() -> impl IntoView {
                         <Route path=path!("/groups/:id") view=pages::Group />
                         <Route path=path!("/operations") view=pages::Operations />
                         <Route path=path!("/operations/:id") view=pages::Operation />
+                        <Route path=path!("/ledger") view=pages::Ledger />
+                        <Route path=path!("/ledger/runs") view=pages::Runs />
+                        <Route path=path!("/ledger/:id") view=pages::Discrepancy />
+                        <Route path=path!("/rules") view=pages::Rules />
                         <Route path=path!("/queues") view=pages::Queues />
                         <Route path=path!("/audit") view=pages::Audit />
                         <Route path=path!("/account") view=pages::Account />

@@ -1,7 +1,9 @@
 //! A page of a live list. News changes its rows, but never adds, removes or moves one.
 
 use leptos::prelude::*;
-use nixie_api::{AuditEntry, Group, Message, Operation, OperationItem, Page, Queue};
+use nixie_api::{
+    Alert, AuditEntry, Discrepancy, Group, Message, Operation, OperationItem, Page, Queue, Run,
+};
 use serde::de::DeserializeOwned;
 
 use crate::{links, remote::Remote, search::terms};
@@ -31,7 +33,10 @@ macro_rules! listed {
 }
 
 listed! {
+    Alert;
     AuditEntry;
+    Discrepancy;
+    Run;
     Message;
     Operation;
     Queue;

@@ -4,7 +4,9 @@ use leptos::{prelude::*, task::spawn_local};
 use nixie_api::{Right, Role, Session, SignInLink};
 
 use crate::{
-    client, links,
+    client,
+    components::{Empty, Glyph},
+    links,
     pages::{SignIn, drafts},
     remote::reload_all,
 };
@@ -26,6 +28,7 @@ pub fn has_expired() -> bool {
 pub struct Me(pub RwSignal<Option<Session>>);
 
 pub const OPERATOR: Right = Right::Role(Role::Operator);
+pub const UNLIMITED_OPERATOR: Right = Right::Unlimited(Role::Operator);
 pub const ADMIN: Right = Right::Unlimited(Role::Admin);
 
 pub fn use_me() -> Me {
@@ -109,4 +112,16 @@ pub fn SessionGate(children: ChildrenFn) -> impl IntoView {
             <SignIn setup_token link_problem welcome />
         </Show>
     }
+}
+
+/// The content, or why it is not for this user.
+pub fn only_with(need: Right, title: &'static str, content: fn() -> AnyView) -> AnyView {
+    let me = use_me();
+    let why_not = Memo::new(move |_| me.why_not(need));
+    let refusal = move |why| view! { <Empty glyph=Glyph::Admin title>{why}</Empty> }.into_any();
+    (move || why_not.get().map_or_else(|| untrack(content), refusal)).into_any()
+}
+
+pub fn unless_limited(content: fn() -> AnyView) -> AnyView {
+    only_with(Right::Unlimited(Role::Viewer), "This page spans all origins", content)
 }

@@ -5,6 +5,8 @@ CREATE TABLE queues (
     broker TEXT NOT NULL,
     vhost TEXT NOT NULL,
     name TEXT NOT NULL,
+    -- 0 for the stand-in that a reconciliation's built messages come from.
+    is_on_broker BIGINT NOT NULL DEFAULT 1,
     health TEXT NOT NULL DEFAULT 'idle',
     problem TEXT,
     -- 1 if an administrator started it, 0 if one stopped it.

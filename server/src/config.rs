@@ -6,12 +6,14 @@ use anyhow::{Context, anyhow, bail};
 use serde::Deserialize;
 
 use crate::{
+    alerts::{self, Alerts},
     broker::{Settings, Vhost},
     frameworks::Row,
     masking::{self, Mask},
     oidc,
     origins::{self, Origins},
     payload::Decoder,
+    reconcile::{self, Reconciliation},
     store::Location,
 };
 
@@ -32,6 +34,9 @@ struct Written {
     #[serde(default)]
     masking: masking::Settings,
     oidc: Option<oidc::Settings>,
+    #[serde(default)]
+    reconciliations: Vec<reconcile::Settings>,
+    alerts: Option<alerts::Settings>,
 }
 
 #[derive(Default)]
@@ -45,6 +50,8 @@ pub struct File {
     pub origins: Origins,
     pub mask: Mask,
     pub oidc: Option<oidc::Settings>,
+    pub reconciliations: Vec<Reconciliation>,
+    pub alerts: Alerts,
 }
 
 impl File {
@@ -64,6 +71,8 @@ impl File {
             origins,
             masking,
             oidc,
+            reconciliations,
+            alerts,
         } = toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             anyhow!(
@@ -96,6 +105,7 @@ impl File {
             .collect::<Result<Vec<_>, _>>()?;
         let decoder = Decoder::with_schemas(&schemas)
             .map_err(|error| anyhow!("cannot use a Protobuf schema: {error:?}"))?;
+        let mask = Mask::new(masking)?;
         Ok(Self {
             name,
             listen,
@@ -104,7 +114,12 @@ impl File {
             frameworks,
             decoder,
             origins: Origins::new(origins, folder)?,
-            mask: Mask::new(masking)?,
+            reconciliations: Reconciliation::all(reconciliations, folder)?,
+            alerts: alerts
+                .map(|settings| Alerts::new(settings, &mask))
+                .transpose()?
+                .unwrap_or_default(),
+            mask,
             oidc,
         })
     }

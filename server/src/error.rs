@@ -20,6 +20,8 @@ pub enum Error {
     /// Also for what is outside the caller's origins.
     #[error("There is no {0} {1}.")]
     NotFound(&'static str, i64),
+    #[error("The config has no {0} named {1:?}.")]
+    Unknown(&'static str, String),
     /// The thing is not in a state that allows it.
     #[error("{0}")]
     Conflict(String),

@@ -7,6 +7,7 @@ pub mod http;
 // The work. It owns the rules and the transactions.
 mod access;
 mod alarm;
+mod alerts;
 mod audit;
 mod capture;
 mod claims;
@@ -21,15 +22,21 @@ mod nixie;
 mod operations;
 mod origins;
 mod proofs;
+mod reconcile;
 mod restore;
 mod retention;
+mod rules;
 mod search;
 mod status;
 
 // The outside world.
 mod broker;
 mod checks;
+mod destinations;
+mod external;
 mod oidc;
+mod runtime;
+mod sides;
 mod store;
 
 // Pure: no I/O, no clock.
@@ -41,6 +48,7 @@ mod message;
 mod payload;
 mod query;
 mod repair;
+mod rows;
 mod topology;
 
 use error::{Error, Result};

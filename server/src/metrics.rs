@@ -15,6 +15,7 @@ use crate::{
     broker::{Publisher, Vhost},
     capture, now,
     query::Scope,
+    status,
     store::Sight,
 };
 
@@ -56,6 +57,7 @@ pub async fn read(nixie: &Nixie) -> Result<String> {
     of_messages(nixie, &mut metrics).await?;
     of_operations(nixie, &mut metrics).await?;
     of_capture(nixie, &mut metrics).await?;
+    of_defences(nixie, &mut metrics).await?;
     let mut text = String::new();
     encode(&mut text, &metrics.0).expect("it goes to memory");
     Ok(text)
@@ -163,6 +165,32 @@ async fn of_capture(nixie: &Nixie, metrics: &mut Metrics) -> Result<()> {
         "database_writable",
         "Whether this server can write to its database",
         nixie.alarm.problem().is_none(),
+    );
+    Ok(())
+}
+
+async fn of_defences(nixie: &Nixie, metrics: &mut Metrics) -> Result<()> {
+    let defences = status::defences(nixie, &mut nixie.store.read().await?).await?;
+    let each = |value: &dyn Fn(&String) -> i64| {
+        Vec::from_iter(
+            nixie
+                .reconciliations
+                .iter()
+                .map(|one| (vec![("reconciliation", one.name.clone())], value(&one.name))),
+        )
+    };
+    let open = each(&|name| defences.discrepancies.get(name).copied().unwrap_or(0));
+    metrics.gauge("open_discrepancies", "Differences that have outlasted their grace period", open);
+    let failing = each(&|name| defences.failed_runs.contains_key(name).into());
+    metrics.gauge("reconciliation_failing", "Whether its last run failed", failing);
+    let undelivered = defences
+        .undelivered_alerts
+        .into_iter()
+        .map(|(name, count)| (vec![("destination", name)], count));
+    metrics.gauge(
+        "undelivered_alerts",
+        "Alerts that a destination has refused so far",
+        undelivered,
     );
     Ok(())
 }

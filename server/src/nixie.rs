@@ -1,9 +1,8 @@
 //! What every piece of work shares.
 
-use std::time::{Duration, Instant};
+use std::{sync::Arc, time::Duration};
 
 use backon::{ExponentialBuilder, Retryable};
-use futures_util::TryFutureExt;
 use nixie_api::{Target, Timestamp};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -12,6 +11,7 @@ use uuid::Uuid;
 use crate::{
     Error, Result,
     alarm::Alarm,
+    alerts::Alerts,
     broker::Vhost,
     frameworks::Frameworks,
     leases::LeaseNames,
@@ -19,6 +19,7 @@ use crate::{
     message::digest::{Digest, digest, digest_of},
     origins::{Origin, Origins},
     payload::Decoder,
+    reconcile::Reconciliation,
     search::Search,
     store::{Derivation, Reader, Store},
 };
@@ -30,6 +31,8 @@ pub struct Nixie {
     pub decoder: Decoder,
     pub origins: Origins,
     pub mask: Mask,
+    pub reconciliations: Vec<Arc<Reconciliation>>,
+    pub alerts: Alerts,
     /// Differs between servers that could derive other columns or words from the same bytes.
     pub rules: Digest,
     /// Tells this process from the other replicas, and from its own earlier runs.
@@ -52,7 +55,8 @@ impl Nixie {
     ) -> Self {
         let redirects =
             digest_of(&Vec::from_iter(vhosts.iter().flat_map(|vhost| &vhost.redirects)));
-        let (lease_names, alarm, work_to_do, shutdown) = Default::default();
+        let (reconciliations, alerts, lease_names, alarm, work_to_do, shutdown) =
+            Default::default();
         Self {
             rules: digest(&[
                 &frameworks.identity(),
@@ -61,6 +65,8 @@ impl Nixie {
                 &mask.identity(),
                 &redirects,
             ]),
+            reconciliations,
+            alerts,
             origins,
             store,
             vhosts,
@@ -134,28 +140,4 @@ pub fn backoff() -> ExponentialBuilder {
         .with_max_delay(Duration::from_secs(5))
         .with_jitter()
         .without_max_times()
-}
-
-/// Starts a long computation where it cannot hold up capture or other requests.
-pub fn off_the_runtime<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> impl Future<Output = T> {
-    tokio::task::spawn_blocking(work)
-        .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
-}
-
-/// Lets other tasks run now and then, in a loop whose steps may be tiny or take a while.
-pub struct Turn(Instant);
-
-impl Turn {
-    pub fn begin() -> Self {
-        Self(Instant::now())
-    }
-
-    pub async fn give_way(&mut self) {
-        if self.0.elapsed() > Duration::from_millis(2) {
-            tokio::task::yield_now().await;
-            *self = Self::begin();
-        }
-    }
 }

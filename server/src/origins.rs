@@ -146,7 +146,7 @@ impl Origin<'_> {
     }
 
     pub fn business_key(&self, text: &Text<'_>, facts: &Facts) -> Option<Digest> {
-        self.business_values(text, facts).map(|values| digest_of(&("business", values)))
+        self.business_values(text, facts).as_deref().map(business_key)
     }
 
     pub fn ordering_key(&self, text: &Text<'_>, facts: &Facts) -> Option<Digest> {
@@ -177,6 +177,10 @@ impl Origin<'_> {
             format!("The body would break its origin's schema{place}: {}.", error.masked())
         })
     }
+}
+
+pub fn business_key(values: &[String]) -> Digest {
+    digest_of(&("business", values))
 }
 
 fn read_schema(file: &Path) -> anyhow::Result<jsonschema::Validator> {

@@ -7,7 +7,7 @@ use crate::{
     access::{COMMAND_LINE_ACTOR, SYSTEM_ACTOR},
     now,
     operations::{self, publishing, words::messages},
-    retention,
+    retention, rules,
     store::{NewAuditEntry, Store, Writer},
 };
 
@@ -64,6 +64,7 @@ async fn take_care(writer: &mut Writer, actor: &str) -> Result<String> {
         !action.publishes()
     })
     .await?;
+    rules::pause_all(writer, actor, "Paused when the database was restored.").await?;
     publishing::halt(writer, actor, Some(&warning)).await?;
     for state in [OperationState::Planned, OperationState::AwaitingApproval] {
         writer.expire_plans(state, now(), now()).await?;

@@ -7,12 +7,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use nixie_api::{Action, AuditAction, OperationRequest, OperationState, Retention, Role};
+use nixie_api::{Action, AuditAction, OperationRequest, Retention, Role};
 
 use crate::{
     Nixie, Result,
     access::{Caller, Credential, RETENTION_ACTOR},
-    now, operations,
+    now,
+    operations::{self, unattended},
     store::{NewAuditEntry, Writer},
 };
 
@@ -68,22 +69,36 @@ async fn keep_sweeping(nixie: &Nixie) -> Result<()> {
 async fn sweep(nixie: &Nixie, retention: Retention) -> Result<()> {
     let caller = Caller::unlimited(RETENTION_ACTOR, Role::Admin, Credential::None);
     let Some(query) = retention.expired() else { return Ok(()) };
+    erase_discrepancies(nixie, retention).await?;
     if nixie.search().counts(&caller.query(nixie, &query)?).await?.is_empty() {
         return Ok(());
     }
     let reason = Some("They have been closed for longer than the retention.".into());
     let request =
         OperationRequest { query: Some(query), reason, ..OperationRequest::new(Action::Erase) };
-    let mut plan = operations::create(nixie, &caller, request).await?;
-    while plan.state == OperationState::Planning && nixie.rest(POLL).await {
-        plan = operations::get(nixie, plan.id).await?;
-    }
+    let Some(plan) = unattended::plan(nixie, &caller, request).await? else { return Ok(()) };
     // An administrator may have thought better of it meanwhile.
-    match plan.state == OperationState::Planned
-        && plan.outcome.pending > 0
-        && get(nixie).await? == retention
-    {
-        true => operations::start(nixie, &caller, plan.id, None).await.map(drop),
+    match get(nixie).await? == retention {
+        true => unattended::start(nixie, &caller, &plan).await.map(drop),
         false => operations::drop_plan(nixie, &caller, plan.id).await.map(drop),
+    }
+}
+
+/// They hold the values of rows.
+async fn erase_discrepancies(nixie: &Nixie, Retention { days }: Retention) -> Result<()> {
+    let Some(days) = days else { return Ok(()) };
+    loop {
+        let mut writer = nixie.store.write().await?;
+        let count = writer
+            .erase_discrepancies(now() - Duration::from_hours(24 * u64::from(days.get())))
+            .await?;
+        if count == 0 {
+            return Ok(());
+        }
+        let summary = format!("Erased resolved discrepancies: {count}");
+        writer
+            .record(NewAuditEntry::new(RETENTION_ACTOR, AuditAction::Erase, summary), now())
+            .await?;
+        writer.commit().await?;
     }
 }

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use nixie_api::{Activity, MessageState, OperationState, Overview, Status, Timestamp};
+use nixie_api::{Activity, Defences, MessageState, OperationState, Overview, Status, Timestamp};
 
 use crate::{
     Error, Nixie, Result, capture, now,
     query::Scope,
-    store::{Sight, minute},
+    store::{Reader, Sight, minute},
 };
 
 const MOST_HOURS: i64 = 24 * 90;
@@ -38,7 +38,34 @@ pub async fn read(nixie: &Nixie, sight: &Sight) -> Result<Status> {
             _ => status.operations.push(operation),
         }
     }
+    if sight.scope.origins().is_none() {
+        status.defences = defences(nixie, &mut reader).await?;
+    }
     Ok(status)
+}
+
+pub async fn defences(nixie: &Nixie, reader: &mut Reader) -> Result<Defences> {
+    let mut failed_runs = BTreeMap::new();
+    for name in nixie.reconciliations.iter().map(|one| &one.name) {
+        failed_runs.extend(
+            reader
+                .last_finished_run(name)
+                .await?
+                .and_then(|run| Some((run.reconciliation, run.problem?))),
+        );
+    }
+    Ok(Defences {
+        discrepancies: reader
+            .open_discrepancies()
+            .await?
+            .into_iter()
+            .map(|(name, count, _)| (name, count))
+            .collect(),
+        failed_runs,
+        paused_rules: reader.paused_rules().await?.into_iter().collect(),
+        undelivered_alerts: reader.undelivered_alerts().await?.into_iter().collect(),
+        activity: reader.run_activity().await? + reader.alert_activity().await?,
+    })
 }
 
 pub async fn overview(nixie: &Nixie, scope: &Scope, hours: i64) -> Result<Overview> {

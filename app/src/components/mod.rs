@@ -27,5 +27,5 @@ pub use modal::{Modal, ModalHeader};
 pub use pager::Pager;
 pub use table::{ListTable, Table, Unseen, headings};
 pub use time::Time;
-pub use title::PageTitle;
+pub use title::{BackLink, PageTitle};
 pub use toast::{Toast, use_toast};

@@ -1,8 +1,9 @@
-use std::time::Duration;
+use std::{pin::Pin, time::Duration};
 
-use leptos::prelude::*;
+use leptos::{prelude::*, task::spawn_local};
 
 use super::{Glyph, Icon};
+use crate::{client, remote::reload_all};
 
 const BRIEF: Duration = Duration::from_secs(5);
 const TIME_TO_UNDO: Duration = Duration::from_secs(20);
@@ -26,6 +27,14 @@ impl Toast {
 
     pub fn warn(self, text: impl Into<String>) {
         self.put_up(Glyph::Warning, text.into(), None);
+    }
+
+    /// For a button that needs no dialog, and so has no place for its error.
+    pub fn attempt(self, request: impl Future<Output = client::Result<()>> + 'static) {
+        let request: Pin<Box<dyn Future<Output = _>>> = Box::pin(request);
+        spawn_local(async move {
+            request.await.map_or_else(|problem| self.warn(problem.detail), |()| reload_all())
+        });
     }
 
     pub fn offer_undo(self, text: String, undo: impl FnOnce() + Send + Sync + 'static) {

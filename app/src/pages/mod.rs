@@ -1,11 +1,13 @@
 mod access;
 mod audit;
 mod groups;
+mod ledger;
 mod message;
 mod messages;
 mod operations;
 mod overview;
 mod queues;
+mod rules;
 mod sign_in;
 
 use leptos::prelude::*;
@@ -13,11 +15,13 @@ use leptos::prelude::*;
 pub use access::{Account, Admin};
 pub use audit::Audit;
 pub use groups::{Group, Groups};
+pub use ledger::{Discrepancy, Ledger, Runs};
 pub use message::{Editor, Message, drafts};
 pub use messages::Messages;
 pub use operations::{Operation, Operations};
 pub use overview::Overview;
 pub use queues::Queues;
+pub use rules::Rules;
 pub use sign_in::SignIn;
 
 use crate::{

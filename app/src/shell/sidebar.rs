@@ -16,11 +16,13 @@ use crate::{
 };
 
 /// Each with the key that leads to it after `g`.
-pub const PAGES: [(&str, &str, Glyph, &str); 6] = [
+pub const PAGES: [(&str, &str, Glyph, &str); 8] = [
     ("/", "Overview", Glyph::Overview, "o"),
     ("/groups", "Groups", Glyph::Groups, "g"),
     ("/messages", "Messages", Glyph::Messages, "m"),
     ("/operations", "Operations", Glyph::Operations, "p"),
+    ("/ledger", "Ledger", Glyph::Ledger, "l"),
+    ("/rules", "Rules and alerts", Glyph::Rules, "r"),
     ("/queues", "Queues", Glyph::Queues, "q"),
     ("/audit", "Audit", Glyph::Audit, "a"),
 ];
@@ -34,6 +36,7 @@ pub fn Sidebar(palette: RwSignal<bool>, help: RwSignal<bool>) -> impl IntoView {
         live.part(|status| status.name.clone()),
         live.part(|status| status.count(MessageState::Open)),
     );
+    let discrepancies = live.part(|status| status.defences.discrepancies.values().sum::<i64>());
     let link = move |(path, name, glyph, key): (
         &'static str,
         &'static str,
@@ -44,7 +47,7 @@ pub fn Sidebar(palette: RwSignal<bool>, help: RwSignal<bool>) -> impl IntoView {
             let here = links::path();
             here == links::to(path) || here.starts_with(&links::to(&format!("{path}/")))
         };
-        let count = (path == "/messages").then(|| {
+        let count = [("/messages", open), ("/ledger", discrepancies)].into_iter().find(|(own, _)| *own == path).map(|(_, open)| {
             view! { <span class="count" aria-hidden="true">{move || (open.get() > 0).then(|| words::number(open.get()))}</span> }
         });
         view! {

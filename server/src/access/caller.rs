@@ -28,6 +28,8 @@ pub enum Credential {
     UsersToken,
     /// A token of the environment, or one that was made with it. Anyone may be behind it.
     NobodysToken,
+    /// A rule or a reconciliation. It needs approval as a person does.
+    Automation,
     /// Nixie itself.
     None,
 }
@@ -43,6 +45,12 @@ impl Caller {
             credential,
             limits: Vec::new(),
         }
+    }
+
+    /// `author` set it up, and so cannot be its second person.
+    pub fn automation(actor: String, author: Option<String>) -> Self {
+        let caller = Self::unlimited(&actor, Role::Operator, Credential::Automation);
+        Self { person: author.unwrap_or(actor), ..caller }
     }
 
     /// It may do what all of the grants allow.

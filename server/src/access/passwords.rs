@@ -5,7 +5,7 @@ use argon2::{
 use nixie_api::MIN_PASSWORD_CHARS;
 use tokio::sync::Semaphore;
 
-use crate::{Error, Result, nixie::off_the_runtime};
+use crate::{Error, Result, runtime::off_the_runtime};
 
 const MAX_PASSWORD_BYTES: usize = 1024;
 /// Each hash takes 19 MiB, and a core for a while.

@@ -15,10 +15,10 @@ use crate::{
     Result,
     access::SYSTEM_ACTOR,
     message::state::{AttemptState, Event},
-    nixie::off_the_runtime,
     now,
     proofs::receipts,
     query::Sieve,
+    runtime::off_the_runtime,
     store::{NewMessage, Writer},
 };
 

@@ -1,6 +1,7 @@
 //! Mirrors dead-letter queues into the database: commit, and only then acknowledge.
 
 mod batch;
+pub mod built;
 mod delivery;
 pub mod derive;
 pub mod discovery;

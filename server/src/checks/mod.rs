@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 pub use asker::{Asker, Question};
 
-use crate::query::Field;
+use crate::{external::endpoint::Endpoint, query::Field};
 
 /// An `[origins.check]` table of the config file.
 #[derive(Deserialize)]
@@ -39,7 +39,7 @@ pub struct Check {
 
 enum Records {
     Sql(sql::Query),
-    Http(http::Endpoint),
+    Http(Endpoint),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
@@ -56,10 +56,10 @@ pub type Answer = Result<Status, String>;
 impl Check {
     pub fn new(settings: Settings, folder: &Path) -> anyhow::Result<Self> {
         let Settings { url, query, fields, headers, timeout, settle_after } = settings;
-        let is_http = url.trim().to_ascii_lowercase().starts_with("http");
+        let is_http = Endpoint::is_meant_by(&url);
         let (records, fields) = match (query, fields) {
             (None, fields) if is_http => {
-                (Records::Http(http::Endpoint::new(&url, &headers)?), fields.unwrap_or_default())
+                (Records::Http(Endpoint::new(&url, &headers)?), fields.unwrap_or_default())
             }
             (Some(query), None) if !is_http && headers.is_empty() => {
                 let (query, fields) = sql::Query::new(url.trim(), &query, folder)?;
@@ -93,7 +93,7 @@ impl Check {
                     let values = Vec::from_iter(questions.iter().map(|one| &one.values[..]));
                     query.ask(&values, self.timeout).await
                 }
-                Records::Http(endpoint) => endpoint.ask(questions).await,
+                Records::Http(endpoint) => http::ask(endpoint, questions).await,
             }
         };
         let answers = tokio::time::timeout(self.timeout, asking).await;

@@ -5,17 +5,21 @@
 
 use std::{collections::VecDeque, path::Path, time::Duration};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::ensure;
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, Either, Encode, Executor, FromRow, IntoArguments,
-    MySql, Postgres, Row, SqlSafeStr, Sqlite, Statement, Type, TypeInfo,
-    mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlRow},
-    postgres::PgConnectOptions,
-    sqlite::SqliteConnectOptions,
+    AssertSqlSafe, ConnectOptions, Connection, Encode, Executor, FromRow, IntoArguments, MySql,
+    Postgres, Row, Sqlite, Type,
+    mysql::{MySqlDatabaseError, MySqlRow},
 };
 
 use super::{Answer, Status};
-use crate::{credentials::has_stray_at, query::Field};
+use crate::{
+    external::{
+        database::{Database, complaint},
+        statement::{Statement, postgres_casts},
+    },
+    query::Field,
+};
 
 /// MariaDB takes at most 64 named subqueries.
 const PER_STATEMENT: usize = 50;
@@ -25,71 +29,18 @@ const FIRST_POSITION: i64 = 1 << 40;
 
 pub struct Query {
     database: Database,
-    /// The text around the parameters.
-    pieces: Vec<String>,
-}
-
-enum Database {
-    Postgres(Box<PgConnectOptions>),
-    MySql(Box<MySqlConnectOptions>),
-    Sqlite(Box<SqliteConnectOptions>),
-}
-
-impl Database {
-    /// The error never repeats the URL, which may hold a password.
-    fn new(url: &str, folder: &Path) -> anyhow::Result<Self> {
-        let (scheme, rest) = url.split_once("://").unwrap_or_default();
-        let database = match scheme.to_ascii_lowercase().as_str() {
-            "sqlite" => {
-                let options = SqliteConnectOptions::new().filename(folder.join(rest));
-                return Ok(Self::Sqlite(options.read_only(true).into()));
-            }
-            "postgres" | "postgresql" => url.parse().map(Box::new).map(Self::Postgres),
-            "mysql" | "mariadb" => url.parse().map(Box::new).map(Self::MySql),
-            _ => bail!("its URL must start with postgres://, mysql://, sqlite:// or https://"),
-        };
-        database.ok().filter(|_| !has_stray_at(url)).context(
-            "its URL is not of the form SCHEME://USER:PASSWORD@HOST:PORT/NAME; \
-             percent-encode any punctuation in the password",
-        )
-    }
+    text: Statement,
 }
 
 impl Query {
     /// Also returns the field behind each `{parameter}`.
     pub fn new(url: &str, text: &str, folder: &Path) -> anyhow::Result<(Self, Vec<Field>)> {
-        let (mut pieces, mut fields) = (vec![String::new()], Vec::new());
-        let mut rest = text.trim().trim_end_matches(';');
-        let mut in_string = false;
-        while let Some(next) = rest.chars().next() {
-            let braced = rest.strip_prefix('{').and_then(|rest| rest.split_once('}'));
-            match braced.map(|(name, after)| (name.parse::<Field>(), after)) {
-                Some((Ok(field), _)) if in_string => {
-                    bail!(
-                        "{{{field}}} stands inside quotes; it is bound as a value, so remove them"
-                    )
-                }
-                Some((field, after)) if !in_string => {
-                    fields.push(field.map_err(|problem| anyhow!(problem))?);
-                    pieces.push(String::new());
-                    rest = after;
-                }
-                _ if !in_string && rest.starts_with("--") => {
-                    rest = rest.trim_start_matches(|c| c != '\n');
-                }
-                _ => {
-                    in_string ^= next == '\'';
-                    pieces[fields.len()].push(next);
-                    rest = &rest[next.len_utf8()..];
-                }
-            }
-        }
-        if fields.is_empty() {
-            bail!(
-                "its query names no value of the message, such as {{message_id}} or {{body.order}}"
-            );
-        }
-        Ok((Self { database: Database::new(url, folder)?, pieces }, fields))
+        let (text, fields) = Statement::parse(text)?;
+        ensure!(
+            !fields.is_empty(),
+            "its query names no value of the message, such as {{message_id}} or {{body.order}}"
+        );
+        Ok((Self { database: Database::new(url, folder)?, text }, fields))
     }
 
     pub async fn ask(
@@ -97,10 +48,9 @@ impl Query {
         questions: &[&[String]],
         timeout: Duration,
     ) -> Result<Vec<Answer>, String> {
-        self.connect_and_ask(questions, timeout).await.map_err(|error| {
-            let said = error.as_database_error().map_or(error.to_string(), |e| e.message().into());
-            format!("The query failed: {}.", said.trim_end_matches('.'))
-        })
+        self.connect_and_ask(questions, timeout)
+            .await
+            .map_err(|error| format!("The query failed: {}.", complaint(&error)))
     }
 
     /// A connection for each batch: one that sat idle for a week would not work when it is needed.
@@ -109,10 +59,10 @@ impl Query {
         questions: &[&[String]],
         timeout: Duration,
     ) -> sqlx::Result<Vec<Answer>> {
-        let each = |parameter: &str| vec![parameter.to_owned(); self.pieces.len() - 1];
+        let each = |parameter: &str| self.text.each(parameter);
         match &self.database {
             Database::Sqlite(options) => {
-                let options = options.clone().disable_statement_logging();
+                let options = options.clone().read_only(true);
                 let run = async |parameter| {
                     let dialect = Dialect {
                         begin: "BEGIN".into(),
@@ -133,7 +83,7 @@ impl Query {
                     .collect())
             }
             Database::MySql(options) => {
-                let connection = options.clone().disable_statement_logging().connect().await?;
+                let connection = options.connect().await?;
                 let dialect = Dialect {
                     begin: "START TRANSACTION READ ONLY".into(),
                     parameters: each("?"),
@@ -145,7 +95,7 @@ impl Query {
                 self.run::<MySql>(connection, &dialect, questions).await
             }
             Database::Postgres(options) => {
-                let mut connection = options.clone().disable_statement_logging().connect().await?;
+                let mut connection = options.connect().await?;
                 let begin = format!(
                     "BEGIN READ ONLY; SET LOCAL statement_timeout = {}",
                     timeout.as_millis()
@@ -156,11 +106,8 @@ impl Query {
                     text: "TEXT",
                     coercion: None,
                 };
-                let untyped = AssertSqlSafe(self.statement(1, &dialect)).into_sql_str();
-                if let Some(Either::Left(types)) = connection.prepare(untyped).await?.parameters() {
-                    dialect.parameters = types.iter().map(|kind| cast_to(kind.name())).collect();
-                }
-                connection.clear_cached_statements().await?;
+                dialect.parameters =
+                    postgres_casts(&mut connection, self.statement(1, &dialect)).await?;
                 self.run::<Postgres>(connection, &dialect, questions).await
             }
         }
@@ -221,13 +168,8 @@ impl Query {
         Dialect { parameters, text, .. }: &Dialect<DB>,
     ) -> String {
         let subquery = |question: usize| {
-            let numbers = question * parameters.len() + 1..;
-            let spelled =
-                parameters.iter().zip(numbers).map(|(one, n)| one.replace('#', &n.to_string()));
-            let filled =
-                self.pieces.iter().zip(spelled).map(|(piece, one)| format!("{piece}{one}"));
-            let last = &self.pieces[parameters.len()];
-            format!("nixie_{question} (status) AS ({}{last})", String::from_iter(filled))
+            let filled = self.text.spelled(parameters, question * parameters.len() + 1);
+            format!("nixie_{question} (status) AS ({filled})")
         };
         let select = |question: usize| {
             let position = FIRST_POSITION + question as i64;
@@ -247,16 +189,6 @@ struct Dialect<DB: sqlx::Database> {
     text: &'static str,
     /// MySQL reads "5-B" as the number 5, and only warns. This tells such a warning.
     coercion: Option<fn(&DB::Row) -> bool>,
-}
-
-/// As text, a value would miss a padded or a case-blind column, and compare with no number.
-fn cast_to(postgres_type: &str) -> String {
-    match postgres_type {
-        "CHAR" => "CAST($# AS bpchar)".into(),
-        // So that one which is out of range is simply not found.
-        "INT2" | "INT4" => "CAST($# AS int8)".into(),
-        name => format!("CAST($# AS {name})"),
-    }
 }
 
 /// Of several rows for one message, the furthest counts.

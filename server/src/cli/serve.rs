@@ -13,8 +13,8 @@ use tracing::{info, warn};
 
 use super::Storage;
 use crate::{
-    Nixie, access, audit, broker::Settings, capture, config, frameworks::Frameworks, http,
-    oidc::Provider, operations, proofs, restore, retention,
+    Nixie, access, alerts, audit, broker::Settings, capture, config, frameworks::Frameworks, http,
+    oidc::Provider, operations, proofs, reconcile, restore, retention, rules,
 };
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -90,6 +90,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     }));
     let vhosts = config::vhosts(file.brokers)?;
     file.origins.check_scopes(&vhosts)?;
+    file.reconciliations.iter().try_for_each(|one| one.check_queues(&vhosts))?;
     let provider = file.oidc.map(|mut settings| {
         settings.client_secret = std::env::var("NIXIE_OIDC_SECRET").ok().or(settings.client_secret);
         Provider::new(settings)
@@ -100,16 +101,16 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         format!("cannot listen on {listen:?} (give a free HOST:PORT with --listen)")
     })?;
 
-    let nixie = Arc::new(Nixie::new(
-        database.open_to_serve().await?,
-        vhosts,
-        Frameworks::new(file.frameworks),
-        file.decoder,
-        file.origins,
-        file.mask,
-    ));
+    let name = flags.name.or(file.name).filter(|name| !name.trim().is_empty());
+    file.alerts.name = name.clone();
+    let (store, frameworks) = (database.open_to_serve().await?, Frameworks::new(file.frameworks));
+    let nixie = Arc::new(Nixie {
+        reconciliations: file.reconciliations.into_iter().map(Arc::new).collect(),
+        alerts: file.alerts,
+        ..Nixie::new(store, vhosts, frameworks, file.decoder, file.origins, file.mask)
+    });
     let settings = http::Settings {
-        name: flags.name.or(file.name).filter(|name| !name.trim().is_empty()),
+        name,
         base_path: flags.base_path.unwrap_or_default(),
         tokens: http::Tokens::from_environment(),
         trusted_proxies: flags.trusted_proxy,
@@ -148,6 +149,13 @@ async fn serve(
     tasks.spawn(operations::supervisor::run(nixie.clone()));
     tasks.spawn(capture::rebuild::run(nixie.clone()));
     tasks.spawn(retention::run(nixie.clone()));
+    tasks.spawn(rules::run(nixie.clone()));
+    for reconciliation in &nixie.reconciliations {
+        tasks.spawn(reconcile::follow(nixie.clone(), reconciliation.clone()));
+    }
+    if nixie.alerts.are_on() {
+        tasks.spawn(alerts::run(nixie.clone()));
+    }
     if nixie.origins.have_checks() {
         tasks.spawn(proofs::follow_up::run(nixie.clone()));
     }

@@ -34,6 +34,9 @@ use crate::message::{
     value::is_short_string,
 };
 
+/// Starts the name of what a reconciliation's built messages come from.
+pub const BUILT_PREFIX: &str = "reconciliation:";
+
 /// Raise it when the same bytes come to give other facts or another group. They are then read again.
 const VERSION: u32 = 1;
 

@@ -3,7 +3,7 @@
 
 use nixie_api::Failure;
 
-use super::{rabbitmq, time};
+use super::{BUILT_PREFIX, rabbitmq, time};
 use crate::message::{Envelope, facts::Facts, outgoing};
 
 /// Adds what the consumer said to what the broker said.
@@ -14,7 +14,8 @@ pub fn read(envelope: &Envelope, dead_letter_queue: &str, facts: &mut Facts) {
     if !headers.0.iter().any(|(name, _)| name.starts_with("x-exception-")) {
         return rabbitmq::set_origin(facts, text("x-original-queue"));
     }
-    facts.framework = "spring-amqp".into();
+    facts.framework =
+        if dead_letter_queue.starts_with(BUILT_PREFIX) { "nixie" } else { "spring-amqp" }.into();
     facts.failure = Failure {
         kind: text("x-exception-type"),
         message: text("x-exception-message"),

@@ -1,5 +1,6 @@
 //! The HTTP door: `/api/v1`, the health checks and the console.
 
+mod alerts;
 mod audit;
 mod base_path;
 mod client;
@@ -14,9 +15,11 @@ mod paging;
 mod problem;
 mod publishing;
 mod queues;
+mod reconciliations;
 mod report;
 mod retention;
 mod route;
+mod rules;
 mod search;
 mod session;
 mod status;
@@ -64,6 +67,7 @@ pub(crate) struct Settings {
 /// Those under `/api/v1`.
 pub fn api_routes() -> Vec<Route> {
     let parts = [
+        alerts::routes,
         audit::routes,
         groups::routes,
         messages::routes,
@@ -71,7 +75,9 @@ pub fn api_routes() -> Vec<Route> {
         operations::routes,
         publishing::routes,
         queues::routes,
+        reconciliations::routes,
         retention::routes,
+        rules::routes,
         search::routes,
         session::routes,
         status::routes,

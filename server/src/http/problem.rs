@@ -24,7 +24,7 @@ impl IntoResponse for Error {
                 return (wait, problem(StatusCode::TOO_MANY_REQUESTS, self.to_string(), None))
                     .into_response();
             }
-            Self::NotFound(..) => (StatusCode::NOT_FOUND, None),
+            Self::NotFound(..) | Self::Unknown(..) => (StatusCode::NOT_FOUND, None),
             Self::Conflict(_) | Self::Interrupted => (StatusCode::CONFLICT, None),
             Self::Stale(_) => (StatusCode::PRECONDITION_FAILED, None),
             Self::Store(error) => {

@@ -9,9 +9,9 @@ use crate::{
     Error, Nixie, Result, edits,
     masking::Mask,
     message::Content,
-    nixie::off_the_runtime,
     payload::{self, Shown, xml},
     query::{Field, Scope, Text},
+    runtime::off_the_runtime,
     store::{Reader, Sight},
 };
 

@@ -4,7 +4,7 @@ use nixie_api::{AuditAction, Fix, MessageDetail, MessageId};
 
 use super::{Form, describe, in_form, revision};
 use crate::{
-    Error, Nixie, Result, access::Caller, edits, nixie::off_the_runtime, now, repair,
+    Error, Nixie, Result, access::Caller, edits, now, repair, runtime::off_the_runtime,
     store::NewAuditEntry,
 };
 

@@ -15,6 +15,7 @@ mod request;
 mod start;
 pub mod supervisor;
 mod transition;
+pub mod unattended;
 pub mod words;
 
 use std::time::{Duration, Instant};

@@ -15,8 +15,8 @@ use crate::{
     capture::derive::edited_order_key,
     edits,
     message::{Content, verdict::Ruling},
-    nixie::Turn,
     now, repair,
+    runtime::Turn,
     store::{
         AuditFilter, BATCH, Candidate, HELD_BYTES, ItemResult, NewAuditEntry, NewRevision, Version,
     },

@@ -13,13 +13,14 @@ use std::collections::{HashMap, VecDeque};
 use nixie_api::{Message, MessageId, Page};
 
 pub use scan::Scan;
+pub use twins::with_twin_keys;
 
 use crate::{
     Result,
     masking::Mask,
-    nixie::Turn,
     payload::Decoder,
     query::{Document, Query},
+    runtime::Turn,
     store::{Count, HELD_BYTES, Store},
 };
 

@@ -3,11 +3,28 @@
 use nixie_api::{Message, MessageId, Page};
 
 use super::Search;
-use crate::{Error, Result, message::digest::Digest};
+use crate::{
+    Error, Result,
+    message::digest::Digest,
+    store::{BATCH, Reader},
+};
 
 /// What the index holds of each message beside its own words.
 pub(super) fn word(twin_key: &Digest) -> String {
     format!("0{}", hex::encode(&twin_key[..8]))
+}
+
+pub async fn with_twin_keys(reader: &mut Reader, keys: &[Digest]) -> Result<Vec<MessageId>> {
+    let (indexed, mut ids) = (reader.indexed_through().await?, Vec::new());
+    for batch in keys.chunks(BATCH) {
+        for key in batch {
+            ids.extend(
+                reader.with_words(&word(key)).await?.into_iter().filter(|id| *id <= indexed),
+            );
+        }
+        ids.extend(reader.with_twin_keys(batch, indexed).await?);
+    }
+    Ok(ids)
 }
 
 impl Search<'_> {
@@ -21,10 +38,7 @@ impl Search<'_> {
         let mut reader = self.store.read().await?;
         let key =
             reader.twin_keys(&[id]).await?.remove(&id).ok_or(Error::NotFound("message", id))?;
-        let indexed = reader.indexed_through().await?;
-        let mut ids = reader.with_words(&word(&key)).await?;
-        ids.retain(|id| *id <= indexed);
-        ids.extend(reader.with_twin_key(&key, indexed).await?);
+        let mut ids = with_twin_keys(&mut reader, &[key]).await?;
         ids.retain(|other| *other != id);
         let total = Some(ids.len() as i64);
 

@@ -43,6 +43,7 @@ impl Writer {
         ] {
             self.run(sql!(statement, list(ids))).await?;
         }
+        self.blank_alerts(&Vec::from_iter(groups.iter().copied())).await?;
         self.find_latest_messages(groups).await
     }
 }

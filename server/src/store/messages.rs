@@ -90,13 +90,17 @@ impl Reader {
     }
 
     /// It reads every message after that one.
-    pub async fn with_twin_key(
+    pub async fn with_twin_keys(
         &mut self,
-        key: &Digest,
+        keys: &[Digest],
         after: MessageId,
     ) -> Result<Vec<MessageId>> {
-        self.integers(sql!("SELECT id FROM messages WHERE id > ? AND twin_key = ?", after, key))
-            .await
+        self.integers(sql!(
+            "SELECT id FROM messages WHERE id > ? AND twin_key IN (?)",
+            after,
+            Rows::of(keys).column(|key| key)
+        ))
+        .await
     }
 
     /// The messages that the replays of this one died as.

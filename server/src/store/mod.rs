@@ -1,10 +1,13 @@
 //! The only place that knows our tables. Each file adds its statements to [`Reader`] and [`Writer`].
 
 mod activity;
+mod alerts;
 mod attempts;
 mod audit;
 mod derived;
 mod dialect;
+mod discrepancies;
+mod discrepancy_repairs;
 mod erasure;
 mod filter;
 mod findings;
@@ -17,6 +20,8 @@ mod messages;
 mod operations;
 mod queues;
 mod revisions;
+mod rules;
+mod runs;
 mod searches;
 mod shares;
 mod sql;
@@ -36,9 +41,11 @@ use std::{
     sync::Arc,
 };
 
+pub use alerts::NewAlert;
 pub use attempts::{Attempt, NewAttempt, NewClaim, Sending};
 pub use audit::{AuditFilter, NewAuditEntry};
 pub use derived::{Derivation, Derived, GroupKey};
+pub use discrepancies::{Difference, DiscrepancyFilter, LedgerEntry, LedgerStanding};
 pub use filter::{Filter, Span};
 pub use groups::{Count, GroupRow};
 pub use items::{ItemFilter, ItemResult, MessageItem};
@@ -48,6 +55,7 @@ pub use messages::{Candidate, NewMessage, Standing, Version};
 pub use operations::{NewOperation, OperationRow};
 pub use queues::Pick;
 pub use revisions::NewRevision;
+pub use rules::RuleRow;
 pub use shares::{Share, Sight};
 pub use tallies::minute;
 pub use tickets::TicketKind;

@@ -17,7 +17,7 @@ impl Reader {
                     CASE WHEN l.name IS NULL THEN 'idle' ELSE health END AS health,
                     CASE WHEN l.name IS NULL THEN NULL ELSE problem END AS problem
              FROM queues q LEFT JOIN leases l ON l.name = 'queue/' || q.id AND l.expires_at > ?
-             ORDER BY broker, vhost, q.name",
+             WHERE is_on_broker = 1 ORDER BY broker, vhost, q.name",
             now
         ))
         .await
@@ -67,6 +67,13 @@ impl Writer {
         self.integer(sql!(insert, &queue.broker, &queue.vhost, &queue.queue)).await
     }
 
+    /// What built messages come from. No list of queues has it.
+    pub async fn register_source(&mut self, source: &Target) -> Result<QueueId> {
+        let id = self.register_queue(source).await?;
+        self.run(sql!("UPDATE queues SET is_on_broker = 0 WHERE id = ?", id)).await?;
+        Ok(id)
+    }
+
     /// Returns its name, if it exists.
     pub async fn pick_queue(&mut self, queue: QueueId, pick: Pick<'_>) -> Result<Option<String>> {
         let (picked, host) = match pick {
@@ -74,7 +81,7 @@ impl Writer {
             Pick::Stopped => (Some(0), None),
             Pick::AsConfigured => (None, None),
         };
-        let update = "UPDATE queues SET picked = ?, picked_host = ? WHERE id = ? RETURNING name";
+        let update = "UPDATE queues SET picked = ?, picked_host = ? WHERE id = ? AND is_on_broker = 1 RETURNING name";
         Ok(self.first(sql!(update, picked, host, queue)).await?.map(|(name,)| name))
     }
 

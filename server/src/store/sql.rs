@@ -6,7 +6,8 @@
 use std::borrow::Cow;
 
 use nixie_api::{
-    Action, AuditAction, Health, MessageState, OperationState, Outcome, Role, Timestamp, Verdict,
+    Action, AlertEvent, AuditAction, DeliveryState, DiscrepancyKind, DiscrepancyState, Health,
+    MessageState, OperationState, Outcome, Role, RunCause, RunState, Timestamp, Verdict,
 };
 use uuid::Uuid;
 
@@ -132,7 +133,8 @@ bind!(Bytes: &'a [u8], &'a Vec<u8>, &'a [u8; 16], &'a [u8; 32] => AsRef::as_ref)
 bind!(Bytes: &'a Uuid => |id| &id.as_bytes()[..]);
 bind!(Texts: &'a str, &'a String => |text| without_nul(text));
 bind!(
-    Texts: Action, AttemptState, AuditAction, Finding, Health, MessageState, OperationState, Outcome, Role, TicketKind, Verdict
+    Texts: Action, AlertEvent, AttemptState, AuditAction, DeliveryState, DiscrepancyKind, DiscrepancyState, Finding,
+    Health, MessageState, OperationState, Outcome, Role, RunCause, RunState, TicketKind, Verdict
     => |word| Cow::Borrowed(word.into())
 );
 

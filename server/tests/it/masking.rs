@@ -117,7 +117,8 @@ async fn no_route_shows_a_secret_to_a_viewer(database: Database) {
             .detail
             .contains("in place of a secret")
     );
-    assert!(server.audit("action=reveal").await.is_empty());
+    // The repair that compared the password.
+    assert_eq!(server.audit("action=reveal").await.len(), 1);
     let real: MessageDetail =
         ada.post("/messages/3/reveal", json!({"reason": "The customer called"})).await;
     assert!(

@@ -27,6 +27,11 @@ const ROUTES: &str = "
     operator: POST /operations/{id}/cancel, POST /operations/{id}/drop, POST /operations/{id}/pause, POST /operations/{id}/resume
     operator: POST /publishing/stop
     operator*: POST /publishing/resume, POST /queues/{id}/resume
+    viewer*: GET /reconciliations, GET /runs, GET /discrepancies, GET /discrepancies/{id}, GET /rules, GET /alerts, GET /destinations
+    operator*: POST /reconciliations/{name}/run, PUT /discrepancies/{id}, POST /discrepancies/{id}/reopen
+    operator*: POST /discrepancies/dismiss, POST /discrepancies/repair
+    operator*: POST /rules, PUT /rules/{id}, DELETE /rules/{id}, POST /rules/{id}/pause, POST /rules/{id}/resume
+    admin*: POST /destinations/{name}/test
     admin*: POST /queues, POST /queues/{id}/stop, PUT /retention, GET /users, POST /receipts
     admin*!: POST /users, PATCH /users/{id}, POST /users/{id}/link";
 

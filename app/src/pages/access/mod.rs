@@ -10,8 +10,8 @@ mod users;
 use leptos::prelude::*;
 
 use crate::{
-    components::{Button, Empty, Glyph, PageTitle},
-    session::{ADMIN, use_me},
+    components::{Button, Glyph, PageTitle},
+    session::{ADMIN, only_with, use_me},
     shell::use_sign_out,
 };
 
@@ -32,13 +32,9 @@ pub fn Account() -> impl IntoView {
 
 #[component]
 pub fn Admin() -> impl IntoView {
-    let me = use_me();
-    let why_not = Memo::new(move |_| me.why_not(ADMIN));
-    let content = move || {
-        match why_not.get() {
-        Some(why) => view! { <Empty glyph=Glyph::Admin title="This page is for administrators">{why}</Empty> }.into_any(),
-        None => view! { <users::Users /><tokens::Tokens only_own=false /><retention::RetentionForm /> }.into_any(),
-    }
-    };
+    let content = only_with(ADMIN, "This page is for administrators", || {
+        view! { <users::Users /><tokens::Tokens only_own=false /><retention::RetentionForm /> }
+            .into_any()
+    });
     view! { <header class="page"><PageTitle text="Administration" /></header>{content} }
 }

@@ -7,7 +7,7 @@ use super::{Trend, regressed, underway_in};
 use crate::{
     client,
     components::{
-        Badge, Glyph, Icon, Loaded, MessageLink, PageTitle, ProblemNote, Time, use_toast,
+        BackLink, Badge, Glyph, Icon, Loaded, MessageLink, PageTitle, ProblemNote, Time, use_toast,
     },
     links,
     pages::message::Trace,
@@ -57,7 +57,7 @@ fn Header(id: api::GroupId, group: Remote<GroupDetail>) -> impl IntoView {
     };
     view! {
         <header class="page">
-            <a class="button quiet icon-only" href=links::to("/groups") aria-label="Back to the groups" data-key="Escape"><Icon glyph=Glyph::Back /></a>
+            <BackLink href=links::to("/groups") label="Back to the groups" />
             <PageTitle text=format!("Group {id}") />
             {move || regressed(&group.value.read().as_ref()?.group)}
             {move || work.get().map(|operation| view! { <UnderwayLink operation /> })}

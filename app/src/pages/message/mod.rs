@@ -19,7 +19,7 @@ pub use editor::{Editor, drafts};
 pub use trace::Trace;
 
 use crate::{
-    components::{Badge, Button, Glyph, Icon, Loaded, MessageLink, PageTitle},
+    components::{BackLink, Badge, Button, Glyph, Icon, Loaded, MessageLink, PageTitle},
     links,
     plan::{ActionButtons, Selected},
     remote::Remote,
@@ -54,7 +54,7 @@ pub fn Message() -> impl IntoView {
             view! { <Button label glyph key class="quiet icon-only" why_not on_press=go /> }
         };
         view! {
-            <a class="button quiet icon-only" href=list aria-label="Back to the list" data-key="Escape"><Icon glyph=Glyph::Back /></a>
+            <BackLink href=list label="Back to the list" />
             <PageTitle text=format!("Message #{}", id.get()) />
             {move || state.get().map(|(_, state)| view! { <Badge word=state /> })}
             {previous.or(next).map(|_| view! {

@@ -4,8 +4,8 @@ use nixie_api::{self as api, OperationItem, OperationState};
 use crate::{
     client,
     components::{
-        Badge, Empty, Glyph, Icon, ListTable, MessageLink, PageTitle, ProblemNote, Time, Unseen,
-        headings,
+        BackLink, Badge, Empty, Glyph, Icon, ListTable, MessageLink, PageTitle, ProblemNote, Time,
+        Unseen, headings,
     },
     links,
     list::{List, Row},
@@ -33,7 +33,7 @@ pub fn Operation() -> impl IntoView {
             current.clone();
         Some(view! {
             <header class="page">
-                <a class="button quiet icon-only" href=links::to("/operations") aria-label="Back to the operations" data-key="Escape"><Icon glyph=Glyph::Back /></a>
+                <BackLink href=links::to("/operations") label="Back to the operations" />
                 <PageTitle text=words::operation(current.action, current.outcome) />
                 <span class="muted">"Planned by " {actor} ", " <Time at=created_at /></span>
                 <div class="controls">

@@ -1,7 +1,7 @@
 //! What Nixie will not decide by itself.
 
 use leptos::prelude::*;
-use nixie_api::{Health, MessageState, Operation, OperationState, Page, Queue};
+use nixie_api::{Defences, Health, MessageState, Operation, OperationState, Page, Queue};
 
 use crate::{
     components::{Glyph, Icon},
@@ -20,6 +20,7 @@ pub fn Attention(queues: Remote<Page<Queue>>) -> impl IntoView {
             status.operations.iter().filter(|one| one.state == OperationState::Paused).cloned(),
         )
     });
+    let defences = live.part(|status| Defences { activity: 0, ..status.defences.clone() });
     let requests =
         Remote::<Page<Operation>>::new(|| "/operations?state=awaiting_approval&limit=20".into())
             .live();
@@ -68,6 +69,46 @@ pub fn Attention(queues: Remote<Page<Queue>>) -> impl IntoView {
                 links::operation(one.id),
                 title,
                 one.note,
+            ));
+        }
+        let Defences { discrepancies, failed_runs, paused_rules, undelivered_alerts, .. } =
+            defences.get();
+        let ledger =
+            |name: &str| links::to(&links::with("/ledger", &[("reconciliation", Some(name))]));
+        for (name, why) in failed_runs {
+            matters.push(matter(
+                "danger",
+                Glyph::Ledger,
+                ledger(&name),
+                format!("A run of {name} failed"),
+                Some(why),
+            ));
+        }
+        for (name, count) in discrepancies {
+            matters.push(matter(
+                "warning",
+                Glyph::Ledger,
+                ledger(&name),
+                format!("{name}: {} open in the ledger", words::number(count)),
+                None,
+            ));
+        }
+        for (name, why) in paused_rules {
+            matters.push(matter(
+                "warning",
+                Glyph::Rules,
+                links::to("/rules"),
+                format!("The rule {name} is paused"),
+                Some(why),
+            ));
+        }
+        for (name, count) in undelivered_alerts {
+            matters.push(matter(
+                "danger",
+                Glyph::Alerts,
+                links::to("/rules"),
+                format!("{} not delivered to {name}", words::count(count, "alert")),
+                None,
             ));
         }
         for one in plans.value.get().into_iter().flat_map(|page| page.items) {

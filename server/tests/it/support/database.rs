@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
+use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
 use super::{Proxy, setting, unique};
@@ -24,6 +24,20 @@ impl Database {
         sqlx::raw_sql(create).execute(&mut connection).await.unwrap();
         let url = format!("{}/{name}", server.rsplit_once('/').unwrap().0);
         Self { url, folder: tempfile::tempdir().unwrap() }
+    }
+
+    /// For an application's side only.
+    pub async fn mariadb() -> Self {
+        let (server, name) = (setting("MYSQL"), unique("test"));
+        let mut connection = MySqlConnection::connect(&server).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")))
+            .execute(&mut connection)
+            .await
+            .unwrap();
+        Self {
+            url: format!("{}/{name}", server.rsplit_once('/').unwrap().0),
+            folder: tempfile::tempdir().unwrap(),
+        }
     }
 
     /// The same PostgreSQL database, reached through a proxy.
@@ -61,8 +75,14 @@ impl Database {
     }
 
     pub async fn rows(&self, sql: &'static str) -> sqlx::Result<Vec<i64>> {
-        if self.url.starts_with("sqlite") {
-            let mut connection = SqliteConnection::connect(&self.url).await.unwrap();
+        if self.url.starts_with("mysql") {
+            sqlx::raw_sql(sql)
+                .execute(&mut MySqlConnection::connect(&self.url).await?)
+                .await
+                .map(|_| Vec::new())
+        } else if self.url.starts_with("sqlite") {
+            let mut connection =
+                SqliteConnection::connect(&format!("{}?mode=rwc", self.url)).await.unwrap();
             sqlx::query_scalar(sql).fetch_all(&mut connection).await
         } else {
             let mut connection = PgConnection::connect(&self.url).await.unwrap();

@@ -1,5 +1,6 @@
 mod broker;
 mod database;
+mod ledger;
 mod process;
 mod proxy;
 mod server;
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 pub use broker::{Broker, Letter, header, letter, text};
 pub use database::Database;
+pub use ledger::{listen, reconciled};
 pub use process::Process;
 pub use proxy::Proxy;
 pub use server::{Api, Server, TOKEN, command, nixie};

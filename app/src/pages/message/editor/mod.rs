@@ -13,7 +13,7 @@ use nixie_api::{Action, Edit, MessageDetail, MessageState, SavedRevision};
 use super::{payload::body_as, reveal};
 use crate::{
     client,
-    components::{Button, Glyph, Icon, PageTitle, ProblemNote, use_toast},
+    components::{BackLink, Button, Glyph, PageTitle, ProblemNote, use_toast},
     links,
     plan::{Plans, Selected},
     remote::Task,
@@ -37,7 +37,7 @@ pub fn Editor() -> impl IntoView {
         loading.run(load(id), move |start| loaded.set(Some(start)));
         view! {
             <header class="page">
-                <a class="button quiet icon-only" href=links::message(id) aria-label="Back to the message" data-key="Escape"><Icon glyph=Glyph::Back /></a>
+                <BackLink href=links::message(id) label="Back to the message" />
                 <PageTitle text=format!("Edit message #{id}") />
             </header>
             <ProblemNote problem=loading.problem />

@@ -1,0 +1,32 @@
+//! Stores a message that Nixie built itself, as if it had come from a dead-letter queue.
+
+use nixie_api::MessageId;
+
+use super::delivery::Delivery;
+use crate::{
+    Nixie, Result,
+    broker::Vhost,
+    frameworks::BUILT_PREFIX,
+    message::Content,
+    now,
+    store::{NewMessage, Writer},
+};
+
+pub async fn store(
+    nixie: &Nixie,
+    writer: &mut Writer,
+    vhost: &Vhost,
+    reconciliation: &str,
+    content: Content,
+) -> Result<MessageId> {
+    let source = vhost.queue(&format!("{BUILT_PREFIX}{reconciliation}"));
+    let queue = writer.register_source(&source).await?;
+    let delivery = Delivery::read(nixie, &source, content);
+    let derived = delivery.keys.columns(&source, delivery.inner(), &delivery.facts, None);
+    let message = NewMessage { content: &delivery.received, derived, parent: None };
+    let id = writer.insert_messages(queue, vhost.host(), &[message], now()).await?;
+    if !nixie.has_current_rules(writer).await? {
+        writer.rebuild_from(id).await?;
+    }
+    Ok(id)
+}

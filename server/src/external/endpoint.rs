@@ -1,0 +1,77 @@
+//! An HTTP address from the config. No error repeats it or a header's value, which may hold a secret.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, anyhow};
+use reqwest::{Client, RequestBuilder, Response, header::HeaderMap, redirect::Policy};
+use url::Url;
+
+use crate::credentials::has_stray_at;
+
+pub struct Endpoint {
+    pub client: Client,
+    pub url: Url,
+}
+
+impl Endpoint {
+    pub fn is_meant_by(url: &str) -> bool {
+        url.trim().to_ascii_lowercase().starts_with("http")
+    }
+
+    pub fn new(url: &str, headers: &BTreeMap<String, String>) -> anyhow::Result<Self> {
+        Self::through(None, url, headers)
+    }
+
+    /// It never takes a proxy from the environment.
+    pub fn through(
+        proxy: Option<&str>,
+        url: &str,
+        headers: &BTreeMap<String, String>,
+    ) -> anyhow::Result<Self> {
+        let parsed = Url::parse(url).ok().filter(|_| Self::is_meant_by(url) && !has_stray_at(url));
+        let url = parsed.context("its URL is not of the form https://HOST/PATH")?;
+        let header = |(name, value): (&String, &String)| {
+            (name.parse().ok().zip(value.parse().ok()))
+                .ok_or(anyhow!("HTTP cannot carry its header {name:?}"))
+        };
+        let headers: HeaderMap = headers.iter().map(header).collect::<anyhow::Result<_>>()?;
+        let mut client =
+            Client::builder().default_headers(headers).redirect(Policy::none()).no_proxy();
+        if let Some(proxy) = proxy {
+            client =
+                client.proxy(reqwest::Proxy::all(proxy).ok().context("its proxy is not a URL")?);
+        }
+        Ok(Self { client: client.build()?, url })
+    }
+}
+
+/// The error is a sentence, here and below.
+pub async fn send(request: RequestBuilder) -> Result<Response, String> {
+    let response = request
+        .send()
+        .await
+        .map_err(|error| format!("The endpoint cannot be reached ({}).", cause(error)))?;
+    match response.status() {
+        status if status.is_success() => Ok(response),
+        status => Err(format!("The endpoint answered {status}.")),
+    }
+}
+
+pub async fn read_body(mut response: Response, most_mib: usize) -> Result<Vec<u8>, String> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(|error| format!("The answer was cut short ({}).", cause(error)))?
+    {
+        body.extend_from_slice(&chunk);
+        if body.len() > most_mib << 20 {
+            return Err(format!("An answer may take at most {most_mib} MiB."));
+        }
+    }
+    Ok(body)
+}
+
+fn cause(error: reqwest::Error) -> String {
+    anyhow::Error::from(error.without_url()).root_cause().to_string()
+}

@@ -1,0 +1,303 @@
+//! Finds or builds the messages that would put a discrepancy right. Sending them is an operation's work.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use nixie_api::{
+    Action, AuditAction, Discrepancy, DiscrepancyId, DiscrepancyState, Message, MessageId,
+    MessageState::*, OperationRequest, RepairOffer, Run, Target, Unrepaired,
+};
+
+use super::{Reconciliation, build, ledger, settings::Repair};
+use crate::{
+    Error, Nixie, Result,
+    access::Caller,
+    capture,
+    message::{Content, dedup},
+    now,
+    operations::unattended,
+    origins, query,
+    search::with_twin_keys,
+    store::{BATCH, Lease, LedgerEntry, NewAuditEntry, Reader, Writer},
+};
+
+const POLL: Duration = Duration::from_millis(250);
+const WRITE_BACK_PATIENCE: Duration = Duration::from_secs(30);
+const WRITE_BACK_RETRY: Duration = Duration::from_secs(10);
+
+/// What was built for it, and the dead letters whose business key or id is its key. Oldest first.
+pub(super) async fn related(
+    nixie: &Nixie,
+    reader: &mut Reader,
+    discrepancy: &Discrepancy,
+) -> Result<Vec<Message>> {
+    let Discrepancy { id, key, reconciliation, .. } = discrepancy;
+    let repairs = super::find(nixie, reconciliation).map_or(&[][..], |settings| &settings.repairs);
+    let mut origins =
+        BTreeSet::from_iter(repairs.iter().map(|repair| repair.target(&nixie.vhosts).1));
+    if origins.is_empty() {
+        let names = reader.origin_counts().await?.into_iter().filter_map(|one| one.origin);
+        origins.extend(
+            names.flat_map(|name| nixie.vhosts.iter().map(move |vhost| vhost.queue(&name))),
+        );
+    }
+    let as_written = Vec::from_iter(key.split('·').map(|part| part.trim().to_owned()));
+    let as_numbers = Vec::from_iter(as_written.iter().map(|part| {
+        query::plain_number(part).filter(|_| part.contains('.')).unwrap_or(part.clone())
+    }));
+    let keys = BTreeSet::from([
+        origins::business_key(&as_written),
+        origins::business_key(&as_numbers),
+        dedup::id_key(key),
+    ]);
+    let keys = Vec::from_iter(
+        origins.iter().flat_map(|origin| keys.iter().map(move |key| dedup::scoped(key, origin))),
+    );
+
+    let mut ids = BTreeSet::from_iter(with_twin_keys(reader, &keys).await?);
+    ids.extend(reader.built_messages(&[*id]).await?.into_iter().map(|(id, _)| id));
+    let newest = Vec::from_iter(ids.into_iter().rev().take(BATCH));
+    Ok(reader.messages(&newest).await?)
+}
+
+/// Stores what is to be built, and sends nothing.
+pub async fn by_hand(nixie: &Nixie, actor: &str, ids: &[DiscrepancyId]) -> Result<RepairOffer> {
+    let mut offer = RepairOffer::default();
+    for &id in ids {
+        let mut writer = nixie.store.write().await?;
+        let entry = ledger::find(&mut writer, id).await?;
+        match messages_for(nixie, &mut writer, &entry, actor, false).await? {
+            Ok(messages) => {
+                writer.commit().await?;
+                offer.ids.extend(messages);
+            }
+            Err(reason) => offer.left_out.push(Unrepaired { id, reason }),
+        }
+    }
+    match offer.left_out.first() {
+        Some(first) if offer.ids.is_empty() => Err(Error::Conflict(format!(
+            "Discrepancy {} cannot be repaired now. {}",
+            first.id, first.reason
+        ))),
+        _ => Ok(offer),
+    }
+}
+
+/// One operation for each run, straight after it has seen the differences.
+pub(super) async fn automatically(
+    nixie: &Nixie,
+    settings: &Reconciliation,
+    lease: &Lease,
+    run: &mut Run,
+) -> Result<()> {
+    let kinds = Vec::from_iter(
+        settings
+            .repairs
+            .iter()
+            .filter(|repair| repair.automatic)
+            .flat_map(|repair| repair.kinds.clone()),
+    );
+    let mut reader = nixie.store.read().await?;
+    if kinds.is_empty()
+        || reader.publishing_stop().await?.is_some()
+        || reader.has_repair_underway(&settings.name).await?
+    {
+        return Ok(());
+    }
+    let due = reader
+        .due_for_repair(
+            &settings.name,
+            &kinds,
+            settings.max_repairs_per_key,
+            settings.max_repairs_per_run,
+        )
+        .await?;
+    drop(reader);
+
+    let caller = Caller::automation(format!("reconciliation:{}", settings.name), None);
+    let (mut repaired, mut ids) = (Vec::new(), Vec::new());
+    for id in due {
+        let mut writer = nixie.write_under(lease).await?;
+        let entry = ledger::find(&mut writer, id).await?;
+        let messages = messages_for(nixie, &mut writer, &entry, &caller.actor, true).await?;
+        writer.note_repair_try(id, messages.as_ref().err().map(String::as_str), now()).await?;
+        writer.commit().await?;
+        if let Ok(messages) = messages {
+            ids.extend(&messages);
+            repaired.push((id, messages));
+        }
+    }
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let reason = Some(format!("Repairs discrepancies of {}.", settings.name));
+    let request =
+        OperationRequest { ids: Some(ids), reason, ..OperationRequest::new(Action::Replay) };
+    let Some(plan) = unattended::plan(nixie, &caller, request).await? else { return Ok(()) };
+
+    // Before the start, so that a crash can only count too many.
+    let mut writer = nixie.write_under(lease).await?;
+    let verdicts = unattended::verdicts(&mut writer, plan.id).await?;
+    for (id, messages) in repaired {
+        match messages
+            .iter()
+            .filter_map(|id| verdicts.get(id))
+            .map(|one| one.as_ref())
+            .reduce(|one, other| one.or(other))
+        {
+            Some(Ok(())) => writer.count_repair(id, plan.id).await?,
+            Some(Err(reason)) => writer.note_repair_try(id, Some(reason), now()).await?,
+            None => {}
+        }
+    }
+    writer.commit().await?;
+    run.operation_id = unattended::start(nixie, &caller, &plan).await?.then_some(plan.id);
+    Ok(())
+}
+
+/// The inner error is why there are none. Nothing is stored then.
+async fn messages_for(
+    nixie: &Nixie,
+    writer: &mut Writer,
+    entry: &LedgerEntry,
+    actor: &str,
+    is_automatic: bool,
+) -> Result<std::result::Result<Vec<MessageId>, String>> {
+    let discrepancy @ Discrepancy { id, state, kind, reconciliation, .. } = &entry.discrepancy;
+    let Ok(settings) = super::find(nixie, reconciliation) else {
+        return Ok(Err("Its reconciliation is no longer in the config.".into()));
+    };
+    if *state != DiscrepancyState::Open {
+        return Ok(Err(format!("It is {state}.")));
+    }
+    let related = related(nixie, writer, discrepancy).await?;
+    let (mut ids, mut to_build, mut obstacle) =
+        (Vec::new(), Vec::new(), format!("The config has no repair for {kind}."));
+    for repair in settings.repairs_of(*kind).filter(|repair| repair.automatic || !is_automatic) {
+        let (vhost, target) = repair.target(&nixie.vhosts);
+        let is_its = |one: &&Message| {
+            (&one.broker, &one.vhost, one.origin.as_ref())
+                == (&target.broker, &target.vhost, Some(&target.queue))
+        };
+        match choose(
+            settings,
+            repair,
+            entry,
+            &target,
+            Vec::from_iter(related.iter().filter(is_its)),
+            is_automatic,
+        ) {
+            Ok(Choice::Replay(open)) => ids.extend(open),
+            Ok(Choice::Send(content)) => to_build.push((vhost, content)),
+            Err(reason) => obstacle = reason,
+        }
+    }
+    for (vhost, content) in to_build {
+        let message = capture::built::store(nixie, writer, vhost, reconciliation, *content).await?;
+        writer
+            .link_built_message(*id, message, settings.after_confirm.as_ref().map(|_| now()))
+            .await?;
+        let entry = NewAuditEntry::new(
+            actor,
+            AuditAction::BuildMessage,
+            format!("Built a message for discrepancy {id} of {reconciliation}"),
+        );
+        writer.record(NewAuditEntry { message_id: Some(message), ..entry }, now()).await?;
+        ids.push(message);
+    }
+    Ok(if ids.is_empty() { Err(obstacle) } else { Ok(ids) })
+}
+
+enum Choice {
+    Replay(Vec<MessageId>),
+    Send(Box<Content>),
+}
+
+/// A built message may share no key with a dead letter, so no claim would keep the two from doing the same work.
+fn choose(
+    settings: &Reconciliation,
+    repair: &Repair,
+    LedgerEntry { discrepancy, changed_at }: &LedgerEntry,
+    target: &Target,
+    related: Vec<&Message>,
+    is_automatic: bool,
+) -> std::result::Result<Choice, String> {
+    let refuse_if = |applies: &dyn Fn(&Message) -> bool, why: &str| {
+        related
+            .iter()
+            .find(|one| applies(one))
+            .map_or(Ok(()), |one| Err(format!("Message #{} {why}", one.id)))
+    };
+    let was_sent_after = |one: &Message, time| {
+        matches!(one.state, Replayed | Processed | Duplicate) && one.closed_at > Some(time)
+    };
+    refuse_if(
+        &|one| matches!(one.state, Replaying | InDoubt),
+        "is being replayed, or is in doubt.",
+    )?;
+    refuse_if(
+        &|one| is_automatic && one.state == Open && one.revision > 0,
+        "was edited, so it is left to a person.",
+    )?;
+    let open = Vec::from_iter(related.iter().filter(|one| one.state == Open).map(|one| one.id));
+    if !open.is_empty() {
+        return Ok(Choice::Replay(open));
+    }
+    refuse_if(
+        &|one| was_sent_after(one, discrepancy.last_seen - settings.grace),
+        "was sent, and no run has looked since its grace period.",
+    )?;
+    refuse_if(
+        &|one| is_automatic && was_sent_after(one, *changed_at),
+        "was sent and changed nothing, so it is left to a person.",
+    )?;
+    refuse_if(
+        &|one| is_automatic && matches!(one.state, Discarded | Returned),
+        "was set aside, so it is left to a person.",
+    )?;
+    let body = repair
+        .body
+        .as_ref()
+        .ok_or_else(|| format!("No open dead letter of {} has its key.", target.queue))?;
+    build::message(repair, body, discrepancy, &target.queue)
+        .map(|content| Choice::Send(content.into()))
+}
+
+/// Runs `after_confirm` for each discrepancy whose messages the broker has confirmed. It never returns `Ok`.
+pub(super) async fn keep_writing_back(
+    nixie: &Nixie,
+    settings: &Reconciliation,
+    lease: &Lease,
+) -> Result<()> {
+    let Some(statement) = &settings.after_confirm else { return std::future::pending().await };
+    loop {
+        let due = nixie.store.read().await?.confirmed_repair(&settings.name, now()).await?;
+        let Some(LedgerEntry { discrepancy, .. }) = due else {
+            tokio::time::sleep(POLL).await;
+            continue;
+        };
+        // A replica that was frozen must not write what another has long since written.
+        drop(nixie.write_under(lease).await?);
+        let ran =
+            tokio::time::timeout(WRITE_BACK_PATIENCE, statement.run(build::rows(&discrepancy)))
+                .await;
+        let problem = ran.unwrap_or(Err("The statement did not end in time.".into())).err();
+        let problem = problem.map(|problem| nixie.mask.text(&problem).into_owned());
+        let mut writer = nixie.write_under(lease).await?;
+        writer
+            .note_write_back(
+                discrepancy.id,
+                problem.as_deref().map(|problem| (problem, now() + WRITE_BACK_RETRY)),
+            )
+            .await?;
+        if problem.is_none() {
+            let (actor, summary) = (
+                format!("reconciliation:{}", settings.name),
+                format!("Ran after_confirm for discrepancy {}", discrepancy.id),
+            );
+            writer
+                .record(NewAuditEntry::new(&actor, AuditAction::WriteBack, summary), now())
+                .await?;
+        }
+        writer.commit().await?;
+    }
+}

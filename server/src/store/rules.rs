@@ -1,0 +1,270 @@
+//! Rules, and when each of their matches is due.
+
+use nixie_api::{Action, MessageId, OperationId, Rule, RuleId, RuleSettings, Timestamp};
+
+use super::{
+    BATCH, Reader, Result, Writer,
+    operations::{from_json, to_json},
+    sql::{Rows, Sql, list, sql},
+};
+
+pub struct RuleRow {
+    pub rule: Rule,
+    /// Who is behind its author, and so cannot approve its operations.
+    pub person: String,
+    /// Grows with each change, pause and resumption.
+    pub version: i64,
+    pub scanned_through: MessageId,
+    /// Whether its last operation came after it was last saved or resumed, or is still under way.
+    pub heeds_operation: bool,
+}
+
+#[derive(sqlx::FromRow)]
+struct Stored {
+    id: RuleId,
+    name: String,
+    query: String,
+    action: Action,
+    delays: String,
+    author: String,
+    person: String,
+    saved_at: Timestamp,
+    paused: Option<String>,
+    version: i64,
+    scanned_through: MessageId,
+    operation_id: Option<OperationId>,
+    heeds_operation: bool,
+    waiting: i64,
+    done: i64,
+    failed_again: i64,
+}
+
+const UNTOUCHED: &str = "EXISTS (SELECT 1 FROM messages m WHERE m.id = d.message_id AND m.state || '' = 'open' AND m.revision = 0)";
+
+impl Reader {
+    /// With their counts, which take a look at each message that they wait for.
+    pub async fn rules(&mut self) -> Result<Vec<RuleRow>> {
+        self.rules_where(true, sql!("true")).await
+    }
+
+    pub async fn rule(&mut self, id: RuleId) -> Result<Option<RuleRow>> {
+        Ok(self.rules_where(true, sql!("id = ?", id)).await?.pop())
+    }
+
+    /// Without their counts.
+    pub async fn active_rules(&mut self) -> Result<Vec<RuleRow>> {
+        self.rules_where(false, sql!("paused IS NULL")).await
+    }
+
+    /// Each one's name, and why.
+    pub async fn paused_rules(&mut self) -> Result<Vec<(String, String)>> {
+        self.all(sql!("SELECT name, paused FROM rules WHERE paused IS NOT NULL ORDER BY id")).await
+    }
+
+    async fn rules_where(&mut self, with_counts: bool, condition: Sql<'_>) -> Result<Vec<RuleRow>> {
+        let counts = match with_counts {
+            true => sql!("(SELECT count(*) FROM rule_dues d WHERE rule_id = r.id AND").then(sql!(UNTOUCHED)).then(sql!(
+                ") AS waiting,
+                 (SELECT CAST(coalesce(sum(done), 0) AS BIGINT) FROM rule_operations JOIN operations o ON o.id = operation_id WHERE rule_id = r.id) AS done,
+                 (SELECT CAST(coalesce(sum(failed_again), 0) AS BIGINT) FROM rule_operations JOIN operations o ON o.id = operation_id WHERE rule_id = r.id) AS failed_again"
+            )),
+            false => sql!("r.id * 0 AS waiting, r.id * 0 AS done, r.id * 0 AS failed_again"),
+        };
+        let select = sql!(
+            "SELECT r.*, EXISTS (SELECT 1 FROM operations o WHERE o.id = r.operation_id AND (o.id > r.fresh_after OR o.finished_at IS NULL)) AS heeds_operation,"
+        );
+        let decode = |stored: Stored| {
+            let Stored {
+                id,
+                name,
+                query,
+                action,
+                author,
+                saved_at,
+                paused,
+                operation_id,
+                waiting,
+                done,
+                failed_again,
+                ..
+            } = stored;
+            let settings = RuleSettings { name, query, action, delays: from_json(&stored.delays)? };
+            let Stored { person, version, scanned_through, heeds_operation, .. } = stored;
+            let rule = Rule {
+                id,
+                settings,
+                author,
+                saved_at,
+                paused,
+                operation_id,
+                waiting,
+                done,
+                failed_again,
+            };
+            Ok(RuleRow { rule, person, version, scanned_through, heeds_operation })
+        };
+        let rows = self
+            .all(
+                select
+                    .then(counts)
+                    .then(sql!("FROM rules r WHERE"))
+                    .then(condition)
+                    .then(sql!("ORDER BY id")),
+            )
+            .await?;
+        rows.into_iter().map(decode).collect()
+    }
+
+    pub async fn is_rule_at(&mut self, id: RuleId, version: i64) -> Result<bool> {
+        self.exists(sql!("SELECT 1 FROM rules WHERE id = ? AND version = ?", id, version)).await
+    }
+
+    /// For each of the messages: when it was captured, and how many replays died before it.
+    pub async fn tries(&mut self, ids: &[MessageId]) -> Result<Vec<(MessageId, Timestamp, i64)>> {
+        self.all(sql!(
+            "WITH RECURSIVE line (root, at, previous_id) AS (
+                 SELECT id, captured_at, previous_id FROM messages WHERE id IN (?)
+                 UNION ALL SELECT root, at, m.previous_id FROM line JOIN messages m ON m.id = line.previous_id)
+             SELECT root, at, count(previous_id) FROM line GROUP BY 1, 2",
+            list(ids)
+        ))
+        .await
+    }
+
+    /// Those that are due longest, and whether this is their last try. That is the same for all.
+    pub async fn due_messages(
+        &mut self,
+        rule: RuleId,
+        now: Timestamp,
+        limit: usize,
+    ) -> Result<Option<(bool, Vec<MessageId>)>> {
+        let due = sql!(
+            "SELECT is_last_try, message_id FROM rule_dues WHERE rule_id = ? AND due_at <= ? ORDER BY due_at, message_id LIMIT ?",
+            rule,
+            now,
+            limit
+        );
+        let due: Vec<(i64, MessageId)> = self.all(due).await?;
+        let alike = |&(first, _): &(i64, _)| {
+            (first == 1, due.iter().filter(|(own, _)| *own == first).map(|(_, id)| *id).collect())
+        };
+        Ok(due.first().map(alike))
+    }
+
+    /// Of its latest last tries since it was saved or resumed, at least that many if it has made them:
+    /// how many were sent, and how many died.
+    pub async fn latest_last_tries(&mut self, rule: RuleId, enough: i64) -> Result<(i64, i64)> {
+        let latest = self.all::<(i64, i64)>(sql!(
+            "SELECT o.done, o.failed_again FROM rule_operations r JOIN operations o ON o.id = r.operation_id
+             WHERE r.rule_id = ? AND r.operation_id > (SELECT fresh_after FROM rules WHERE id = ?) AND r.is_last_try = 1 AND o.done > 0
+             ORDER BY r.operation_id DESC LIMIT ?",
+            rule, rule, enough
+        ));
+        let add = |(sent, died), (more, deaths)| {
+            if sent < enough { (sent + more, died + deaths) } else { (sent, died) }
+        };
+        Ok(latest.await?.into_iter().fold((0, 0), add))
+    }
+}
+
+impl Writer {
+    pub async fn save_rule(
+        &mut self,
+        id: Option<RuleId>,
+        settings: &RuleSettings,
+        author: &str,
+        person: &str,
+        now: Timestamp,
+    ) -> Result<RuleId> {
+        let (RuleSettings { name, query, action, .. }, delays) =
+            (settings, &to_json(&settings.delays)?);
+        let Some(id) = id else {
+            let insert = "INSERT INTO rules (name, query, action, delays, author, person, saved_at) VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id";
+            return self
+                .integer(sql!(insert, name, query, *action, delays, author, person, now))
+                .await;
+        };
+        self.run(sql!("DELETE FROM rule_dues WHERE rule_id = ?", id)).await?;
+        self.integer(sql!(
+            "UPDATE rules SET name = ?, query = ?, action = ?, delays = ?, author = ?, person = ?, saved_at = ?,
+                 version = version + 1, scanned_through = 0, fresh_after = coalesce(operation_id, 0) WHERE id = ? RETURNING id",
+            name, query, *action, delays, author, person, now, id
+        ))
+        .await
+    }
+
+    pub async fn delete_rule(&mut self, id: RuleId) -> Result<()> {
+        for delete in [
+            "DELETE FROM rule_dues WHERE rule_id = ?",
+            "DELETE FROM rule_operations WHERE rule_id = ?",
+            "DELETE FROM rules WHERE id = ?",
+        ] {
+            self.run(sql!(delete, id)).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn set_rule_pause(&mut self, id: RuleId, why: Option<&str>) -> Result<()> {
+        self.run(sql!("UPDATE rules SET paused = ?, version = version + 1, fresh_after = coalesce(operation_id, 0) WHERE id = ?", why, id)).await
+    }
+
+    pub async fn set_scanned_through(&mut self, id: RuleId, through: MessageId) -> Result<()> {
+        self.run(sql!("UPDATE rules SET scanned_through = ? WHERE id = ?", through, id)).await
+    }
+
+    /// Each with whether it is for its last try.
+    pub async fn insert_dues(
+        &mut self,
+        rule: RuleId,
+        dues: &[(MessageId, Timestamp, bool)],
+    ) -> Result<()> {
+        let rows = Rows::of(dues)
+            .column(|_| rule)
+            .column(|due| due.0)
+            .column(|due| due.1)
+            .column(|due| i64::from(due.2));
+        self.run(sql!("INSERT INTO rule_dues (rule_id, message_id, due_at, is_last_try) ? ON CONFLICT DO NOTHING", rows)).await
+    }
+
+    /// Forgets those that are closed, or that a person has edited, restored or settled. Returns the others, which are due again then.
+    pub async fn keep_untouched_dues(
+        &mut self,
+        rule: RuleId,
+        ids: &[MessageId],
+        again_at: Timestamp,
+    ) -> Result<Vec<MessageId>> {
+        let mut kept = Vec::new();
+        for ids in ids.chunks(BATCH) {
+            let these = || sql!("WHERE message_id IN (?) AND rule_id + 0 = ?", list(ids), rule);
+            self.run(sql!("DELETE FROM rule_dues AS d").then(these()).then(sql!("AND (NOT")).then(sql!(UNTOUCHED)).then(sql!(
+                "OR EXISTS (SELECT 1 FROM operation_items i WHERE i.message_id = d.message_id AND i.outcome IN ('done', 'in_doubt')))"
+            )))
+            .await?;
+            kept.extend(
+                self.integers(
+                    sql!("UPDATE rule_dues SET due_at = ?", again_at)
+                        .then(these())
+                        .then(sql!("RETURNING message_id")),
+                )
+                .await?,
+            );
+        }
+        Ok(kept)
+    }
+
+    pub async fn note_rule_operation(
+        &mut self,
+        rule: RuleId,
+        operation: OperationId,
+        is_last_try: bool,
+    ) -> Result<()> {
+        self.run(sql!(
+            "INSERT INTO rule_operations VALUES (?, ?, ?)",
+            rule,
+            operation,
+            i64::from(is_last_try)
+        ))
+        .await?;
+        self.run(sql!("UPDATE rules SET operation_id = ? WHERE id = ?", operation, rule)).await
+    }
+}
