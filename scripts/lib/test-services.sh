@@ -43,7 +43,7 @@ CONF
     NIXIE_TEST_POSTGRES=$postgres_url
 }
 
-# Apart from the others, because scripts/bench does not need it.
+# Apart from the others, because scripts/screenshots does not need it.
 start_test_mariadb() {
   need_mariadb
   start_mariadb

@@ -150,7 +150,7 @@ impl Finder<'_> {
             _ => {
                 let value = &rest[..bare_length(rest, is_quoted)];
                 let is_code = joint[0].starts_with(' ') && value.contains('(');
-                Some(value.len()).filter(|_| !is_literal(value) && !is_code)?
+                (!is_literal(value) && !is_code).then_some(value.len())?
             }
         };
         Some((start..start + length).into())
@@ -160,7 +160,7 @@ impl Finder<'_> {
     fn element(&self, name: Range<usize>) -> Option<Range<usize>> {
         let (text, word) = (self.text, &self.text[name.clone()]);
         let tag_end = name.end + text[name.end..].find(['<', '>'])?;
-        let start = Some(tag_end + 1).filter(|_| text[tag_end..].starts_with('>'))?;
+        let start = text[tag_end..].starts_with('>').then_some(tag_end + 1)?;
         if text[..tag_end].ends_with('/') {
             return text[name.end..tag_end].contains('=').then_some(name.end + 1..tag_end - 1);
         }

@@ -126,7 +126,7 @@ async fn withdraw(
         let entry = NewAuditEntry::new(actor, AuditAction::WithdrawMessages, summary);
         writer
             .record(
-                NewAuditEntry { message_id: Some(first).filter(|_| unsent.len() == 1), ..entry },
+                NewAuditEntry { message_id: (unsent.len() == 1).then_some(first), ..entry },
                 now(),
             )
             .await?;

@@ -142,7 +142,7 @@ pub(super) async fn automatically(
             .iter()
             .filter_map(|id| verdicts.get(id))
             .map(|one| one.as_ref())
-            .reduce(|one, other| one.or(other))
+            .reduce(std::result::Result::or)
         {
             Some(Ok(())) => writer.count_repair(id, plan.id).await?,
             Some(Err(reason)) => writer.note_repair_try(id, Some(reason), now()).await?,

@@ -65,8 +65,7 @@ where
     for<'q> Option<String>: Encode<'q, DB> + Type<DB>,
     DB::Arguments: IntoArguments<DB>,
 {
-    let query =
-        values.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| query.bind(value));
+    let query = values.into_iter().fold(sqlx::query(AssertSqlSafe(text)), sqlx::query::Query::bind);
     query.execute(&mut connection).await?;
     sqlx::Connection::close(connection).await
 }

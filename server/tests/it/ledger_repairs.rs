@@ -41,7 +41,14 @@ async fn a_repair_replays_the_dead_letter_or_else_builds_a_message_and_only_once
         ]
     );
     let headers = Vec::from_iter(
-        sent[1].properties.headers().as_ref().unwrap().inner().keys().map(|name| name.as_str()),
+        sent[1]
+            .properties
+            .headers()
+            .as_ref()
+            .unwrap()
+            .inner()
+            .keys()
+            .map(lapin::types::ShortString::as_str),
     );
     assert_eq!(
         (sent[1].routing_key.as_str(), headers),

@@ -1,8 +1,10 @@
 //! Nixie's speed beside the broker's own, in one run. `scripts/bench` starts the services.
 
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
-#[path = "../tests/it/support/mod.rs"]
+#[path = "../../tests/it/support/mod.rs"]
 mod support;
+
+mod reconciling;
 
 use std::{
     ops::Range,
@@ -39,6 +41,10 @@ const REQUESTS: [&str; 8] = [
 #[tokio::main]
 async fn main() {
     let count = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(100_000);
+    reconciling::run().await;
+    if std::env::args().any(|argument| argument == "--reconciling") {
+        return;
+    }
     let broker = Broker::new().await;
     let publishing = count as f64 / publish(&broker, "work", 0..count).await.as_secs_f64();
     let draining = rate(count, drain(&broker, "work", count)).await;
