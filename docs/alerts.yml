@@ -49,6 +49,12 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} cannot write to its database; its disk may be full"
+      - alert: SystemsDisagree
+        expr: max by (reconciliation) (nixie_open_discrepancies + nixie_reconciliation_failing) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.reconciliation }} has open discrepancies, or cannot run"
       # Without this one, all the others fall silent together.
       - alert: NixieDown
         expr: absent(nixie_database_writable)

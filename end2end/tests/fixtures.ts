@@ -73,6 +73,7 @@ class Nixie {
   constructor(
     readonly url: string,
     readonly setupLink: string,
+    readonly folder: string,
   ) {}
 
   api(path: string, init: RequestInit = {}) {
@@ -176,7 +177,7 @@ export const test = base.extend<Fixtures>({
     });
     await expect.poll(() => output).toMatch(/setup#\w+\n/);
     const [link, url] = output.match(/(http:\S+)\/setup#\w+/) as RegExpMatchArray;
-    await use(new Nixie(url, link));
+    await use(new Nixie(url, link, folder));
     server.kill("SIGTERM");
     expect(await once(server, "exit")).toEqual([0, null]);
     await rm(folder, { recursive: true });

@@ -1,5 +1,7 @@
 // A day of a shop's dead letters, as its consumers in several languages would leave them.
 
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import type { ConfirmChannel } from "amqplib";
 
 const java = (type: string, text: string, frame: string) =>
@@ -117,4 +119,21 @@ export async function incident(channel: ConfirmChannel, badCurrencies: number) {
   }
   await channel.waitForConfirms();
   return letters.length;
+}
+
+export const RECONCILIATION = `
+[[reconciliations]]
+name = "card statement"
+grace = "0s"
+left.file = "orders.csv"
+right = { file = "statement.csv", columns.key = "Reference" }
+repairs = [{ queue = "payments", body = { order = "{key}", amount = "{left.amount}" } }]
+`;
+
+export async function writeSides(folder: string, orders: string[], statement: string[]) {
+  await writeFile(join(folder, "orders.csv"), ["key,amount,status", ...orders].join("\n"));
+  await writeFile(
+    join(folder, "statement.csv"),
+    ["Reference;Amount;Status", ...statement].join("\n"),
+  );
 }

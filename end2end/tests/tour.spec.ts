@@ -3,11 +3,15 @@
 
 import { AxeBuilder } from "@axe-core/playwright";
 import { expect, test } from "./fixtures";
-import { incident, ORIGINS } from "./incident";
+import { incident, ORIGINS, RECONCILIATION, writeSides } from "./incident";
 
 test.use({
   flags: "--queue dlq --name production",
-  config: '[[origins]]\nqueue = "*"\nbusiness_key = ["type", "body.order"]\napproval.discard = 200',
+  config: `${RECONCILIATION}
+    [[origins]]
+    queue = "*"
+    business_key = ["type", "body.order"]
+    approval.discard = 200`,
   deviceScaleFactor: process.env.NIXIE_SCREENSHOTS ? 1.5 : 1,
 });
 
@@ -18,7 +22,7 @@ const LOOKS = [
 ] as const;
 
 test("every page is accessible, and fits its screen", async ({ page, broker, nixie }) => {
-  test.setTimeout(400_000);
+  test.setTimeout(500_000);
   const button = (name: string | RegExp) => page.getByRole("button", { name, exact: true });
   const inspect = async (view: string) => {
     await expect(page.locator('[aria-busy="true"]:visible, .loading:visible')).toHaveCount(0);
@@ -85,6 +89,35 @@ test("every page is accessible, and fits its screen", async ({ page, broker, nix
   await nixie.invite("grace", "operator", ["payments", "invoices"]);
   await nixie.invite("auditor", "viewer");
   await nixie.post("/tokens", { name: "prometheus", role: "viewer", days: 90 });
+  await writeSides(
+    nixie.folder,
+    [
+      "ORD-10293,129.90,paid",
+      "ORD-10311,58.00,refunded",
+      "ORD-10340,1250.00,paid",
+      "ORD-10377,9.50,paid",
+    ],
+    [
+      "ORD-10311;58,00;paid",
+      "ORD-10340;1.250,00;paid",
+      "ORD-10340;1.250,00;paid",
+      "ORD-10377;9,05;paid",
+      "ORD-10402;77,00;paid",
+    ],
+  );
+  await nixie.post("/reconciliations/card statement/run");
+  await nixie.post("/rules", {
+    name: "Gateway timeouts",
+    action: "replay",
+    query: "origin:payments error:*Timeout*",
+    delays: ["1m", "10m", "1h"],
+  });
+  await nixie.post("/rules", {
+    name: "Stale notifications",
+    action: "discard",
+    query: "reason:expired",
+    delays: ["7d"],
+  });
 
   await visit("overview", "", "awaiting approval");
   await visit("groups", "groups", "payments team");
@@ -130,6 +163,13 @@ test("every page is accessible, and fits its screen", async ({ page, broker, nix
   await visit("approval", `operations/${asked}`, "Approve and discard");
   await page.goto(`${nixie.url}/api/v1/operations/1/report`);
   await inspect("report");
+  await visit("ledger", "ledger", "ORD-10402");
+  await visit("discrepancy", "ledger/3", "Messages with this key");
+  await visit("runs", "ledger/runs", "5 differences");
+  await visit("rules", "rules", "Gateway timeouts");
+  await button("New rule").click();
+  await expect(page.getByRole("dialog")).toContainText("would fall under it");
+  await inspect("rule");
   await visit("admin", "admin", "prometheus");
   await button("Add a user").click();
   await page.getByLabel("Name", { exact: true }).fill("lin");
