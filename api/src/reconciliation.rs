@@ -68,6 +68,8 @@ pub struct Run {
     pub problem: Option<String>,
     pub left_rows: Option<i64>,
     pub right_rows: Option<i64>,
+    /// The columns that both sides had, separated by commas.
+    pub compared: Option<String>,
     pub differences: i64,
     /// How many of those are still in their grace period.
     pub pending: i64,

@@ -7,6 +7,7 @@ CREATE TABLE runs (
     problem TEXT,
     left_rows BIGINT,
     right_rows BIGINT,
+    compared TEXT,
     differences BIGINT NOT NULL DEFAULT 0,
     pending BIGINT NOT NULL DEFAULT 0,
     opened BIGINT NOT NULL DEFAULT 0,
@@ -27,7 +28,7 @@ CREATE TABLE discrepancies (
     key_hash BYTEA NOT NULL,
     state TEXT NOT NULL,
     kind TEXT NOT NULL,
-    -- A hash of just what differs.
+    -- A hash of what differs, and of what a repair would send.
     essence BYTEA NOT NULL,
     -- JSON: the columns that differ, and the two rows.
     details TEXT NOT NULL,
@@ -55,12 +56,11 @@ CREATE TABLE discrepancies (
 CREATE INDEX discrepancies_by_key ON discrepancies (key_hash);
 CREATE INDEX discrepancies_by_state ON discrepancies (state, id);
 CREATE INDEX present_discrepancies ON discrepancies (reconciliation, last_run_id) WHERE closed_at IS NULL;
+CREATE INDEX discrepancies_by_opening ON discrepancies (reconciliation, opened_at);
 CREATE INDEX write_backs ON discrepancies (write_back_at) WHERE write_back_at IS NOT NULL;
 
--- `essence` is that of the rows it was built from, until another message takes its place.
 CREATE TABLE built_messages (
     discrepancy_id BIGINT NOT NULL,
     message_id BIGINT NOT NULL,
-    essence BYTEA,
     PRIMARY KEY (discrepancy_id, message_id)
 );

@@ -13,7 +13,7 @@ CREATE TABLE rules (
     version BIGINT NOT NULL DEFAULT 0,
     -- It has not looked at later messages.
     scanned_through BIGINT NOT NULL DEFAULT 0,
-    -- Its last operation, and its last before it was saved or resumed.
+    -- Its last operation, and the last that had ended when it was saved or resumed.
     operation_id BIGINT,
     fresh_after BIGINT NOT NULL DEFAULT 0
 );
@@ -33,3 +33,4 @@ CREATE TABLE rule_operations (
     is_last_try BIGINT NOT NULL,
     PRIMARY KEY (rule_id, operation_id)
 );
+CREATE INDEX last_tries ON rule_operations (rule_id, operation_id) WHERE is_last_try = 1;

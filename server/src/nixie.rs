@@ -119,8 +119,12 @@ impl Nixie {
 
     /// For a write that nobody waits for, and that is tried again.
     pub fn report(&self, error: &Error) {
-        if let Error::Store(error) = error {
-            self.alarm.raise(error);
+        match error {
+            Error::Store(error) => self.alarm.raise(error),
+            Error::Interrupted => {}
+            other => {
+                tracing::error!(error = other.to_string(), "Background work failed; trying again")
+            }
         }
     }
 

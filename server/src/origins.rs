@@ -267,6 +267,14 @@ impl Origins {
             .map(|entry| (&entry.scope, &entry.approval))
     }
 
+    pub fn highest_threshold(&self) -> usize {
+        self.0
+            .iter()
+            .flat_map(|entry| entry.approval.values())
+            .max()
+            .map_or(0, |threshold| threshold.0 as usize)
+    }
+
     pub fn have_checks(&self) -> bool {
         self.0.iter().any(|origin| origin.check.is_some())
     }

@@ -7,6 +7,7 @@ use nixie_api::{Activity, Defences, MessageState, OperationState, Overview, Stat
 use crate::{
     Error, Nixie, Result, capture, now,
     query::Scope,
+    reconcile,
     store::{Reader, Sight, minute},
 };
 
@@ -45,15 +46,8 @@ pub async fn read(nixie: &Nixie, sight: &Sight) -> Result<Status> {
 }
 
 pub async fn defences(nixie: &Nixie, reader: &mut Reader) -> Result<Defences> {
-    let mut failed_runs = BTreeMap::new();
-    for name in nixie.reconciliations.iter().map(|one| &one.name) {
-        failed_runs.extend(
-            reader
-                .last_finished_run(name)
-                .await?
-                .and_then(|run| Some((run.reconciliation, run.problem?))),
-        );
-    }
+    let mut undelivered = reader.undelivered_alerts().await?;
+    undelivered.retain(|(name, _)| nixie.alerts.destination(name).is_some());
     Ok(Defences {
         discrepancies: reader
             .open_discrepancies()
@@ -61,9 +55,9 @@ pub async fn defences(nixie: &Nixie, reader: &mut Reader) -> Result<Defences> {
             .into_iter()
             .map(|(name, count, _)| (name, count))
             .collect(),
-        failed_runs,
+        failed_runs: reconcile::failures(nixie, reader).await?,
         paused_rules: reader.paused_rules().await?.into_iter().collect(),
-        undelivered_alerts: reader.undelivered_alerts().await?.into_iter().collect(),
+        undelivered_alerts: undelivered.into_iter().collect(),
         activity: reader.run_activity().await? + reader.alert_activity().await?,
     })
 }

@@ -64,7 +64,7 @@ pub fn Sidebar(palette: RwSignal<bool>, help: RwSignal<bool>) -> impl IntoView {
                 <strong>"Nixie"</strong>
                 {move || name.get().map(|name| view! { <span class="tag" title=name.clone()>{name.clone()}</span> })}
             </a>
-            <button class="jump" aria-label="Search or jump" on:click=move |_| palette.set(true)>
+            <button class="jump" title="Search or jump" on:click=move |_| palette.set(true)>
                 <Icon glyph=Glyph::Search /><span>"Search or jump"</span><kbd>{super::keys::command_key()}"K"</kbd>
             </button>
             <nav class="pages" aria-label="Main">{PAGES.map(link)}{move || is_admin.get().then(|| link(ADMIN_PAGE))}</nav>

@@ -18,20 +18,21 @@ pub async fn run() {
         (Database::postgres().await, Database::sqlite(), Database::mariadb().await);
     postgres.execute(
         "CREATE TABLE t AS SELECT 'Doc-' || n AS id, CAST(n / 100.0 AS NUMERIC(12, 2)) AS amount,
-            CASE WHEN n % 1000 = 0 THEN 'open' ELSE 'paid' END AS status, DATE '2027-01-13' AS day FROM generate_series(1, 1000000) n",
+            CASE WHEN n % 1000 = 0 THEN 'open' ELSE 'paid' END AS status, DATE '2027-01-01' + n % 28 AS day FROM generate_series(1, 1000000) n",
     ).await;
     sqlite.execute(
         "CREATE TABLE t AS WITH RECURSIVE s (n) AS (SELECT 1000000 UNION ALL SELECT n - 1 FROM s WHERE n > 1)
-         SELECT 'Doc-' || n AS id, n / 100.0 AS amount, 'paid' AS status, '2027-01-13' AS day FROM s",
+         SELECT 'Doc-' || n AS id, n / 100.0 AS amount, 'paid' AS status, printf('2027-01-%02d', 1 + n % 28) AS day FROM s",
     ).await;
     mariadb.execute(
         "CREATE TABLE t COLLATE utf8mb4_general_ci AS SELECT concat('Doc-', seq) AS id, seq / 100 AS amount, 'paid' AS status,
-            DATE '2027-01-13' AS day FROM seq_1_to_1000000 ORDER BY 1",
+            DATE '2027-01-01' + INTERVAL (seq % 28) DAY AS day FROM seq_1_to_1000000 ORDER BY 1",
     ).await;
     let file = sqlite.folder.path().join("statement.csv");
     let mut statement = b"Key;Amount;Status;Day\n".to_vec();
     (1..=ROWS).for_each(|n| {
-        writeln!(statement, "Doc-{n};{},{:02};paid;13.01.2027", n / 100, n % 100).unwrap()
+        writeln!(statement, "Doc-{n};{},{:02};paid;{:02}.01.2027", n / 100, n % 100, 1 + n % 28)
+            .unwrap()
     });
     fs::write(&file, statement).unwrap();
 

@@ -2,14 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use nixie_api::{AlertEvent, Defences, GroupId, Health, Message, MessageState, OperationState};
+use nixie_api::{AlertEvent, GroupId, Health, Message, MessageState, OperationState, Timestamp};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::{
-    Nixie, Result, capture, now,
+    Nixie, Result, capture,
+    frameworks::BUILT_PREFIX,
+    now,
     operations::words::messages,
     query::{self, Query},
-    status,
+    reconcile,
     store::Sight,
 };
 
@@ -94,7 +96,7 @@ pub async fn present(nixie: &Nixie) -> Result<Vec<Condition>> {
         let event =
             if regressed_at.is_some() { AlertEvent::RegressedGroup } else { AlertEvent::NewGroup };
         all.push(Condition {
-            key: format!("group/{id}"),
+            key: format!("group/{id}/{}", regressed_at.map_or(0, Timestamp::micros)),
             event,
             weight,
             subject: Subject::Group(id),
@@ -121,8 +123,7 @@ pub async fn present(nixie: &Nixie) -> Result<Vec<Condition>> {
             format!("/operations/{}", one.id),
         ));
     }
-    let Defences { paused_rules, failed_runs, .. } = status::defences(nixie, &mut reader).await?;
-    for (name, why) in paused_rules {
+    for (name, why) in reader.paused_rules().await? {
         all.push(Condition::new(
             AlertEvent::Paused,
             format!("rule/{name}"),
@@ -151,7 +152,7 @@ pub async fn present(nixie: &Nixie) -> Result<Vec<Condition>> {
             (format!("{name}/{opened_at}"), with_parameter("/ledger?reconciliation", &name));
         all.push(Condition::new(AlertEvent::Discrepancy, key, title, "", path));
     }
-    for (name, problem) in failed_runs {
+    for (name, problem) in reconcile::failures(nixie, &mut reader).await? {
         let (title, path) = (
             format!("A run of {name} failed"),
             with_parameter("/ledger/runs?reconciliation", &name),
@@ -200,6 +201,14 @@ impl Thresholds {
     }
 }
 
+/// What a repair has built and is about to send is no failure.
 async fn count(nixie: &Nixie, query: &Query) -> Result<i64> {
-    Ok(nixie.search().counts(query).await?.iter().map(|one| one.count).sum())
+    Ok(nixie
+        .search()
+        .counts(query)
+        .await?
+        .iter()
+        .filter(|one| !one.queue.starts_with(BUILT_PREFIX))
+        .map(|one| one.count)
+        .sum())
 }

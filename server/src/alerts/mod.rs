@@ -91,6 +91,10 @@ impl Alerts {
         })
     }
 
+    pub fn destination(&self, name: &str) -> Option<&Destination> {
+        self.destinations.iter().find(|one| one.name == name)
+    }
+
     pub fn are_on(&self) -> bool {
         !self.destinations.is_empty()
     }
@@ -136,8 +140,8 @@ pub async fn list(nixie: &Nixie, before: i64, limit: usize) -> Result<Page<Alert
 
 /// At once and only once, so that whoever asked sees what came of it.
 pub async fn send_test(nixie: &Nixie, actor: &str, name: &str) -> Result<()> {
-    let found = nixie.alerts.destinations.iter().find(|one| one.name == name);
-    let destination = found.ok_or_else(|| Error::Unknown("destination", name.into()))?;
+    let destination =
+        nixie.alerts.destination(name).ok_or_else(|| Error::Unknown("destination", name.into()))?;
     let mut writer = nixie.store.write().await?;
     writer
         .record(

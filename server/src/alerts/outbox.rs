@@ -11,8 +11,9 @@ use crate::{
     store::{Lease, NewAlert},
 };
 
-/// It also follows a delivery, since Slack takes one message a second.
 const POLL: Duration = Duration::from_secs(1);
+/// With the poll after it, since DingTalk and WeCom take 20 messages a minute.
+const REST: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_mins(10);
 const GIVE_UP_AFTER: Duration = Duration::from_hours(24);
 /// Longer than the alarm outlasts one failed write.
@@ -74,6 +75,7 @@ pub async fn deliver(nixie: &Nixie, destination: &Destination, lease: &Lease) ->
                 Ok(writer.commit().await?)
             };
             nixie.insist(record).await?;
+            tokio::time::sleep(REST).await;
         }
         tokio::time::sleep(POLL).await;
     }

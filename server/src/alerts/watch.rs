@@ -24,7 +24,9 @@ const MOST_LINE_BYTES: usize = 300;
 pub async fn keep_watch(nixie: &Nixie, lease: &Lease) -> Result<()> {
     let (mut thresholds, mut first_seen) = (Thresholds::default(), HashMap::new());
     loop {
+        let began = Instant::now();
         let mut present = conditions::present(nixie).await?;
+        let rest = POLL.max(began.elapsed() * 20).min(LONGEST_GATHERING);
         present.extend_from_slice(thresholds.passed(nixie).await?);
         let told = forget_what_is_over(nixie, lease, &present).await?;
         present.retain(|one| !told.contains(&one.key));
@@ -53,7 +55,7 @@ pub async fn keep_watch(nixie: &Nixie, lease: &Lease) -> Result<()> {
                 raise(nixie, lease, event, new).await?;
             }
         }
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(rest).await;
     }
 }
 

@@ -1,6 +1,6 @@
 //! Stores a message that Nixie built itself, as if it had come from a dead-letter queue.
 
-use nixie_api::MessageId;
+use nixie_api::{MessageId, Target};
 
 use super::delivery::Delivery;
 use crate::{
@@ -9,6 +9,7 @@ use crate::{
     frameworks::BUILT_PREFIX,
     message::Content,
     now,
+    query::Text,
     store::{NewMessage, Writer},
 };
 
@@ -29,4 +30,13 @@ pub async fn store(
         writer.rebuild_from(id).await?;
     }
     Ok(id)
+}
+
+pub fn has_business_key(nixie: &Nixie, target: &Target, content: &Content) -> bool {
+    let facts = nixie.frameworks.read(content, BUILT_PREFIX);
+    let text = Text::of(content, &facts, &nixie.decoder);
+    nixie
+        .origins
+        .of(target, None)
+        .is_some_and(|origin| origin.business_key(&text, &facts).is_some())
 }

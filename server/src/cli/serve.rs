@@ -90,7 +90,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     }));
     let vhosts = config::vhosts(file.brokers)?;
     file.origins.check_scopes(&vhosts)?;
-    file.reconciliations.iter().try_for_each(|one| one.check_queues(&vhosts))?;
+    file.reconciliations.iter().try_for_each(|one| one.check_queues(&vhosts, &file.origins))?;
     let provider = file.oidc.map(|mut settings| {
         settings.client_secret = std::env::var("NIXIE_OIDC_SECRET").ok().or(settings.client_secret);
         Provider::new(settings)

@@ -31,17 +31,22 @@ impl Hook {
         secret: Option<String>,
         proxy: Option<&str>,
     ) -> anyhow::Result<Self> {
-        let secret = match (kind, secret.as_deref().filter(|secret| !secret.is_empty())) {
-            (Webhook, None) => bail!("a webhook is signed, so it needs a `secret`"),
-            (Webhook, Some(secret)) if let Some(encoded) = secret.strip_prefix("whsec_") => Some(
-                BASE64_STANDARD
-                    .decode(encoded)
-                    .ok()
-                    .context("what follows whsec_ in its `secret` is not Base64")?,
-            ),
-            (Slack | Teams | Wecom, Some(_)) => bail!("{kind} takes no `secret`: its URL is one"),
-            (_, secret) => secret.map(Vec::from),
-        };
+        let secret =
+            match (kind, secret.as_deref().filter(|secret| !["", "whsec_"].contains(secret))) {
+                (Webhook, None) => bail!("a webhook is signed, so it needs a `secret`"),
+                (Webhook, Some(secret)) if let Some(encoded) = secret.strip_prefix("whsec_") => {
+                    Some(
+                        BASE64_STANDARD
+                            .decode(encoded)
+                            .ok()
+                            .context("what follows whsec_ in its `secret` is not Base64")?,
+                    )
+                }
+                (Slack | Teams | Wecom, Some(_)) => {
+                    bail!("{kind} takes no `secret`: its URL is one")
+                }
+                (_, secret) => secret.map(Vec::from),
+            };
         Ok(Self { kind, endpoint: Endpoint::through(proxy, url, &Default::default())?, secret })
     }
 
@@ -97,7 +102,7 @@ impl Hook {
                 let escaped = |text: &str| {
                     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
                 };
-                let text = format!("{}\n{}\n<{}>", escaped(title), escaped(text), escaped(link));
+                let text = format!("{}\n{}\n{}", escaped(title), escaped(text), escaped(link));
                 post.json(&json!({"text": text, "mrkdwn": false, "unfurl_links": false}))
             }
             (Teams, _) => {

@@ -1,9 +1,13 @@
 //! An HTTP address from the config. No error repeats it or a header's value, which may hold a secret.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, anyhow};
-use reqwest::{Client, RequestBuilder, Response, header::HeaderMap, redirect::Policy};
+use reqwest::{
+    Client, RequestBuilder, Response, StatusCode,
+    header::{HeaderMap, RETRY_AFTER},
+    redirect::Policy,
+};
 use url::Url;
 
 use crate::credentials::has_stray_at;
@@ -47,10 +51,32 @@ impl Endpoint {
 
 /// The error is a sentence, here and below.
 pub async fn send(request: RequestBuilder) -> Result<Response, String> {
-    let response = request
+    successful(reach(request).await?)
+}
+
+/// Also waits out a rate limit. Its caller bounds the time.
+pub async fn send_patiently(request: RequestBuilder) -> Result<Response, String> {
+    loop {
+        let response = reach(request.try_clone().expect("its body is no stream")).await?;
+        let seconds = response
+            .headers()
+            .get(RETRY_AFTER)
+            .and_then(|seconds| seconds.to_str().ok()?.parse::<u64>().ok());
+        match seconds.filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS) {
+            Some(seconds) => tokio::time::sleep(Duration::from_secs(seconds.max(1))).await,
+            None => return successful(response),
+        }
+    }
+}
+
+async fn reach(request: RequestBuilder) -> Result<Response, String> {
+    request
         .send()
         .await
-        .map_err(|error| format!("The endpoint cannot be reached ({}).", cause(error)))?;
+        .map_err(|error| format!("The endpoint cannot be reached ({}).", cause(error)))
+}
+
+fn successful(response: Response) -> Result<Response, String> {
     match response.status() {
         status if status.is_success() => Ok(response),
         status => Err(format!("The endpoint answered {status}.")),

@@ -16,11 +16,12 @@ pub fn secrets(text: &str, names: &Names) -> Vec<Range<usize>> {
     let mut are_secret = Vec::new();
     while let Some((_, place)) = cells.next_if(|(column, _)| *column == are_secret.len()) {
         let heading = text[place].trim_start_matches('\u{feff}').trim_matches('"');
-        // Otherwise this is a sentence with a comma, or a list of settings.
-        if heading.len() > LONGEST_HEADING || heading.contains([':', '=', '(', '<']) {
-            return Vec::new();
-        }
-        are_secret.push(names.is_secret_in_text(heading, false));
+        // Otherwise it is part of a sentence, or a setting with its value.
+        let is_a_name = heading.len() <= LONGEST_HEADING && !heading.contains([':', '=', '<']);
+        are_secret.push(is_a_name && names.is_secret_in_text(heading, false));
+    }
+    if !are_secret.contains(&true) {
+        return Vec::new();
     }
     let is_secret = |(column, place): &(usize, Range<usize>)| {
         are_secret.get(*column) == Some(&true) && !place.is_empty()
@@ -32,7 +33,15 @@ pub fn secrets(text: &str, names: &Names) -> Vec<Range<usize>> {
 fn cells(text: &str, separator: char) -> impl Iterator<Item = (usize, Range<usize>)> {
     let (mut is_quoted, mut start, mut next_column) = (false, 0, 0);
     let ends = text.char_indices().chain([(text.len(), '\n')]).filter(move |&(at, one)| {
-        is_quoted ^= one == '"';
+        // Within a cell, as in `27" monitor`, a quote opens nothing.
+        let may_open = || {
+            text[..at]
+                .trim_end_matches(' ')
+                .chars()
+                .next_back()
+                .is_none_or(|last| ['"', '\n', '\u{feff}', separator].contains(&last))
+        };
+        is_quoted ^= one == '"' && (is_quoted || may_open());
         at == text.len() || (!is_quoted && (one == separator || one == '\n'))
     });
     ends.map(move |(end, ender)| {

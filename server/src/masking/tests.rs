@@ -122,6 +122,7 @@ fn a_column_is_masked_by_its_heading() {
         &Mask::default(),
         r#"user,password,note⏎ada,«hunter2»,was «hunter2»⏎bob,,none⏎
            "user";"API key";"note"⏎"a;b";"«k;1⏎k""2»";"kept"
+           item,Amount (EUR),Note: any,password⏎27" monitor,1,a,«one»⏎desk,2,b,«two»
            pin|user⏎«1234»|ada⏎«5678»
            Failed: a token, or a key, is missing⏎at one, two, three"#,
     );

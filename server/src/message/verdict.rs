@@ -75,6 +75,13 @@ impl Hold {
     pub fn code(&self) -> &'static str {
         HoldDiscriminants::from(self).into()
     }
+
+    /// Whether all of these codes are of holds that end by themselves.
+    pub fn are_passing(codes: &str) -> bool {
+        let passing =
+            [Self::Behind, Self::InProgress, Self::Unanswered(String::new()), Self::Strict];
+        codes.split(' ').all(|code| passing.iter().any(|hold| hold.code() == code))
+    }
 }
 
 pub const ALREADY_REPAIRED: &str = "already_repaired";

@@ -20,6 +20,7 @@ pub mod words;
 
 use std::time::{Duration, Instant};
 
+pub use request::MAX_IDS;
 pub use start::{approve, start};
 
 use nixie_api::{

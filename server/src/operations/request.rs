@@ -13,7 +13,7 @@ use crate::{
     store::{BATCH, Reader},
 };
 
-const MAX_IDS: usize = 50_000;
+pub const MAX_IDS: usize = 50_000;
 
 fn invalid<T>(problem: impl Into<String>) -> Result<T> {
     Err(Error::Invalid(problem.into()))

@@ -2,13 +2,16 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use nixie_api::{MessageId, Operation, OperationId, OperationRequest, OperationState, Outcome};
+use nixie_api::{
+    AuditAction, MessageId, Operation, OperationId, OperationRequest, OperationState, Outcome,
+};
 
 use super::{create, drop_plan, get};
 use crate::{
     Error, Nixie, Result,
     access::Caller,
-    store::{ItemFilter, Reader},
+    now,
+    store::{ItemFilter, NewAuditEntry, Reader, Writer},
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -20,7 +23,10 @@ pub async fn plan(
     request: OperationRequest,
 ) -> Result<Option<Operation>> {
     let mut plan = match create(nixie, caller, request).await {
-        Err(Error::Invalid(_)) => return Ok(None),
+        Err(Error::Invalid(problem)) => {
+            tracing::warn!(actor = caller.actor, problem, "A plan could not be made");
+            return Ok(None);
+        }
         created => created?,
     };
     while plan.state == OperationState::Planning && nixie.rest(POLL).await {
@@ -41,6 +47,15 @@ pub async fn start(nixie: &Nixie, caller: &Caller, plan: &Operation) -> Result<b
         }
     }
     drop_plan(nixie, caller, plan.id).await.map(|_| false)
+}
+
+/// Cancels a request for approval that has lost its point.
+pub async fn take_back(writer: &mut Writer, actor: &str, id: OperationId, why: &str) -> Result<()> {
+    writer.set_operation_state(id, OperationState::Cancelled, Some(why), now()).await?;
+    let entry = NewAuditEntry::new(actor, AuditAction::Cancel, "Took back a request for approval");
+    Ok(writer
+        .record(NewAuditEntry { operation_id: Some(id), reason: Some(why), ..entry }, now())
+        .await?)
 }
 
 /// For each message of a small plan: that it would be acted on, or why not.

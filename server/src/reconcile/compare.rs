@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 use super::Reconciliation;
 use crate::{
     message::digest::{Digest, digest, digest_of},
-    rows::{Mapping, column_identity},
+    rows::{KEY, Mapping, Rows, column_identity},
     sides::{Packed, Problem, Spooled},
     store::{BATCH, Difference, HELD_BYTES},
 };
@@ -140,6 +140,15 @@ impl Comparison {
         self.compared.iter().filter_map(difference).collect()
     }
 
+    pub fn column_names(&self) -> String {
+        Vec::from_iter(
+            [KEY]
+                .into_iter()
+                .chain(self.compared.iter().map(|[left, _]| &*self.sides[0].columns[*left].name)),
+        )
+        .join(", ")
+    }
+
     pub fn row_counts(&self) -> [usize; 2] {
         self.sides.each_ref().map(|side| side.count)
     }
@@ -177,13 +186,17 @@ impl Comparison {
                         .map(|(column, cell)| (name(side, column), cell.to_json())),
                 ))
             };
+            let values = [values(0), values(1)];
+            let sent = settings
+                .placeholders()
+                .map(|one| one.text(Rows(values.each_ref().map(Option::as_ref))).ok());
             batch.push(Difference {
                 key: key.text().unwrap_or_default().trim().into(),
                 key_hash: key_hash(&settings.name, &key.comparable()),
                 kind: found.kind,
-                essence: digest_of(&(found.counts, &differing)),
+                essence: digest_of(&(found.counts, &differing, Vec::from_iter(sent))),
                 columns: differing.into_iter().map(|(column, _)| column).collect(),
-                rows: [values(0), values(1)],
+                rows: values,
                 counts: found.counts,
             });
         }
@@ -229,13 +242,31 @@ fn compared_columns(
             "`mapping` names the column {column:?}, which the two sides do not share."
         ));
     }
-    for (side, name) in SIDE_NAMES.iter().enumerate() {
-        let in_repairs = settings
+    let in_repairs = |side| {
+        settings
             .placeholders()
-            .filter(|one| one.side == Some(side))
-            .filter_map(|one| number(side, &column_identity(&one.column)));
+            .filter(move |one| one.side == Some(side))
+            .filter_map(move |one| number(side, &column_identity(&one.column)))
+    };
+    let spare = [0, 1].map(|side| {
+        let columns = sides[side].columns.iter().enumerate().skip(1);
+        let unused = columns.filter(|(at, column)| {
+            !settings.ignored.contains(&column.identity) && in_repairs(side).all(|used| used != *at)
+        });
+        Vec::from_iter(unused.map(|(_, column)| &*column.name)).join(", ")
+    });
+    if let [left, right] = &spare
+        && compared.is_empty()
+        && !left.is_empty()
+        && !right.is_empty()
+    {
+        return Err(format!(
+            "Only keys would be compared: the left has {left}, and the right has {right}. Name a column alike, or `ignore` those of one side."
+        ));
+    }
+    for (side, name) in SIDE_NAMES.iter().enumerate() {
         let mut used =
-            [0].into_iter().chain(compared.iter().map(|pair| pair[side])).chain(in_repairs);
+            [0].into_iter().chain(compared.iter().map(|pair| pair[side])).chain(in_repairs(side));
         if let Some(doubt) = used.find_map(|column| sides[side].columns[column].doubt.as_ref()) {
             return Err(format!("The {name} side is ambiguous. {doubt}"));
         }

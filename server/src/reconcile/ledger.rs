@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use nixie_api::{
     AuditAction, Discrepancy, DiscrepancyDetail, DiscrepancyId,
     DiscrepancyState::{self, *},
-    MessageState, Page, Row, RunId, Timestamp,
+    Page, Row, RunId, Timestamp,
 };
 
 use super::repair;
@@ -13,9 +13,10 @@ use crate::{
     Error, Nixie, Result,
     access::SYSTEM_ACTOR,
     edits,
+    masking::Masker,
     message::state::Event,
     now,
-    operations::words::messages,
+    operations::{unattended, words::messages},
     store::{
         Difference, DiscrepancyFilter, LedgerEntry, LedgerStanding, NewAuditEntry, Reader, Writer,
     },
@@ -80,15 +81,7 @@ pub(super) async fn enter(
         .iter()
         .filter_map(|one| known.get(&one.key_hash).filter(|before| before.essence != one.essence));
     let changed = Vec::from_iter(changed.map(|one| one.id));
-    withdraw(
-        writer,
-        SYSTEM_ACTOR,
-        &changed,
-        Event::Discard,
-        "Discarded",
-        "rows that have changed since",
-    )
-    .await?;
+    withdraw(writer, SYSTEM_ACTOR, &changed, "has changed").await?;
     writer.save_differences(name, differences, &standings, sighting.run, sighting.from).await?;
     Ok(standings)
 }
@@ -101,32 +94,40 @@ pub(super) async fn close_unseen(
 ) -> Result<Option<i64>> {
     let unseen = writer.unseen_discrepancies(name, run).await?;
     let ids = Vec::from_iter(unseen.iter().map(|(id, _)| *id));
-    withdraw(writer, SYSTEM_ACTOR, &ids, Event::Proved, "Closed", "rows that now agree").await?;
+    withdraw(writer, SYSTEM_ACTOR, &ids, "is resolved").await?;
     writer.close_discrepancies(&ids, now()).await?;
     Ok((!ids.is_empty()).then(|| unseen.iter().filter(|(_, state)| *state == Open).count() as i64))
 }
 
-/// A message that was built and not sent must not lie in wait for the next "replay all".
+/// What was meant to repair them must not lie in wait for an approval, or for the next "replay all".
 async fn withdraw(
     writer: &mut Writer,
     actor: &str,
     discrepancies: &[DiscrepancyId],
-    event: Event,
-    verb: &str,
-    from: &str,
+    what_became: &str,
 ) -> Result<()> {
-    let built = writer.built_messages(discrepancies).await?;
-    let unsent = Vec::from_iter(
-        built.iter().filter(|(_, state)| *state == MessageState::Open).map(|(id, _)| *id),
-    );
+    if discrepancies.is_empty() {
+        return Ok(());
+    }
+    let reason = format!("A discrepancy that it was to repair {what_became}.");
+    for operation in writer.forget_unapproved_repairs(discrepancies).await? {
+        unattended::take_back(writer, actor, operation, &reason).await?;
+    }
+    let unsent = writer.unsent_built_messages(discrepancies).await?;
     if let [first, ..] = unsent[..] {
-        writer.apply(event, &unsent).await?;
-        let summary =
-            format!("{verb} {} built from {from}, from #{first} on", messages(unsent.len() as i64));
+        writer.apply(Event::Discard, &unsent).await?;
+        let summary = format!(
+            "Discarded what was built and not sent: {}, from #{first} on",
+            messages(unsent.len() as i64)
+        );
         let entry = NewAuditEntry::new(actor, AuditAction::WithdrawMessages, summary);
         writer
             .record(
-                NewAuditEntry { message_id: (unsent.len() == 1).then_some(first), ..entry },
+                NewAuditEntry {
+                    message_id: (unsent.len() == 1).then_some(first),
+                    reason: Some(&reason),
+                    ..entry
+                },
                 now(),
             )
             .await?;
@@ -162,13 +163,26 @@ pub(super) async fn find(reader: &mut Reader, id: DiscrepancyId) -> Result<Ledge
     reader.discrepancy(id).await?.ok_or(Error::NotFound("discrepancy", id))
 }
 
+/// It knows the secrets of both rows, and so covers their copies too.
+pub(super) fn masker<'a>(
+    nixie: &'a Nixie,
+    Discrepancy { left, right, .. }: &Discrepancy,
+) -> Masker<'a> {
+    let mut masker = nixie.mask.masker();
+    left.iter().chain(right).for_each(|row| drop(masker.covered(&spelled(row))));
+    masker
+}
+
+fn spelled(row: &Row) -> String {
+    serde_json::to_string(row).expect("it is JSON")
+}
+
 fn shown(nixie: &Nixie, LedgerEntry { mut discrepancy, .. }: LedgerEntry) -> Discrepancy {
+    let mut masker = masker(nixie, &discrepancy);
     let Discrepancy { key, left, right, reconciliation, kind, can_be_repaired, .. } =
         &mut discrepancy;
-    let mut masker = nixie.mask.masker();
     for row in [left, right].into_iter().flatten() {
-        let spelled = serde_json::to_string(row).expect("it is JSON");
-        *row = serde_json::from_str::<Row>(&masker.covered(&spelled)).unwrap_or_default();
+        *row = serde_json::from_str(&masker.covered(&spelled(row))).unwrap_or_default();
     }
     *key = masker.covered(key).into();
     *can_be_repaired = super::find(nixie, reconciliation)
@@ -189,15 +203,7 @@ pub async fn dismiss(
     for id in ids {
         shift(&mut writer, actor, *id, [Open, Dismissed], Some(&reason)).await?;
     }
-    withdraw(
-        &mut writer,
-        actor,
-        ids,
-        Event::Discard,
-        "Discarded",
-        "discrepancies that are dismissed",
-    )
-    .await?;
+    withdraw(&mut writer, actor, ids, "is dismissed").await?;
     Ok(writer.commit().await?)
 }
 

@@ -7,13 +7,19 @@ pub mod repair;
 mod run;
 mod schedule;
 mod settings;
+mod write_back;
+
+use std::collections::BTreeMap;
 
 use nixie_api::{self as api, AuditAction, Page, Run, RunCause, RunId, RunRequest};
 
 pub use schedule::follow;
 pub use settings::{Reconciliation, Settings};
 
-use crate::{Error, Nixie, Result, now, store::NewAuditEntry};
+use crate::{
+    Error, Nixie, Result, now,
+    store::{NewAuditEntry, Reader},
+};
 use settings::Schedule;
 
 fn find<'a>(nixie: &'a Nixie, name: &str) -> Result<&'a Reconciliation> {
@@ -43,6 +49,20 @@ pub async fn list(nixie: &Nixie) -> Result<Vec<api::Reconciliation>> {
         });
     }
     Ok(all)
+}
+
+/// Why, for each whose last run failed.
+pub async fn failures(nixie: &Nixie, reader: &mut Reader) -> Result<BTreeMap<String, String>> {
+    let mut failures = BTreeMap::new();
+    for one in &nixie.reconciliations {
+        failures.extend(
+            reader
+                .last_finished_run(&one.name)
+                .await?
+                .and_then(|run| Some((run.reconciliation, run.problem?))),
+        );
+    }
+    Ok(failures)
 }
 
 pub async fn runs(

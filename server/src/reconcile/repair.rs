@@ -1,10 +1,10 @@
 //! Finds or builds the messages that would put a discrepancy right. Sending them is an operation's work.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use nixie_api::{
-    Action, AuditAction, Discrepancy, DiscrepancyId, DiscrepancyState, Message, MessageId,
-    MessageState::*, OperationRequest, RepairOffer, Run, Target, Unrepaired,
+    Action, AuditAction, Discrepancy, DiscrepancyId, DiscrepancyKind, DiscrepancyState, Message,
+    MessageId, MessageState::*, OperationRequest, RepairOffer, Run, Target, Unrepaired,
 };
 
 use super::{Reconciliation, build, ledger, settings::Repair};
@@ -16,13 +16,10 @@ use crate::{
     now,
     operations::unattended,
     origins, query,
+    rows::comparable,
     search::with_twin_keys,
     store::{BATCH, Lease, LedgerEntry, NewAuditEntry, Reader, Writer},
 };
-
-const POLL: Duration = Duration::from_millis(250);
-const WRITE_BACK_PATIENCE: Duration = Duration::from_secs(30);
-const WRITE_BACK_RETRY: Duration = Duration::from_secs(10);
 
 /// What was built for it, and the dead letters whose business key or id is its key. Oldest first.
 pub(super) async fn related(
@@ -44,19 +41,30 @@ pub(super) async fn related(
     let as_numbers = Vec::from_iter(as_written.iter().map(|part| {
         query::plain_number(part).filter(|_| part.contains('.')).unwrap_or(part.clone())
     }));
-    let keys = BTreeSet::from([
-        origins::business_key(&as_written),
-        origins::business_key(&as_numbers),
-        dedup::id_key(key),
-    ]);
+    let by_business_key = [as_written, as_numbers, vec![comparable(key).into()]]
+        .map(|values| origins::business_key(&values));
+    let built_ids = repairs
+        .iter()
+        .filter_map(|repair| repair.message_id.as_ref()?.text(build::rows(discrepancy)).ok());
+    let by_id = built_ids.chain([key.clone(), comparable(key).into()]).map(|id| dedup::id_key(&id));
+    let keys = BTreeSet::from_iter(by_id.chain(by_business_key));
     let keys = Vec::from_iter(
         origins.iter().flat_map(|origin| keys.iter().map(move |key| dedup::scoped(key, origin))),
     );
 
     let mut ids = BTreeSet::from_iter(with_twin_keys(reader, &keys).await?);
-    ids.extend(reader.built_messages(&[*id]).await?.into_iter().map(|(id, _)| id));
+    ids.extend(reader.built_messages(*id).await?);
     let newest = Vec::from_iter(ids.into_iter().rev().take(BATCH));
     Ok(reader.messages(&newest).await?)
+}
+
+pub(super) fn goes_to(message: &Message, Target { broker, vhost, queue }: &Target) -> bool {
+    (&message.broker, &message.vhost, message.origin.as_ref()) == (broker, vhost, Some(queue))
+}
+
+/// Whether it, or a twin in its place, has reached its queue and not come back.
+pub(super) fn was_sent(message: &Message) -> bool {
+    matches!(message.state, Replayed | Processed | Duplicate)
 }
 
 /// Stores what is to be built, and sends nothing.
@@ -169,33 +177,33 @@ async fn messages_for(
     if *state != DiscrepancyState::Open {
         return Ok(Err(format!("It is {state}.")));
     }
+    if entry.changed_at + settings.grace > discrepancy.last_seen {
+        return Ok(Err("It has just changed, and may be on its way to agreeing.".into()));
+    }
     let related = related(nixie, writer, discrepancy).await?;
     let (mut ids, mut to_build, mut obstacle) =
         (Vec::new(), Vec::new(), format!("The config has no repair for {kind}."));
     for repair in settings.repairs_of(*kind).filter(|repair| repair.automatic || !is_automatic) {
         let (vhost, target) = repair.target(&nixie.vhosts);
-        let is_its = |one: &&Message| {
-            (&one.broker, &one.vhost, one.origin.as_ref())
-                == (&target.broker, &target.vhost, Some(&target.queue))
-        };
-        match choose(
-            settings,
-            repair,
-            entry,
-            &target,
-            Vec::from_iter(related.iter().filter(is_its)),
-            is_automatic,
-        ) {
+        let own = Vec::from_iter(related.iter().filter(|one| goes_to(one, &target)));
+        match choose(settings, repair, entry, &target, own, is_automatic) {
             Ok(Choice::Replay(open)) => ids.extend(open),
+            Ok(Choice::Send(content))
+                if repair.message_id.is_none()
+                    && !capture::built::has_business_key(nixie, &target, &content) =>
+            {
+                obstacle = format!(
+                    "The repair's message would lack the business key of {}.",
+                    target.queue
+                );
+            }
             Ok(Choice::Send(content)) => to_build.push((vhost, content)),
             Err(reason) => obstacle = reason,
         }
     }
     for (vhost, content) in to_build {
         let message = capture::built::store(nixie, writer, vhost, reconciliation, *content).await?;
-        writer
-            .link_built_message(*id, message, settings.after_confirm.as_ref().map(|_| now()))
-            .await?;
+        writer.link_built_message(*id, message).await?;
         let entry = NewAuditEntry::new(
             actor,
             AuditAction::BuildMessage,
@@ -203,6 +211,9 @@ async fn messages_for(
         );
         writer.record(NewAuditEntry { message_id: Some(message), ..entry }, now()).await?;
         ids.push(message);
+    }
+    if settings.after_confirm.is_some() && !ids.is_empty() {
+        writer.expect_write_back(*id, now()).await?;
     }
     Ok(if ids.is_empty() { Err(obstacle) } else { Ok(ids) })
 }
@@ -212,7 +223,7 @@ enum Choice {
     Send(Box<Content>),
 }
 
-/// A built message may share no key with a dead letter, so no claim would keep the two from doing the same work.
+/// Claims would hold most of what this refuses, but not where a window has ended them or an id has changed.
 fn choose(
     settings: &Reconciliation,
     repair: &Repair,
@@ -227,8 +238,11 @@ fn choose(
             .find(|one| applies(one))
             .map_or(Ok(()), |one| Err(format!("Message #{} {why}", one.id)))
     };
-    let was_sent_after = |one: &Message, time| {
-        matches!(one.state, Replayed | Processed | Duplicate) && one.closed_at > Some(time)
+    let was_sent_after = |one: &Message, time| was_sent(one) && one.closed_at > Some(time);
+    // What is missing is sent once ever, and what disagrees once for each change.
+    let is_spent = |one: &Message| {
+        was_sent(one)
+            && (discrepancy.kind != DiscrepancyKind::Mismatch || one.closed_at > Some(*changed_at))
     };
     refuse_if(
         &|one| matches!(one.state, Replaying | InDoubt),
@@ -247,7 +261,7 @@ fn choose(
         "was sent, and no run has looked since its grace period.",
     )?;
     refuse_if(
-        &|one| is_automatic && was_sent_after(one, *changed_at),
+        &|one| is_automatic && is_spent(one),
         "was sent and changed nothing, so it is left to a person.",
     )?;
     refuse_if(
@@ -260,44 +274,4 @@ fn choose(
         .ok_or_else(|| format!("No open dead letter of {} has its key.", target.queue))?;
     build::message(repair, body, discrepancy, &target.queue)
         .map(|content| Choice::Send(content.into()))
-}
-
-/// Runs `after_confirm` for each discrepancy whose messages the broker has confirmed. It never returns `Ok`.
-pub(super) async fn keep_writing_back(
-    nixie: &Nixie,
-    settings: &Reconciliation,
-    lease: &Lease,
-) -> Result<()> {
-    let Some(statement) = &settings.after_confirm else { return std::future::pending().await };
-    loop {
-        let due = nixie.store.read().await?.confirmed_repair(&settings.name, now()).await?;
-        let Some(LedgerEntry { discrepancy, .. }) = due else {
-            tokio::time::sleep(POLL).await;
-            continue;
-        };
-        // A replica that was frozen must not write what another has long since written.
-        drop(nixie.write_under(lease).await?);
-        let ran =
-            tokio::time::timeout(WRITE_BACK_PATIENCE, statement.run(build::rows(&discrepancy)))
-                .await;
-        let problem = ran.unwrap_or(Err("The statement did not end in time.".into())).err();
-        let problem = problem.map(|problem| nixie.mask.text(&problem).into_owned());
-        let mut writer = nixie.write_under(lease).await?;
-        writer
-            .note_write_back(
-                discrepancy.id,
-                problem.as_deref().map(|problem| (problem, now() + WRITE_BACK_RETRY)),
-            )
-            .await?;
-        if problem.is_none() {
-            let (actor, summary) = (
-                format!("reconciliation:{}", settings.name),
-                format!("Ran after_confirm for discrepancy {}", discrepancy.id),
-            );
-            writer
-                .record(NewAuditEntry::new(&actor, AuditAction::WriteBack, summary), now())
-                .await?;
-        }
-        writer.commit().await?;
-    }
 }

@@ -16,7 +16,8 @@ use crate::{
     store::Lease,
 };
 
-/// So many missing rows are never taken for a side that was cut short.
+/// So many missing rows are never taken for a side that was cut short: of one that lost half of its rows, and of any.
+const FEW: usize = 10;
 const PLAUSIBLY_MISSING: usize = 100;
 
 pub async fn perform(
@@ -34,6 +35,7 @@ pub async fn perform(
     let compared = compare(settings).await.and_then(|comparison| {
         let [left, right] = comparison.row_counts().map(|count| count as i64);
         (run.left_rows, run.right_rows) = (Some(left), settings.right.as_ref().map(|_| right));
+        run.compared = Some(comparison.column_names());
         let may_shrink =
             run.cause == RunCause::RequestAcceptingShrinking || settings.right.is_none();
         if may_shrink { Ok(comparison) } else { check_whole(comparison, usual) }
@@ -90,7 +92,11 @@ fn check_whole(
         let (expected, of) = usual.map_or((counts[1 - side], "the other side has"), |usual| {
             (usual[side], "the last good run read")
         });
-        if counts[side] * 2 < expected && comparison.count(|own| own == kind) > PLAUSIBLY_MISSING {
+        let lost = |side: usize| usual.map_or(0, |usual| usual[side].saturating_sub(counts[side]));
+        let missing = comparison.count(|own| own == kind);
+        if (counts[side] * 2 < expected && missing > FEW)
+            || lost(side).saturating_sub(lost(1 - side)).min(missing) > PLAUSIBLY_MISSING
+        {
             return Err(format!(
                 "The {} side has {} rows, where {of} {expected}, so it may be cut short. If it is whole, run it now and accept that.",
                 SIDE_NAMES[side], counts[side]

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use nixie_api::{RunCause, RunId, RunState, Timestamp};
 
-use super::{Reconciliation, repair, run};
+use super::{Reconciliation, run, write_back};
 use crate::{
     Nixie, Result, now,
     store::{Lease, Reader},
@@ -18,7 +18,7 @@ pub async fn follow(nixie: Arc<Nixie>, settings: Arc<Reconciliation>) {
         let both = async {
             tokio::try_join!(
                 keep_running(&nixie, &settings, &lease, since),
-                repair::keep_writing_back(&nixie, &settings, &lease)
+                write_back::keep_up(&nixie, &settings, &lease)
             )
         };
         if let Some(Err(error)) = nixie.shutdown.run_until_cancelled(both).await {

@@ -11,6 +11,8 @@ use serde::Deserialize;
 use crate::{
     broker::Vhost,
     message::value::is_short_string,
+    now,
+    origins::Origins,
     rows::{Mapping, Placeholder, Template, column_identity},
     sides::{self, Side, WriteBack},
 };
@@ -189,6 +191,11 @@ impl Reconciliation {
                 "give either `every`, of a second or more, or `cron` with an optional `time_zone`"
             ),
         };
+        let is_cron = matches!(schedule, Schedule::Cron(..));
+        ensure!(
+            !is_cron || schedule.next(None, now()).is_some(),
+            "its `cron` names a day that never comes"
+        );
         let left = Side::new(settings.left, folder).context("its left side")?;
         let right = settings
             .right
@@ -226,8 +233,19 @@ impl Reconciliation {
         })
     }
 
-    pub fn check_queues(&self, vhosts: &[Vhost]) -> anyhow::Result<()> {
-        let check = |repair: &Repair| repair.vhost(vhosts).map(drop);
+    pub fn check_queues(&self, vhosts: &[Vhost], origins: &Origins) -> anyhow::Result<()> {
+        let check = |repair: &Repair| {
+            let target = repair.vhost(vhosts)?.queue(&repair.queue);
+            let has_business_key =
+                origins.of(&target, None).is_some_and(|origin| origin.business_fields().is_some());
+            ensure!(
+                repair.body.is_none() || repair.message_id.is_some() || has_business_key,
+                "a repair with a `body` needs the `message_id` that the application would give, or a `business_key` for {:?}; \
+                 nothing else could tell that its message is already a dead letter",
+                repair.queue
+            );
+            Ok(())
+        };
         self.repairs
             .iter()
             .try_for_each(check)

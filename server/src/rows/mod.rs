@@ -10,7 +10,7 @@ mod value;
 pub use mapping::Mapping;
 pub use spelling::{Conventions, DateOrder, DecimalMark, Reading, Survey};
 pub use template::{Placeholder, Rows, Template};
-pub use value::{Cell, comparable};
+pub use value::{Cell, binary, comparable};
 
 pub const KEY: &str = "key";
 

@@ -3,27 +3,19 @@
 //! `1.234` and `01/02/2027` mean nothing alone. So a [`Survey`] first looks at the whole column, and
 //! where that leaves a doubt, the config must tell.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{borrow::Cow, collections::BTreeSet};
 
 use jiff::civil::{Date, Time};
-use regex::Regex;
 use serde::Deserialize;
 
 use super::{Cell, value::decimal};
+use crate::query::plain_number;
 
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const SIGNS: [char; 3] = ['-', '−', '+'];
 const CURRENCIES: [char; 6] = ['$', '€', '£', '¥', '￥', '₹'];
 const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
-
-static DATE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r"^([0-9]{1,4}|[A-Za-z]{3,9})([-/. 年]) ?([0-9]{1,2}|[A-Za-z]{3,9})[-/., 月] ?([0-9]{1,4})日?",
-        r"(?:,?[ T]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))?(?:\s?([AaPp])[Mm])?)?$"
-    ))
-    .expect("it is valid")
-});
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 pub enum DecimalMark {
@@ -54,13 +46,6 @@ pub enum Reading {
 }
 
 impl Reading {
-    const ALL: [Self; 4] = [
-        Self::Amount(DecimalMark::Point),
-        Self::Amount(DecimalMark::Comma),
-        Self::Date(DateOrder::DayFirst),
-        Self::Date(DateOrder::MonthFirst),
-    ];
-
     fn read(self, text: &str) -> Option<Cow<'_, str>> {
         match self {
             Self::Amount(mark) => amount(text, mark),
@@ -78,69 +63,109 @@ impl Reading {
     }
 }
 
+/// Between two readings of which only one can be meant.
+#[derive(Clone)]
+struct Contest {
+    rivals: [Reading; 2],
+    advice: &'static str,
+    fitting: usize,
+    /// For each: whether some value fits only the other.
+    is_ruled_out: [bool; 2],
+    /// A value that they read differently.
+    doubt: Option<String>,
+}
+
+impl Contest {
+    fn new(rivals: [Reading; 2], advice: &'static str) -> Self {
+        Self { rivals, advice, fitting: 0, is_ruled_out: [false; 2], doubt: None }
+    }
+
+    /// Says whether either can read it.
+    fn add(&mut self, text: &str) -> bool {
+        let [one, other] = self.rivals.map(|reading| reading.read(text));
+        if one.is_none() && other.is_none() {
+            return false;
+        } else if one != other && self.doubt.is_none() {
+            self.doubt = Some(text.into());
+        }
+        self.fitting += 1;
+        self.is_ruled_out[0] |= one.is_none();
+        self.is_ruled_out[1] |= other.is_none();
+        true
+    }
+
+    fn winner(&self, is_plainly_the_first: impl Fn(&str) -> bool) -> Result<Reading, String> {
+        let advice = self.advice;
+        match (self.is_ruled_out, &self.doubt) {
+            ([true, true], _) => Err(format!(
+                "spells its values in two ways that contradict each other. Set {advice}."
+            )),
+            ([true, false], _) => Ok(self.rivals[1]),
+            ([false, false], Some(value)) if !is_plainly_the_first(value) => {
+                Err(format!("has {value:?}, which can be read in two ways. Set {advice}."))
+            }
+            _ => Ok(self.rivals[0]),
+        }
+    }
+}
+
 /// What one column's values allow.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Survey {
-    /// For each of the readings: whether some value fits only its rival.
-    is_ruled_out: [bool; 4],
-    fitting: [usize; 2],
+    amounts: Contest,
+    dates: Contest,
     others: usize,
-    /// For amounts and for dates: a value that the rivals read differently.
-    doubts: [Option<String>; 2],
+    currencies: BTreeSet<char>,
+}
+
+impl Default for Survey {
+    fn default() -> Self {
+        Self {
+            amounts: Contest::new(
+                [DecimalMark::Point, DecimalMark::Comma].map(Reading::Amount),
+                r#"decimal = "." or decimal = ",""#,
+            ),
+            dates: Contest::new(
+                [DateOrder::DayFirst, DateOrder::MonthFirst].map(Reading::Date),
+                r#"dates = "day_first" or dates = "month_first""#,
+            ),
+            others: 0,
+            currencies: BTreeSet::new(),
+        }
+    }
 }
 
 impl Survey {
     pub fn add(&mut self, text: &str) {
         // A column of text is not worth the work.
-        if text.is_empty() || self.others > 100 + self.fitting[0] + self.fitting[1] {
+        if text.is_empty() || self.others > 100 + self.amounts.fitting + self.dates.fitting {
             return;
         }
-        for kind in 0..2 {
-            let [one, rival] = [0, 1].map(|which| Reading::ALL[2 * kind + which].read(text));
-            if one.is_some() || rival.is_some() {
-                self.fitting[kind] += 1;
-                self.is_ruled_out[2 * kind] |= one.is_none();
-                self.is_ruled_out[2 * kind + 1] |= rival.is_none();
-                if one != rival && self.doubts[kind].is_none() {
-                    self.doubts[kind] = Some(text.into());
-                }
-                return;
-            }
+        if self.amounts.add(text) {
+            self.currencies.extend(text.chars().filter(|one| CURRENCIES.contains(one)));
+        } else if !self.dates.add(text) {
+            self.others += 1;
         }
-        self.others += 1;
     }
 
     /// `None` for a column of text. The error completes "The column …".
     pub fn reading(&self, told: Conventions, separator: u8) -> Result<Option<Reading>, String> {
-        let kind = usize::from(self.fitting[1] > self.fitting[0]);
-        if self.fitting[kind] == 0 || self.fitting[kind] < self.others {
+        let (amounts, dates) = (self.amounts.fitting, self.dates.fitting);
+        let reading = if amounts.max(dates) < self.others.max(1) {
             return Ok(None);
-        }
-        if let Some(told) = [told.decimal.map(Reading::Amount), told.dates.map(Reading::Date)][kind]
-        {
-            return Ok(Some(told));
-        }
-        let (first, second) = (Reading::ALL[2 * kind], Reading::ALL[2 * kind + 1]);
-        let advice = [
-            r#"decimal = "." or decimal = ",""#,
-            r#"dates = "day_first" or dates = "month_first""#,
-        ][kind];
-        match (self.is_ruled_out[2 * kind], self.is_ruled_out[2 * kind + 1], &self.doubts[kind]) {
-            (false, true, _) | (false, false, None) => Ok(Some(first)),
-            (true, false, _) => Ok(Some(second)),
+        } else if dates > amounts {
+            told.dates
+                .map_or_else(|| self.dates.winner(|_| false), |order| Ok(Reading::Date(order)))
+        } else if self.currencies.len() > 1 {
+            Err("has amounts in more than one currency. Give the currency a column of its own."
+                .into())
+        } else {
             // Who writes a decimal comma does not separate by commas.
-            (false, false, Some(value))
-                if kind == 0 && separator == b',' && !value.contains(',') =>
-            {
-                Ok(Some(first))
-            }
-            (false, false, Some(value)) => {
-                Err(format!("has {value:?}, which can be read in two ways. Set {advice}."))
-            }
-            (true, true, _) => Err(format!(
-                "spells its values in two ways that contradict each other. Set {advice}."
-            )),
-        }
+            let has_a_point = |value: &str| separator == b',' && !value.contains(',');
+            told.decimal
+                .map_or_else(|| self.amounts.winner(has_a_point), |mark| Ok(Reading::Amount(mark)))
+        };
+        reading.map(Some)
     }
 }
 
@@ -149,6 +174,12 @@ fn amount(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
         return Some(text.into());
     }
     let (point, grouping) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
+    if text.contains('E')
+        && (text.contains("E+") || text.contains("E-"))
+        && !text.contains(grouping)
+    {
+        return plain_number(&text.replace(point, ".")).map(Cow::Owned);
+    }
     let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     let is_around =
         |one: char| CURRENCIES.contains(&one) || SIGNS.contains(&one) || one.is_whitespace();
@@ -186,40 +217,58 @@ fn date(text: &str, order: DateOrder) -> Option<Cow<'_, str>> {
     {
         return Some(text.into());
     }
-    let parts = DATE.captures(text)?;
-    let is_name = |at: usize| parts[at].starts_with(char::is_alphabetic);
-    let (year, month, day) = match order {
-        _ if is_name(1) => (4, 1, 3),
-        _ if parts[1].len() == 4 => (1, 3, 4),
-        // With a short year, that could be a version.
-        _ if &parts[2] == "." && parts[4].len() < 4 && parts[1].len() + parts[3].len() < 4 => {
+    let Some(colon) = text.find(':') else { return Some(day(text, order)?.to_string().into()) };
+    let space = text[..colon].rfind([' ', 'T'])?;
+    Some(day(&text[..space], order)?.to_datetime(time(&text[space + 1..])?).to_string().into())
+}
+
+fn day(text: &str, order: DateOrder) -> Option<Date> {
+    let mut parts =
+        text.split(['-', '/', '.', ',', ' ', '年', '月', '日']).filter(|part| !part.is_empty());
+    let ([first, second, third], None) =
+        ([parts.next()?, parts.next()?, parts.next()?], parts.next())
+    else {
+        return None;
+    };
+    let (is_name, has_dots) =
+        (|part: &str| part.starts_with(char::is_alphabetic), text.contains('.'));
+    let [year, month, day] = match order {
+        _ if is_name(first) => [third, first, second],
+        _ if first.len() == 4 => [first, second, third],
+        _ if is_name(second) => [third, second, first],
+        // That is a list, or could be a version.
+        _ if text.trim_end_matches(',').contains(',')
+            || (has_dots && third.len() < 4 && first.len() + second.len() < 4) =>
+        {
             return None;
         }
-        _ if is_name(3) || &parts[2] == "." => (4, 3, 1),
-        DateOrder::DayFirst => (4, 3, 1),
-        DateOrder::MonthFirst => (4, 1, 3),
+        DateOrder::MonthFirst if !has_dots => [third, first, second],
+        _ => [third, second, first],
     };
     let named = || {
-        MONTHS
-            .iter()
-            .position(|name| parts[month].to_lowercase().starts_with(name))
-            .map(|at| at as i8 + 1)
+        (1..)
+            .zip(MONTHS)
+            .find(|(_, name)| month.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(name)))
+            .map(|(at, _)| at)
     };
-    let year = match (parts[year].parse::<i16>().ok()?, parts[year].len()) {
+    let year = match (year.parse::<i16>().ok()?, year.len()) {
         (year, 4) => year,
         (year, 2) => year + if year < 70 { 2000 } else { 1900 },
         _ => return None,
     };
-    let day = Date::new(year, parts[month].parse().ok().or_else(named)?, parts[day].parse().ok()?)
-        .ok()?;
-    let number = |at: usize| parts.get(at).and_then(|part| part.as_str().parse::<i8>().ok());
-    let Some(hour) = number(5) else { return Some(day.to_string().into()) };
-    let hour = parts.get(8).map_or(hour, |half| {
-        hour % 12 + if half.as_str().eq_ignore_ascii_case("p") { 12 } else { 0 }
-    });
-    Some(
-        day.to_datetime(Time::new(hour, number(6)?, number(7).unwrap_or(0), 0).ok()?)
-            .to_string()
-            .into(),
-    )
+    Date::new(year, month.parse().ok().or_else(named)?, day.parse().ok()?).ok()
+}
+
+fn time(text: &str) -> Option<Time> {
+    let clock = text.trim_end_matches(|one: char| one.is_alphabetic() || one.is_whitespace());
+    let mut numbers = clock.split(':').map(|number| number.parse::<i8>().ok());
+    let (hour, minute, second) =
+        (numbers.next()??, numbers.next()??, numbers.next().unwrap_or(Some(0))?);
+    let hour = match text[clock.len()..].trim() {
+        "" => hour,
+        "AM" | "am" => hour % 12,
+        "PM" | "pm" => hour % 12 + 12,
+        _ => return None,
+    };
+    Time::new(hour, minute, second, 0).ok()
 }

@@ -6,7 +6,7 @@ use nixie_api::{Json, Row};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Cell, KEY, column_identity, value::HEX_PREFIX};
+use super::{Cell, KEY, binary, column_identity};
 
 /// What the two sides have under one key.
 #[derive(Clone, Copy)]
@@ -163,7 +163,6 @@ impl Template {
     /// For a whole body. A binary column gives its own bytes.
     pub fn bytes(&self, rows: Rows<'_>) -> Result<Vec<u8>, String> {
         let text = self.text(rows)?;
-        let binary = text.strip_prefix(HEX_PREFIX).and_then(|digits| hex::decode(digits).ok());
-        Ok(binary.filter(|bytes| str::from_utf8(bytes).is_err()).unwrap_or(text.into()))
+        Ok(binary(&text).unwrap_or(text.into()))
     }
 }

@@ -2,14 +2,22 @@
 
 use std::borrow::Cow;
 
-use jiff::{Timestamp, civil::DateTime, tz::Offset};
+use icu_normalizer::ComposingNormalizerBorrowed;
+use jiff::{
+    Timestamp,
+    civil::{DateTime, Time},
+    tz::Offset,
+};
 use nixie_api::Json;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::{payload::json, query::plain_number};
 
 /// Marks bytes that are no text, as PostgreSQL does.
-pub(super) const HEX_PREFIX: &str = "\\x";
+const HEX_PREFIX: &str = "\\x";
+const UUID_BYTES: usize = 16;
+const MOST_DEPTH: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cell<'a> {
@@ -49,9 +57,6 @@ impl<'a> Cell<'a> {
             {
                 plain.into()
             }
-            Self::Literal(text) if text.starts_with(['{', '[']) => {
-                in_one_layout(text).map_or((*text).into(), Cow::Owned)
-            }
             _ => comparable(self.text().unwrap_or_default()),
         }
     }
@@ -69,15 +74,34 @@ impl<'a> Cell<'a> {
 
 /// The same for values that a person would call equal. Nothing passes through a float.
 pub fn comparable(text: &str) -> Cow<'_, str> {
-    let text = text.trim();
-    if let Some(number) = decimal(text) {
+    // Bytes that only happen to be text have no spaces around them.
+    let text = if text.len() == UUID_BYTES && text.trim().contains(char::is_control) {
+        text
+    } else {
+        text.trim()
+    };
+    if let Some(number) = decimal(text.strip_prefix('+').unwrap_or(text)) {
         number.into()
     } else if let Some(at) =
         ["false", "true"].iter().position(|word| text.eq_ignore_ascii_case(word))
     {
         ["0", "1"][at].into()
     } else {
-        instant(text).or_else(|| uuid(text)).map_or(text.into(), Cow::Owned)
+        let document = || text.starts_with(['{', '[']).then(|| in_one_layout(text, MOST_DEPTH))?;
+        time(text)
+            .or_else(|| document().or_else(|| uuid(text)).map(Cow::Owned))
+            .unwrap_or_else(|| in_one_form(text))
+    }
+}
+
+/// Unicode can spell a space, an accent or a digit in several ways that look alike.
+fn in_one_form(text: &str) -> Cow<'_, str> {
+    match text.is_ascii() {
+        true => text.into(),
+        false => match ComposingNormalizerBorrowed::new_nfkc().normalize(text) {
+            Cow::Owned(plain) => decimal(&plain).unwrap_or(&plain).to_owned().into(),
+            same => same,
+        },
     }
 }
 
@@ -99,41 +123,57 @@ pub(super) fn decimal(text: &str) -> Option<&str> {
 }
 
 /// A time without an offset counts as UTC, and a date as its midnight.
-fn instant(text: &str) -> Option<String> {
-    let [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, ..] = text.as_bytes() else { return None };
-    let has_offset = text.get(10..)?.contains(['Z', 'z', '+', '-']);
-    let civil = match has_offset {
-        true => Offset::UTC.to_datetime(text.parse::<Timestamp>().ok()?),
-        false => text.parse::<DateTime>().ok()?,
+fn time(text: &str) -> Option<Cow<'_, str>> {
+    let civil = match text.as_bytes() {
+        [b'0'..=b'9', _, b':', _, _, b':', ..] => {
+            return Some(text.parse::<Time>().ok()?.to_string().into());
+        }
+        [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, rest @ ..] => match rest {
+            [] => return Some(text.into()),
+            _ if rest.iter().any(|byte| b"Zz+-".contains(byte)) => {
+                Offset::UTC.to_datetime(text.parse::<Timestamp>().ok()?)
+            }
+            _ => text.parse::<DateTime>().ok()?,
+        },
+        _ => return None,
     };
-    Some(civil.to_string())
+    Some(
+        if civil.time() == Time::midnight() { civil.date().to_string() } else { civil.to_string() }
+            .into(),
+    )
 }
 
 fn uuid(text: &str) -> Option<String> {
-    let text = text.strip_prefix(HEX_PREFIX).unwrap_or(text);
-    matches!(text.len(), 32 | 36)
-        .then(|| uuid::Uuid::try_parse(text).ok())?
-        .map(|id| id.to_string())
+    let digits = text.strip_prefix(HEX_PREFIX).unwrap_or(text);
+    let id = match digits.len() {
+        32 | 36 => Uuid::try_parse(digits).ok()?,
+        // One of some thousand binary ones is valid UTF-8.
+        _ => Uuid::from_slice(text.as_bytes()).ok().filter(|_| !text.is_ascii())?,
+    };
+    Some(id.to_string())
 }
 
 /// Databases reorder the keys of a document, and change its spaces.
-fn in_one_layout(document: &str) -> Option<String> {
-    fn write(document: &str, depth: usize) -> Option<String> {
-        let Some(members) = json::members(document.as_bytes(), 0..document.len()) else {
-            return Some(format!("{:?}", Cell::of_json(document).comparable()));
+fn in_one_layout(document: &str, depth: usize) -> Option<String> {
+    let part = |json::Member { key, value }| {
+        let value = match Cell::of_json(&document[value]) {
+            Cell::Literal(inner) if inner.starts_with(['{', '[']) => {
+                in_one_layout(inner, depth.checked_sub(1)?)?
+            }
+            Cell::Text(text) if text.trim_start().starts_with(['{', '[']) => format!("{text:?}"),
+            plain => format!("{:?}", plain.comparable()),
         };
-        let part = |member: json::Member<'_>| {
-            Some(format!(
-                "{:?}{}",
-                member.key.map(|(key, _)| key),
-                write(&document[member.value], depth.checked_sub(1)?)?
-            ))
-        };
-        let mut parts: Vec<_> = members.into_iter().map(part).collect::<Option<_>>()?;
-        if document.starts_with('{') {
-            parts.sort_unstable();
-        }
-        Some(format!("[{}]", parts.join(",")))
+        Some(format!("{:?}{value}", key.map(|(key, _)| key)))
+    };
+    let members = json::members(document.as_bytes(), 0..document.len())?;
+    let mut parts: Vec<_> = members.into_iter().map(part).collect::<Option<_>>()?;
+    if document.starts_with('{') {
+        parts.sort_unstable();
     }
-    write(document, 16)
+    Some(format!("{}{}]", &document[..1], parts.join(",")))
+}
+
+/// The bytes that a value stands for, if they are no text.
+pub fn binary(text: &str) -> Option<Vec<u8>> {
+    hex::decode(text.strip_prefix(HEX_PREFIX)?).ok().filter(|bytes| str::from_utf8(bytes).is_err())
 }

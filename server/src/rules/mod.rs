@@ -22,7 +22,11 @@ const MOST_TRIES: usize = 10;
 const LONGEST_DELAY: Duration = Duration::from_hours(24 * 365);
 
 pub async fn list(nixie: &Nixie) -> Result<Vec<Rule>> {
-    Ok(nixie.store.read().await?.rules().await?.into_iter().map(|row| row.rule).collect())
+    let (mut reader, mut all) = (nixie.store.read().await?, Vec::new());
+    for row in reader.rules().await? {
+        all.push(reader.with_counts(row.rule).await?);
+    }
+    Ok(all)
 }
 
 /// Changing a rule has it look at every open message again.
@@ -50,7 +54,7 @@ pub async fn save(
         delays.join(", ")
     );
     writer.record(NewAuditEntry::new(&caller.actor, AuditAction::SaveRule, summary), now()).await?;
-    commit(writer, id).await
+    commit(nixie, writer, id).await
 }
 
 fn check(
@@ -95,11 +99,13 @@ fn check(
 }
 
 fn delay(text: &str) -> Result<Duration> {
-    let delay =
-        parse_duration(text).ok().filter(|delay| *delay <= LONGEST_DELAY && !text.contains('M'));
+    // `1m 10m` would be one delay, and `1M` a month.
+    let is_plain = !text.contains('M')
+        && !text.split_whitespace().skip(1).any(|part| part.starts_with(char::is_numeric));
+    let delay = parse_duration(text).ok().filter(|delay| *delay <= LONGEST_DELAY && is_plain);
     delay.ok_or_else(|| {
         Error::Invalid(format!(
-            "{text:?} is not a delay of up to a year, such as 30s, 10m, 1h or 7d."
+            "{text:?} is not a delay of up to a year, such as 30s, 10m, 1h or 7d. Commas separate delays."
         ))
     })
 }
@@ -116,13 +122,13 @@ pub async fn pause(nixie: &Nixie, actor: &str, id: RuleId, reason: Option<&str>)
     let why = format!("Paused by {actor}. {}", edits::reason(nixie, reason)?.unwrap_or_default());
     let mut writer = nixie.store.write().await?;
     set_pause(&mut writer, actor, id, Some(why.trim_end())).await?;
-    commit(writer, id).await
+    commit(nixie, writer, id).await
 }
 
 pub async fn resume(nixie: &Nixie, actor: &str, id: RuleId) -> Result<Rule> {
     let mut writer = nixie.store.write().await?;
     set_pause(&mut writer, actor, id, None).await?;
-    commit(writer, id).await
+    commit(nixie, writer, id).await
 }
 
 /// For a database that was restored: the rule may be what the restore is to undo.
@@ -150,11 +156,17 @@ async fn set_pause(writer: &mut Writer, actor: &str, id: RuleId, why: Option<&st
 }
 
 async fn find(reader: &mut Reader, id: RuleId) -> Result<Rule> {
-    Ok(reader.rule(id).await?.ok_or(Error::NotFound("rule", id))?.rule)
+    reader
+        .rules()
+        .await?
+        .into_iter()
+        .map(|row| row.rule)
+        .find(|rule| rule.id == id)
+        .ok_or(Error::NotFound("rule", id))
 }
 
-async fn commit(mut writer: Writer, id: RuleId) -> Result<Rule> {
+async fn commit(nixie: &Nixie, mut writer: Writer, id: RuleId) -> Result<Rule> {
     let rule = find(&mut writer, id).await?;
     writer.commit().await?;
-    Ok(rule)
+    Ok(nixie.store.read().await?.with_counts(rule).await?)
 }

@@ -6,18 +6,19 @@ use std::{
 };
 
 use nixie_api::{
-    Action, MessageId, MessageState, OperationRequest, OperationState, Rule, Timestamp,
+    Action, MessageId, MessageState, OperationRequest, OperationState, Rule, Timestamp, Verdict,
 };
 
 use super::{delay, set_pause};
 use crate::{
     Error, Nixie, Result,
     access::Caller,
+    message::verdict::Hold,
     now,
     operations::{self, unattended},
     query::{Comparison, NumberField, Term},
     search::Scan,
-    store::{BATCH, Lease, RuleRow, Writer},
+    store::{BATCH, ItemFilter, Lease, RuleRow, Writer},
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -46,12 +47,12 @@ async fn keep_going(nixie: &Nixie, lease: &Lease) -> Result<()> {
         let mut reader = nixie.store.read().await?;
         // Until then, a search could match by columns that are about to change.
         let rules = if nixie.is_up_to_date(&mut reader).await? {
-            reader.active_rules().await?
+            reader.rules().await?
         } else {
             Vec::new()
         };
         drop(reader);
-        for row in rules {
+        for row in rules.into_iter().filter(|row| row.rule.paused.is_none()) {
             let caller = Caller::automation(
                 format!("rule:{}", row.rule.settings.name),
                 Some(row.person.clone()),
@@ -59,7 +60,8 @@ async fn keep_going(nixie: &Nixie, lease: &Lease) -> Result<()> {
             match (Turn { nixie, lease, row: &row, caller }).take().await {
                 // Someone changed the rule meanwhile.
                 Err(Error::Stale(_)) => {}
-                taken => taken?,
+                Err(error @ (Error::Store(_) | Error::Interrupted)) => return Err(error),
+                taken => taken.unwrap_or_else(|error| nixie.report(&error)),
             }
         }
         // So that slow searches leave capture half of a core.
@@ -76,7 +78,7 @@ struct Turn<'a> {
 
 impl Turn<'_> {
     async fn take(&self) -> Result<()> {
-        let Rule { id, settings, operation_id, .. } = &self.row.rule;
+        let Rule { id, settings, .. } = &self.row.rule;
         match self.note_new_matches().await {
             // A mask that came later can make a search invalid.
             Err(Error::Query(mistake)) => {
@@ -85,13 +87,13 @@ impl Turn<'_> {
             noted => noted?,
         }
         let mut reader = self.nixie.store.read().await?;
-        let (sent, died) = reader.latest_last_tries(*id, 2 * DEATHS).await?;
+        let last_tries = reader.latest_last_tries(*id, 2 * DEATHS).await?;
         let is_stopped = settings.action.publishes() && reader.publishing_stop().await?.is_some();
         drop(reader);
-        if died >= DEATHS && died * 2 >= sent {
-            return self.pause(&format!("Its replays keep dying: {died} of the latest {sent} messages failed their last try too.")).await;
+        if let Some((sent, died)) = keeps_dying(&last_tries) {
+            return self.pause(&format!("Its replays keep dying: {died} of {sent} recent messages failed their last try too.")).await;
         }
-        if let Some(last) = operation_id.filter(|_| self.row.heeds_operation) {
+        if let Some(last) = self.row.fresh_operation {
             let last = operations::get(self.nixie, last).await?;
             match last.state {
                 OperationState::AwaitingApproval
@@ -148,13 +150,16 @@ impl Turn<'_> {
     async fn act_on_due(&self) -> Result<()> {
         let (nixie, Rule { id, settings, .. }) = (self.nixie, &self.row.rule);
         let most = if settings.action == Action::Replay { BATCH } else { MOST_DISCARDS };
+        // Else a backlog would pass under an approval's threshold in batches.
+        let most =
+            most.max(nixie.origins.highest_threshold().saturating_add(1)).min(operations::MAX_IDS);
         let Some((is_last_try, due)) =
             nixie.store.read().await?.due_messages(*id, now(), most).await?
         else {
             return Ok(());
         };
         let mut writer = self.write().await?;
-        let ids = writer.keep_untouched_dues(*id, &due, now() + LOOK_AGAIN).await?;
+        let ids = writer.keep_untouched_dues(*id, &due, next_look()).await?;
         writer.commit().await?;
         if ids.is_empty() {
             return Ok(());
@@ -174,16 +179,22 @@ impl Turn<'_> {
         };
         let noted = async {
             let mut writer = self.write().await?;
-            // Someone began to edit a message, and may not be done.
-            if plan.summary.edited > 0 || plan.outcome.pending == 0 {
-                return Err(Error::Stale("The rule or its messages changed.".into()));
+            let held = ItemFilter { verdict: Some(Verdict::Held), ..ItemFilter::default() };
+            let held = writer.items(plan.id, held, 0, usize::MAX).await?;
+            // Such a hold can lapse, as when a discarded twin is erased, with nobody having decided anything.
+            let for_a_person =
+                held.iter().filter(|item| !item.codes.as_deref().is_some_and(Hold::are_passing));
+            writer.forget_dues(*id, &Vec::from_iter(for_a_person.map(|item| item.id))).await?;
+            // If a message is edited, someone began that just now, and may not be done.
+            let may_start = plan.summary.edited == 0 && plan.outcome.pending > 0;
+            if may_start {
+                writer.note_rule_operation(*id, plan.id, is_last_try).await?;
             }
-            writer.note_rule_operation(*id, plan.id, is_last_try).await?;
-            Ok(writer.commit().await?)
+            writer.commit().await.map(|()| may_start).map_err(Error::from)
         };
         match noted.await {
-            Ok(()) => unattended::start(nixie, &self.caller, &plan).await.map(drop),
-            Err(error) => operations::drop_plan(nixie, &self.caller, plan.id).await.and(Err(error)),
+            Ok(true) => unattended::start(nixie, &self.caller, &plan).await.map(drop),
+            noted => operations::drop_plan(nixie, &self.caller, plan.id).await.and(noted).map(drop),
         }
     }
 
@@ -198,7 +209,36 @@ impl Turn<'_> {
         let mut writer = self.nixie.write_under(self.lease).await?;
         match writer.is_rule_at(self.row.rule.id, self.row.version).await? {
             true => Ok(writer),
-            false => Err(Error::Stale("The rule or its messages changed.".into())),
+            false => Err(Error::Stale("The rule has changed.".into())),
         }
+    }
+}
+
+/// On the quarter hour, so that messages which trickled in share one plan.
+fn next_look() -> Timestamp {
+    let soonest = now() + LOOK_AGAIN / 3;
+    soonest
+        + (LOOK_AGAIN
+            - Duration::from_micros(soonest.micros() as u64 % LOOK_AGAIN.as_micros() as u64))
+}
+
+/// The operations come newest first. The newest may not have had time to die, so a run of them can begin at any.
+fn keeps_dying(operations: &[(i64, i64)]) -> Option<(i64, i64)> {
+    let enough_from = |first: usize| {
+        let add = |(sent, died), (more, deaths): &(i64, i64)| {
+            if sent < 2 * DEATHS { (sent + more, died + deaths) } else { (sent, died) }
+        };
+        operations[first..].iter().fold((0, 0), add)
+    };
+    (0..operations.len()).map(enough_from).find(|(sent, died)| *died >= DEATHS && died * 2 >= *sent)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn deaths_count_even_behind_a_batch_that_was_just_sent() {
+        assert_eq!(super::keeps_dying(&[(1000, 0), (1000, 900)]), Some((1000, 900)));
+        assert_eq!(super::keeps_dying(&[(1, 1); 10]), Some((10, 10)));
+        assert_eq!(super::keeps_dying(&[(1, 1), (1000, 30), (9, 9)]), None);
     }
 }

@@ -16,6 +16,7 @@ use super::{Problem, Settings, Spool};
 use crate::rows::{Conventions, KEY, Reading, Survey, column_identity};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
+const TOTALS: [&str; 6] = ["total", "totals", "grand total", "subtotal", "合计", "总计"];
 const MOST_TITLE_ROWS: usize = 100;
 /// Follows the file as a row of its own. A quote that is never closed swallows it.
 const END: &str = "\u{4}";
@@ -75,11 +76,27 @@ impl File {
         })?;
         let reading = |(survey, column): (&Survey, &usize)| {
             let reading = survey.reading(self.conventions, layout.separator);
-            reading.inspect_err(|why| spool.doubt(*column, why)).unwrap_or_default()
+            match reading {
+                // A key is a name, however it looks.
+                Ok(Some(Reading::Date(_))) if *column == 0 && self.conventions.dates.is_some() => {
+                    reading.unwrap_or_default()
+                }
+                _ if *column == 0 => None,
+                _ => reading.inspect_err(|why| spool.doubt(*column, why)).unwrap_or_default(),
+            }
         };
+        let key_at =
+            read.iter().zip(&columns).find(|(_, column)| **column == 0).map(|((at, _), _)| *at);
         let readings = Vec::from_iter(surveys.iter().zip(&columns).map(reading));
 
         self.each_row(&layout, |row| {
+            if key_at.is_some_and(|at| {
+                TOTALS
+                    .iter()
+                    .any(|word| row[at].trim().trim_end_matches(':').eq_ignore_ascii_case(word))
+            }) {
+                return Err(format!("{} is a total. Set `footer`.", line(row)));
+            }
             for (((at, _), column), reading) in read.iter().zip(&columns).zip(&readings) {
                 Reading::cell(*reading, value(&row[*at]), |cell| spool.put(*column, &cell));
             }
@@ -174,8 +191,9 @@ impl File {
                     line(&row)
                 ));
             }
-            let is_comment =
-                row[0].starts_with('#') && row.iter().skip(1).all(is_blank) && width > 1;
+            let is_comment = row[0].starts_with('#')
+                && row.iter().skip(1).all(is_blank)
+                && (row.len() < width || row[0].starts_with("# "));
             if is_comment || row.iter().all(is_blank) || row == header {
                 continue;
             }

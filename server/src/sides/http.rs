@@ -17,19 +17,10 @@ use crate::{
 };
 
 const MOST_PAGE_MIB: usize = 64;
-/// Where replies commonly tell that more follows.
-const USUAL_NEXT: [&str; 10] = [
-    "next",
-    "links.next",
-    "paging.next",
-    "next_cursor",
-    "nextCursor",
-    "next_page",
-    "next_page_token",
-    "nextPageToken",
-    "has_more",
-    "hasMore",
-];
+const NOTHING: [&str; 4] = ["null", "false", "0", "\"\""];
+/// The identities of the fields where replies commonly count their items.
+const USUAL_TOTALS: [&str; 5] =
+    ["total", "totalcount", "totalelements", "totalitems", "odatacount"];
 
 pub struct Pages {
     endpoint: Endpoint,
@@ -62,7 +53,7 @@ impl Pages {
             ),
         };
         let steps = |text: &str| path::parse(text).map_err(|problem| anyhow!(problem));
-        for place in [items, next, total].into_iter().flatten() {
+        for place in [items, next, total].into_iter().flatten().filter(|place| !place.is_empty()) {
             steps(place)?;
         }
         let columns =
@@ -80,11 +71,17 @@ impl Pages {
     pub async fn read(&self, spool: &mut Spool) -> Result<(), Problem> {
         let (mut url, mut seen, mut least_total) =
             (self.endpoint.url.clone(), HashSet::new(), None::<usize>);
+        let mut first_status = None;
         for number in 1.. {
             let on_page = |problem: Problem| format!("Page {number}: {problem}");
-            let response =
-                endpoint::send(self.endpoint.client.get(url.clone())).await.map_err(on_page)?;
+            let response = endpoint::send_patiently(self.endpoint.client.get(url.clone()))
+                .await
+                .map_err(on_page)?;
             let linked = next_link(response.headers());
+            let announced = response
+                .headers()
+                .get("x-total-count")
+                .and_then(|count| count.to_str().ok()?.parse().ok());
             let body = endpoint::read_body(response, MOST_PAGE_MIB).await.map_err(on_page)?;
             let page = str::from_utf8(&body).map(|page| page.trim_start_matches('\u{feff}').trim());
             let page = page
@@ -92,22 +89,38 @@ impl Pages {
                 .filter(|page| check(page).is_ok())
                 .ok_or_else(|| on_page("It is not valid JSON.".into()))?;
 
-            let (before, place) = (spool.count, self.items(page).map_err(on_page)?);
+            let place = self.items(page).map_err(on_page)?;
             // Without its items, the page is quick to look through.
-            let (items, page) = (
+            let (list, page) = (
                 &page[place.clone()],
                 &format!("{}[]{}", &page[..place.start], &page[place.end..]),
             );
-            self.put_all(items, spool).await?;
-            let is_empty = spool.count == before;
-            if !seen.insert(digest(&[if is_empty { url.as_str() } else { items }.as_bytes()])) {
+            let items = Vec::from_iter(
+                json::members(list.as_bytes(), 0..list.len())
+                    .into_iter()
+                    .flatten()
+                    .map(|item| &list[item.value]),
+            );
+            check_no_error(page, &mut first_status).map_err(on_page)?;
+            let is_new = seen
+                .insert(digest(&[if items.is_empty() { url.as_str() } else { list }.as_bytes()]));
+            // Only asking for page 1 tells whether the first page was that, or page 0.
+            let is_a_probe = number == 2
+                && matches!(&self.paging, Paging::Numbers(name) if parameter(&self.endpoint.url, name).is_none());
+            if is_new {
+                self.put_all(&items, spool).await?;
+            } else if !is_a_probe {
                 return Err(on_page(
                     "It repeats an earlier page, so the endpoint does not page as the config says."
                         .into(),
                 ));
             }
-            least_total = least_total.into_iter().chain(self.total(page).map_err(on_page)?).min();
-            match self.following(&url, page, linked, spool.count - before).map_err(on_page)? {
+            least_total = least_total
+                .into_iter()
+                .chain(announced)
+                .chain(self.total(page).map_err(on_page)?)
+                .min();
+            match self.following(&url, page, linked, items.len()).map_err(on_page)? {
                 Some(next) => url = next,
                 None => break,
             }
@@ -135,23 +148,27 @@ impl Pages {
     }
 
     fn total(&self, page: &str) -> Result<Option<usize>, Problem> {
-        let total = text_at(page, self.total.as_deref().unwrap_or("total"))
-            .and_then(|total| total.parse().ok());
-        match (&self.total, total) {
-            (Some(place), None) => Err(format!("It has no count under {place:?}.")),
-            _ => Ok(total),
+        let Some(place) = &self.total else {
+            let counts =
+                fields(page).into_iter().filter(|(name, _)| USUAL_TOTALS.contains(&&**name));
+            return Ok(counts.filter_map(|(_, count)| count.parse().ok()).min());
+        };
+        let total = at(page, place).and_then(|span| json::unquoted(&page[span]).parse().ok());
+        if total.is_some() || place.is_empty() {
+            Ok(total)
+        } else {
+            Err(format!("It has no count under {place:?}."))
         }
     }
 
-    async fn put_all(&self, items: &str, spool: &mut Spool) -> Result<(), Problem> {
-        let (bytes, mut turn) = (items.as_bytes(), Turn::begin());
+    async fn put_all(&self, items: &[&str], spool: &mut Spool) -> Result<(), Problem> {
+        let mut turn = Turn::begin();
         let renamed = self
             .columns
             .iter()
             .map(|(name, _)| spool.column(name))
             .collect::<Result<Vec<_>, _>>()?;
-        for item in json::members(bytes, 0..bytes.len()).unwrap_or_default() {
-            let item = &items[item.value];
+        for item in items {
             for field in json::members(item.as_bytes(), 0..item.len()).unwrap_or_default() {
                 let Some((name, _)) =
                     field.key.filter(|(name, _)| !column_identity(name).is_empty())
@@ -184,26 +201,21 @@ impl Pages {
         linked: Option<String>,
         count: usize,
     ) -> Result<Option<Url>, Problem> {
-        let told = match &self.next {
-            Some(place) => text_at(page, place),
-            None => USUAL_NEXT.iter().find_map(|place| text_at(page, place)),
-        };
-        let number = |name: &str| {
-            url.query_pairs()
-                .find(|(own, _)| own == name)
-                .and_then(|(_, value)| value.parse::<usize>().ok())
-        };
-        let is_address = |next: &str| {
-            self.next.is_some() || next.starts_with(['/', '?']) || Endpoint::is_meant_by(next)
-        };
+        let is_address = |next: &str| next.starts_with(['/', '?']) || Endpoint::is_meant_by(next);
+        let signs = signs_of_more(page);
+        let told = self.next.as_ref().map_or_else(
+            || signs.iter().find(|sign| is_address(sign)).cloned(),
+            |place| text_at(page, place),
+        );
         match (&self.paging, linked.as_deref().or(told.as_deref())) {
-            (Paging::Numbers(_) | Paging::Offsets(_), _) if count == 0 => Ok(None),
-            (Paging::Numbers(name), _) => Ok(Some(with(url, name, &(number(name).unwrap_or(1) + 1).to_string()))),
-            (Paging::Offsets(name), _) => Ok(Some(with(url, name, &(number(name).unwrap_or(0) + count).to_string()))),
+            (Paging::Numbers(name), _) if count > 0 => Ok(Some(with(url, name, &parameter(url, name).map_or(1, |page| page + 1).to_string()))),
+            (Paging::Offsets(name), _) if count > 0 => Ok(Some(with(url, name, &(parameter(url, name).unwrap_or(0) + count).to_string()))),
+            // Some name the next number even then.
+            (Paging::Numbers(_) | Paging::Offsets(_), _) if !signs.contains(&"true".into()) => Ok(None),
             (Paging::Cursor(name), _) if let Some(cursor) = &told => Ok(Some(with(url, name, cursor))),
-            (_, None) if USUAL_NEXT.iter().all(|place| text_at(page, place).is_none()) => Ok(None),
+            (_, None) if signs.is_empty() => Ok(None),
             // Its headers may hold a credential.
-            (_, Some(next)) if is_address(next) => match url.join(next) {
+            (Paging::Links | Paging::Cursor(_), Some(next)) if self.next.is_some() || is_address(next) => match url.join(next) {
                 Ok(next) if next.origin() == url.origin() => Ok(Some(next)),
                 _ => Err("Its next page is on another host.".into()),
             },
@@ -212,16 +224,68 @@ impl Pages {
     }
 }
 
+/// The plain values near the top of a reply, each with its name's identity. One under `next` or `error` keeps that name.
+fn fields(page: &str) -> Vec<(String, &str)> {
+    fn inside((parent, text): (String, &str)) -> Vec<(String, &str)> {
+        let Some(members) = json::members(text.as_bytes(), 0..text.len()) else {
+            return vec![(parent, text)];
+        };
+        let field = |json::Member { key, value }| {
+            let name = key
+                .filter(|_| !["next", "error", "errors"].contains(&&*parent))
+                .map_or(parent.clone(), |(key, _)| column_identity(&key));
+            (name, &text[value])
+        };
+        members.into_iter().map(field).collect()
+    }
+    (0..3).fold(vec![(String::new(), page)], |fields, _| {
+        fields.into_iter().flat_map(inside).collect()
+    })
+}
+
+/// Some endpoints report an error inside a 200, with no items, which would pass for the last page.
+fn check_no_error(page: &str, first_status: &mut Option<Vec<String>>) -> Result<(), Problem> {
+    let fields = fields(page);
+    let is_error = |(name, value): &&(String, &str)| match &**name {
+        "error" | "errors" | "errcode" | "errorcode" => {
+            !NOTHING.contains(value) && *value != "\"0\""
+        }
+        "ok" | "success" => *value == "false",
+        _ => false,
+    };
+    let status = fields.iter().filter(|(name, _)| ["code", "status", "retcode"].contains(&&**name));
+    let status = Vec::from_iter(status.map(|(_, value)| (*value).to_owned()));
+    match fields.iter().find(is_error) {
+        Some((name, _)) => Err(format!("It reports an error, in its field {name}.")),
+        None if *first_status.get_or_insert_with(|| status.clone()) != status => {
+            Err("Its code or status is not that of the first page.".into())
+        }
+        None => Ok(()),
+    }
+}
+
+/// The values by which a reply says that more follows.
+fn signs_of_more(page: &str) -> Vec<Cow<'_, str>> {
+    let is_sign = |(name, value): &(String, &str)| match &**name {
+        "last" | "islast" => *value == "false",
+        name => (name.contains("next") || name.ends_with("more")) && !NOTHING.contains(value),
+    };
+    fields(page).into_iter().filter(is_sign).map(|(_, value)| json::unquoted(value)).collect()
+}
+
+fn parameter(url: &Url, name: &str) -> Option<usize> {
+    url.query_pairs().find(|(own, _)| own == name)?.1.parse().ok()
+}
+
 fn at(page: &str, place: &str) -> Option<Range<usize>> {
     let steps = path::parse(place).ok()?;
     json::span(page.as_bytes(), &Vec::from_iter(steps.iter().map(String::as_str)))
 }
 
-/// `None` for whatever means "nothing".
 fn text_at<'a>(page: &'a str, place: &str) -> Option<Cow<'a, str>> {
     at(page, place)
         .map(|span| &page[span])
-        .filter(|value| !["null", "false", "\"\""].contains(value))
+        .filter(|value| !NOTHING.contains(value))
         .map(json::unquoted)
 }
 

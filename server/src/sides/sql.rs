@@ -1,6 +1,9 @@
 //! Streams a query's rows. They come in each database's text protocol, so any type can be read, and exactly.
 
+use std::borrow::Cow;
+
 use futures_util::TryStreamExt;
+use regex::{Captures, Regex};
 use sqlx::{
     AssertSqlSafe, Column, ConnectOptions, Decode, Executor, MySql, Postgres, Row, Sqlite,
     TypeInfo, ValueRef,
@@ -9,7 +12,7 @@ use sqlx::{
 use super::{Problem, Spool};
 use crate::{
     external::database::{Database, complaint},
-    rows::Cell,
+    rows::{Cell, DecimalMark, Reading},
     runtime::Turn,
 };
 
@@ -23,16 +26,24 @@ pub async fn read(database: &Database, query: &str, spool: &mut Spool) -> Result
             stream::<MySql>(
                 options.connect().await,
                 "SET SESSION TRANSACTION READ ONLY",
-                query,
+                &with_key_quoted(query),
                 spool,
             )
             .await
         }
         Database::Postgres(options) => {
-            let session = "SET default_transaction_read_only = on; SET bytea_output = hex";
+            let session = "SET default_transaction_read_only = on; SET bytea_output = hex; SET lc_monetary = 'C'";
             stream::<Postgres>(options.connect().await, session, query, spool).await
         }
     }
+}
+
+/// We ask for a column named `key`, and MySQL reserves the word.
+fn with_key_quoted(query: &str) -> Cow<'_, str> {
+    let alias = Regex::new(r#"'[^']*'|"[^"]*"|(?i)\b(as\s+)key\b"#).expect("it is valid");
+    alias.replace_all(query, |found: &Captures<'_>| {
+        found.get(1).map_or(found[0].into(), |word| format!("{}`key`", word.as_str()))
+    })
 }
 
 async fn stream<DB: sqlx::Database>(
@@ -89,8 +100,15 @@ where
         _ if value.is_null() => Cell::NULL,
         "BOOL" => Cell::Literal(if text()? == "t" { "true" } else { "false" }),
         "BIGINT" | "BOOLEAN" | "DECIMAL" | "DOUBLE" | "FLOAT" | "FLOAT4" | "FLOAT8" | "INT"
-        | "INT2" | "INT4" | "INT8" | "INTEGER" | "JSON" | "JSONB" | "MEDIUMINT" | "NUMERIC"
-        | "REAL" | "SMALLINT" | "TINYINT" => Cell::Literal(text()?),
+        | "INT2" | "INT4" | "INT8" | "INTEGER" | "MEDIUMINT" | "NUMERIC" | "REAL" | "SMALLINT"
+        | "TINYINT" => Cell::Literal(text()?),
+        "MONEY" => {
+            Reading::cell(Some(Reading::Amount(DecimalMark::Point)), text()?, |cell| {
+                spool.put(column, &cell)
+            });
+            return Ok(());
+        }
+        "JSON" | "JSONB" => Cell::of_json(text()?),
         "BYTEA" => {
             bytes = hex::decode(text()?.trim_start_matches("\\x"))
                 .map_err(|error| sqlx::Error::Decode(error.into()))?;

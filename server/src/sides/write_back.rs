@@ -13,7 +13,7 @@ use crate::{
         database::{Database, complaint},
         statement::{Statement, postgres_casts},
     },
-    rows::{Placeholder, Rows},
+    rows::{Placeholder, Rows, binary},
 };
 
 pub struct WriteBack {
@@ -39,19 +39,29 @@ impl WriteBack {
         let run = async {
             match &*self.database {
                 Database::Sqlite(options) => {
-                    execute::<Sqlite>(options.connect().await?, plain("$#"), values).await
+                    execute::<Sqlite>(options.connect().await?, plain("$#"), values)
+                        .await
+                        .map(|done| done.rows_affected())
                 }
                 Database::MySql(options) => {
-                    execute::<MySql>(options.connect().await?, plain("?"), values).await
+                    execute::<MySql>(options.connect().await?, plain("?"), values)
+                        .await
+                        .map(|done| done.rows_affected())
                 }
                 Database::Postgres(options) => {
                     let mut connection = options.connect().await?;
                     let casts = postgres_casts(&mut connection, plain("$#")).await?;
-                    execute::<Postgres>(connection, self.statement.spelled(&casts, 1), values).await
+                    execute::<Postgres>(connection, self.statement.spelled(&casts, 1), values)
+                        .await
+                        .map(|done| done.rows_affected())
                 }
             }
         };
-        run.await.map_err(|error| format!("The statement failed: {}.", complaint(&error)))
+        match run.await {
+            Ok(0) => Err("The statement changed no row.".into()),
+            Ok(_) => Ok(()),
+            Err(error) => Err(format!("The statement failed: {}.", complaint(&error))),
+        }
     }
 }
 
@@ -59,13 +69,19 @@ async fn execute<DB: sqlx::Database>(
     mut connection: DB::Connection,
     text: String,
     values: Vec<Option<String>>,
-) -> sqlx::Result<()>
+) -> sqlx::Result<DB::QueryResult>
 where
     for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
     for<'q> Option<String>: Encode<'q, DB> + Type<DB>,
+    for<'q> Vec<u8>: Encode<'q, DB> + Type<DB>,
     DB::Arguments: IntoArguments<DB>,
 {
-    let query = values.into_iter().fold(sqlx::query(AssertSqlSafe(text)), sqlx::query::Query::bind);
-    query.execute(&mut connection).await?;
-    sqlx::Connection::close(connection).await
+    let query =
+        values.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| {
+            match value.as_deref().and_then(binary) {
+                Some(bytes) => query.bind(bytes),
+                None => query.bind(value),
+            }
+        });
+    query.execute(&mut connection).await
 }

@@ -106,11 +106,12 @@ impl Reader {
         self.all(sql!("SELECT key, gone_at FROM alert_conditions")).await
     }
 
-    /// Each with when it last regressed, and how many of its messages are not closed.
+    /// Each with when it last regressed, and how many of its dead letters are not closed.
     pub async fn unfinished_groups(&mut self) -> Result<Vec<(GroupId, Option<Timestamp>, i64)>> {
         self.all(sql!(
             "SELECT group_id, (SELECT regressed_at FROM failure_groups WHERE id = group_id), CAST(sum(count) AS BIGINT)
-             FROM tallies WHERE count > 0 AND state IN ('open', 'replaying', 'in_doubt') GROUP BY group_id"
+             FROM tallies WHERE count > 0 AND state IN ('open', 'replaying', 'in_doubt')
+                AND queue_id + 0 IN (SELECT id FROM queues WHERE is_on_broker = 1) GROUP BY group_id"
         ))
         .await
     }

@@ -141,10 +141,12 @@ impl Reader {
         Ok(self.all(counts).await?.into_iter().collect())
     }
 
-    /// For each reconciliation that has open ones: how many, and when the last of them opened.
+    /// For each reconciliation that has open ones: how many, and when any of its discrepancies last opened.
     pub async fn open_discrepancies(&mut self) -> Result<Vec<(String, i64, Timestamp)>> {
         self.all(sql!(
-            "SELECT reconciliation, count(*), max(opened_at) FROM discrepancies WHERE closed_at IS NULL AND state || '' = 'open' GROUP BY 1"
+            "SELECT reconciliation, count(*),
+                (SELECT max(opened_at) FROM discrepancies WHERE reconciliation = d.reconciliation)
+             FROM discrepancies d WHERE closed_at IS NULL AND state || '' = 'open' GROUP BY 1"
         ))
         .await
     }
@@ -235,7 +237,7 @@ impl Writer {
         now: Timestamp,
     ) -> Result<()> {
         self.run(sql!("DELETE FROM discrepancies WHERE id IN (?) AND state || '' = 'pending' AND reason IS NULL", list(ids))).await?;
-        self.run(sql!("UPDATE discrepancies SET state = 'resolved', closed_at = ?, problem = NULL, write_back_at = NULL WHERE id IN (?)", now, list(ids))).await
+        self.run(sql!("UPDATE discrepancies SET state = 'resolved', closed_at = ?, problem = NULL WHERE id IN (?)", now, list(ids))).await
     }
 
     /// `dismissal` is who, and why.

@@ -1,23 +1,32 @@
 //! What was done to repair each discrepancy.
 
-use nixie_api::{DiscrepancyId, DiscrepancyKind, MessageId, MessageState, OperationId, Timestamp};
+use nixie_api::{DiscrepancyId, DiscrepancyKind, MessageId, OperationId, Timestamp};
 
 use super::{
-    LedgerEntry, Reader, Result, Writer,
+    Reader, Result, Writer,
     sql::{list, sql},
 };
 
 impl Reader {
     /// With their later deaths.
-    pub async fn built_messages(
+    pub async fn built_messages(&mut self, id: DiscrepancyId) -> Result<Vec<MessageId>> {
+        self.integers(sql!(
+            "WITH RECURSIVE line (id) AS (
+                 SELECT message_id FROM built_messages WHERE discrepancy_id = ?
+                 UNION ALL SELECT m.id FROM line JOIN messages m ON m.previous_id = line.id)
+             SELECT id FROM line",
+            id
+        ))
+        .await
+    }
+
+    pub async fn unsent_built_messages(
         &mut self,
         discrepancies: &[DiscrepancyId],
-    ) -> Result<Vec<(MessageId, MessageState)>> {
-        self.all(sql!(
-            "WITH RECURSIVE line (id, state) AS (
-                 SELECT m.id, m.state FROM built_messages b JOIN messages m ON m.id = b.message_id WHERE b.discrepancy_id IN (?)
-                 UNION ALL SELECT m.id, m.state FROM line JOIN messages m ON m.previous_id = line.id)
-             SELECT id, state FROM line ORDER BY id",
+    ) -> Result<Vec<MessageId>> {
+        self.integers(sql!(
+            "SELECT message_id FROM built_messages b WHERE discrepancy_id IN (?)
+             AND EXISTS (SELECT 1 FROM messages WHERE id = b.message_id AND state || '' = 'open') ORDER BY 1",
             list(discrepancies)
         ))
         .await
@@ -48,21 +57,12 @@ impl Reader {
         .await
     }
 
-    /// One whose write-back is due, and whose built messages have all reached their queues.
-    pub async fn confirmed_repair(
+    pub async fn awaiting_write_back(
         &mut self,
         name: &str,
         now: Timestamp,
-    ) -> Result<Option<LedgerEntry>> {
-        let confirmed = sql!(
-            "write_back_at <= ? AND reconciliation || '' = ? AND state || '' = 'open'
-             AND NOT EXISTS (SELECT 1 FROM built_messages b WHERE b.discrepancy_id = d.id AND b.essence = d.essence AND NOT EXISTS (
-                 SELECT 1 FROM messages WHERE id = b.message_id AND state || '' IN ('replayed', 'processed', 'failed_again', 'duplicate')))
-             AND EXISTS (SELECT 1 FROM built_messages b WHERE b.discrepancy_id = d.id AND b.essence = d.essence)
-             ORDER BY write_back_at LIMIT 1",
-            now, name
-        );
-        Ok(self.entries_where(confirmed).await?.pop())
+    ) -> Result<Vec<DiscrepancyId>> {
+        self.integers(sql!("SELECT id FROM discrepancies WHERE write_back_at <= ? AND reconciliation || '' = ? ORDER BY write_back_at", now, name)).await
     }
 }
 
@@ -71,23 +71,27 @@ impl Writer {
         &mut self,
         id: DiscrepancyId,
         message: MessageId,
-        write_back_at: Option<Timestamp>,
     ) -> Result<()> {
-        // This one takes the place of any for its queue that was set aside.
-        self.run(sql!(
-            "UPDATE built_messages SET essence = NULL WHERE discrepancy_id = ? AND EXISTS (SELECT 1 FROM messages old, messages new
-                 WHERE old.id = built_messages.message_id AND new.id = ? AND old.origin = new.origin)",
-            id, message
-        ))
-        .await?;
-        self.run(sql!(
-            "INSERT INTO built_messages SELECT id, ?, essence FROM discrepancies WHERE id = ?",
-            message,
-            id
-        ))
-        .await?;
-        self.run(sql!("UPDATE discrepancies SET write_back_at = ? WHERE id = ?", write_back_at, id))
-            .await
+        self.run(sql!("INSERT INTO built_messages VALUES (?, ?)", id, message)).await
+    }
+
+    pub async fn expect_write_back(&mut self, id: DiscrepancyId, now: Timestamp) -> Result<()> {
+        self.run(sql!("UPDATE discrepancies SET write_back_at = ? WHERE id = ?", now, id)).await
+    }
+
+    /// Returns the automatic repairs of these that await approval, which then count for no discrepancy.
+    pub async fn forget_unapproved_repairs(
+        &mut self,
+        ids: &[DiscrepancyId],
+    ) -> Result<Vec<OperationId>> {
+        self.run(sql!("UPDATE discrepancies SET write_back_at = NULL WHERE id IN (?) AND write_back_at + 0 IS NOT NULL", list(ids))).await?;
+        let waiting = "SELECT id FROM operations WHERE state = 'awaiting_approval' AND id + 0 IN (SELECT operation_id FROM discrepancies WHERE id IN (?))";
+        let operations = self.integers(sql!(waiting, list(ids))).await?;
+        if !operations.is_empty() {
+            let uncount = "UPDATE discrepancies SET repairs = repairs - 1, operation_id = NULL WHERE closed_at IS NULL AND operation_id IN (?)";
+            self.run(sql!(uncount, list(&operations))).await?;
+        }
+        Ok(operations)
     }
 
     pub async fn note_repair_try(

@@ -5,7 +5,7 @@ use nixie_api::{Action, MessageId, OperationId, Rule, RuleId, RuleSettings, Time
 use super::{
     BATCH, Reader, Result, Writer,
     operations::{from_json, to_json},
-    sql::{Rows, Sql, list, sql},
+    sql::{Rows, list, sql},
 };
 
 pub struct RuleRow {
@@ -15,8 +15,8 @@ pub struct RuleRow {
     /// Grows with each change, pause and resumption.
     pub version: i64,
     pub scanned_through: MessageId,
-    /// Whether its last operation came after it was last saved or resumed, or is still under way.
-    pub heeds_operation: bool,
+    /// Its last operation, unless that had ended when the rule was last saved or resumed.
+    pub fresh_operation: Option<OperationId>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -33,46 +33,17 @@ struct Stored {
     version: i64,
     scanned_through: MessageId,
     operation_id: Option<OperationId>,
-    heeds_operation: bool,
-    waiting: i64,
-    done: i64,
-    failed_again: i64,
+    fresh_after: OperationId,
 }
 
 const UNTOUCHED: &str = "EXISTS (SELECT 1 FROM messages m WHERE m.id = d.message_id AND m.state || '' = 'open' AND m.revision = 0)";
+/// What becomes of an operation that is still under way does count.
+const START_AFRESH: &str = "version = version + 1, fresh_after = coalesce(operation_id, 0)
+    - (SELECT count(*) FROM operations WHERE id = rules.operation_id AND finished_at IS NULL)";
 
 impl Reader {
-    /// With their counts, which take a look at each message that they wait for.
-    pub async fn rules(&mut self) -> Result<Vec<RuleRow>> {
-        self.rules_where(true, sql!("true")).await
-    }
-
-    pub async fn rule(&mut self, id: RuleId) -> Result<Option<RuleRow>> {
-        Ok(self.rules_where(true, sql!("id = ?", id)).await?.pop())
-    }
-
     /// Without their counts.
-    pub async fn active_rules(&mut self) -> Result<Vec<RuleRow>> {
-        self.rules_where(false, sql!("paused IS NULL")).await
-    }
-
-    /// Each one's name, and why.
-    pub async fn paused_rules(&mut self) -> Result<Vec<(String, String)>> {
-        self.all(sql!("SELECT name, paused FROM rules WHERE paused IS NOT NULL ORDER BY id")).await
-    }
-
-    async fn rules_where(&mut self, with_counts: bool, condition: Sql<'_>) -> Result<Vec<RuleRow>> {
-        let counts = match with_counts {
-            true => sql!("(SELECT count(*) FROM rule_dues d WHERE rule_id = r.id AND").then(sql!(UNTOUCHED)).then(sql!(
-                ") AS waiting,
-                 (SELECT CAST(coalesce(sum(done), 0) AS BIGINT) FROM rule_operations JOIN operations o ON o.id = operation_id WHERE rule_id = r.id) AS done,
-                 (SELECT CAST(coalesce(sum(failed_again), 0) AS BIGINT) FROM rule_operations JOIN operations o ON o.id = operation_id WHERE rule_id = r.id) AS failed_again"
-            )),
-            false => sql!("r.id * 0 AS waiting, r.id * 0 AS done, r.id * 0 AS failed_again"),
-        };
-        let select = sql!(
-            "SELECT r.*, EXISTS (SELECT 1 FROM operations o WHERE o.id = r.operation_id AND (o.id > r.fresh_after OR o.finished_at IS NULL)) AS heeds_operation,"
-        );
+    pub async fn rules(&mut self) -> Result<Vec<RuleRow>> {
         let decode = |stored: Stored| {
             let Stored {
                 id,
@@ -83,13 +54,12 @@ impl Reader {
                 saved_at,
                 paused,
                 operation_id,
-                waiting,
-                done,
-                failed_again,
+                person,
+                version,
+                scanned_through,
                 ..
             } = stored;
             let settings = RuleSettings { name, query, action, delays: from_json(&stored.delays)? };
-            let Stored { person, version, scanned_through, heeds_operation, .. } = stored;
             let rule = Rule {
                 id,
                 settings,
@@ -97,22 +67,41 @@ impl Reader {
                 saved_at,
                 paused,
                 operation_id,
-                waiting,
-                done,
-                failed_again,
+                waiting: 0,
+                done: 0,
+                failed_again: 0,
             };
-            Ok(RuleRow { rule, person, version, scanned_through, heeds_operation })
+            Ok(RuleRow {
+                rule,
+                person,
+                version,
+                scanned_through,
+                fresh_operation: operation_id.filter(|id| *id > stored.fresh_after),
+            })
         };
-        let rows = self
-            .all(
-                select
-                    .then(counts)
-                    .then(sql!("FROM rules r WHERE"))
-                    .then(condition)
-                    .then(sql!("ORDER BY id")),
+        self.all(sql!("SELECT * FROM rules ORDER BY id")).await?.into_iter().map(decode).collect()
+    }
+
+    /// It takes a look at each message that the rule waits for.
+    pub async fn with_counts(&mut self, rule: Rule) -> Result<Rule> {
+        let waiting = self
+            .integer(
+                sql!("SELECT count(*) FROM rule_dues d WHERE rule_id = ? AND", rule.id)
+                    .then(sql!(UNTOUCHED)),
             )
             .await?;
-        rows.into_iter().map(decode).collect()
+        let sums = self.first(sql!(
+            "SELECT CAST(coalesce(sum(done), 0) AS BIGINT), CAST(coalesce(sum(failed_again), 0) AS BIGINT)
+             FROM rule_operations JOIN operations o ON o.id = operation_id WHERE rule_id = ?",
+            rule.id
+        ));
+        let (done, failed_again) = sums.await?.unwrap_or_default();
+        Ok(Rule { waiting, done, failed_again, ..rule })
+    }
+
+    /// Each one's name, and why.
+    pub async fn paused_rules(&mut self) -> Result<Vec<(String, String)>> {
+        self.all(sql!("SELECT name, paused FROM rules WHERE paused IS NOT NULL ORDER BY id")).await
     }
 
     pub async fn is_rule_at(&mut self, id: RuleId, version: i64) -> Result<bool> {
@@ -120,10 +109,12 @@ impl Reader {
     }
 
     /// For each of the messages: when it was captured, and how many replays died before it.
+    /// One that a reconciliation built is left out: sending that is the decision of whoever had it built.
     pub async fn tries(&mut self, ids: &[MessageId]) -> Result<Vec<(MessageId, Timestamp, i64)>> {
         self.all(sql!(
             "WITH RECURSIVE line (root, at, previous_id) AS (
-                 SELECT id, captured_at, previous_id FROM messages WHERE id IN (?)
+                 SELECT id, captured_at, previous_id FROM messages
+                 WHERE id IN (?) AND queue_id + 0 IN (SELECT id FROM queues WHERE is_on_broker = 1)
                  UNION ALL SELECT root, at, m.previous_id FROM line JOIN messages m ON m.id = line.previous_id)
              SELECT root, at, count(previous_id) FROM line GROUP BY 1, 2",
             list(ids)
@@ -151,19 +142,13 @@ impl Reader {
         Ok(due.first().map(alike))
     }
 
-    /// Of its latest last tries since it was saved or resumed, at least that many if it has made them:
-    /// how many were sent, and how many died.
-    pub async fn latest_last_tries(&mut self, rule: RuleId, enough: i64) -> Result<(i64, i64)> {
-        let latest = self.all::<(i64, i64)>(sql!(
+    /// How many were sent and how many died, for each of its latest operations of last tries since it was saved or resumed.
+    pub async fn latest_last_tries(&mut self, rule: RuleId, limit: i64) -> Result<Vec<(i64, i64)>> {
+        self.all(sql!(
             "SELECT o.done, o.failed_again FROM rule_operations r JOIN operations o ON o.id = r.operation_id
              WHERE r.rule_id = ? AND r.operation_id > (SELECT fresh_after FROM rules WHERE id = ?) AND r.is_last_try = 1 AND o.done > 0
              ORDER BY r.operation_id DESC LIMIT ?",
-            rule, rule, enough
-        ));
-        let add = |(sent, died), (more, deaths)| {
-            if sent < enough { (sent + more, died + deaths) } else { (sent, died) }
-        };
-        Ok(latest.await?.into_iter().fold((0, 0), add))
+            rule, rule, limit)).await
     }
 }
 
@@ -185,11 +170,12 @@ impl Writer {
                 .await;
         };
         self.run(sql!("DELETE FROM rule_dues WHERE rule_id = ?", id)).await?;
-        self.integer(sql!(
-            "UPDATE rules SET name = ?, query = ?, action = ?, delays = ?, author = ?, person = ?, saved_at = ?,
-                 version = version + 1, scanned_through = 0, fresh_after = coalesce(operation_id, 0) WHERE id = ? RETURNING id",
-            name, query, *action, delays, author, person, now, id
-        ))
+        let update = "UPDATE rules SET name = ?, query = ?, action = ?, delays = ?, author = ?, person = ?, saved_at = ?, scanned_through = 0,";
+        self.integer(
+            sql!(update, name, query, *action, delays, author, person, now)
+                .then(sql!(START_AFRESH))
+                .then(sql!("WHERE id = ? RETURNING id", id)),
+        )
         .await
     }
 
@@ -205,7 +191,12 @@ impl Writer {
     }
 
     pub async fn set_rule_pause(&mut self, id: RuleId, why: Option<&str>) -> Result<()> {
-        self.run(sql!("UPDATE rules SET paused = ?, version = version + 1, fresh_after = coalesce(operation_id, 0) WHERE id = ?", why, id)).await
+        self.run(
+            sql!("UPDATE rules SET paused = ?,", why)
+                .then(sql!(START_AFRESH))
+                .then(sql!("WHERE id = ?", id)),
+        )
+        .await
     }
 
     pub async fn set_scanned_through(&mut self, id: RuleId, through: MessageId) -> Result<()> {
@@ -250,6 +241,18 @@ impl Writer {
             );
         }
         Ok(kept)
+    }
+
+    pub async fn forget_dues(&mut self, rule: RuleId, ids: &[MessageId]) -> Result<()> {
+        for ids in ids.chunks(BATCH) {
+            self.run(sql!(
+                "DELETE FROM rule_dues WHERE message_id IN (?) AND rule_id + 0 = ?",
+                list(ids),
+                rule
+            ))
+            .await?;
+        }
+        Ok(())
     }
 
     pub async fn note_rule_operation(

@@ -65,9 +65,9 @@ impl Writer {
 
     pub async fn save_run(&mut self, run: &Run) -> Result<()> {
         self.run(sql!(
-            "UPDATE runs SET state = ?, problem = ?, left_rows = ?, right_rows = ?, differences = ?, pending = ?, opened = ?,
+            "UPDATE runs SET state = ?, problem = ?, left_rows = ?, right_rows = ?, compared = ?, differences = ?, pending = ?, opened = ?,
                 resolved = ?, operation_id = ?, started_at = ?, finished_at = ? WHERE id = ?",
-            run.state, run.problem.as_ref(), run.left_rows, run.right_rows, run.differences, run.pending, run.opened,
+            run.state, run.problem.as_ref(), run.left_rows, run.right_rows, run.compared.as_ref(), run.differences, run.pending, run.opened,
             run.resolved, run.operation_id, run.started_at, run.finished_at, run.id
         ))
         .await

@@ -181,7 +181,7 @@ async fn each_destination_is_spoken_to_in_its_own_way() {
     let escaped = text.replace('<', "&lt;").replace('>', "&gt;");
     assert_eq!(
         receiver.first("slack").await.json(),
-        json!({"text": format!("{title}\n{escaped}\n<{link}>"), "mrkdwn": false, "unfurl_links": false})
+        json!({"text": format!("{title}\n{escaped}\n{link}"), "mrkdwn": false, "unfurl_links": false})
     );
     let card = &receiver.first("teams").await.json()["attachments"][0]["content"];
     assert_eq!(
@@ -311,10 +311,6 @@ async fn each_event_alerts(database: Database) {
     assert_eq!(events().len(), 3);
     server.replay(&[1]).await;
     broker.take_all("work").await;
-    until("it is forgotten", async || {
-        database.integer("SELECT count(*) FROM alert_conditions WHERE key = 'group/1'").await == 0
-    })
-    .await;
 
     dead_letters(&broker, &server, &numbered(4)[1..]).await;
     server

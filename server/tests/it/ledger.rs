@@ -58,7 +58,7 @@ async fn each_kind_is_filed_and_closes_itself(database: Database) {
     let before = server.discrepancies("key=3").await.remove(0);
     assert_eq!(
         json!([before.left, before.right]),
-        json!([{"key": 3, "status": "new", "sum": 3, "seen": "a", "password": MASK}, {"key": 3, "status": "done", "sum": 3.01, "seen": "b"}])
+        json!([{"key": "3", "status": "new", "sum": 3, "seen": "a", "password": MASK}, {"key": "3", "status": "done", "sum": 3.01, "seen": "b"}])
     );
     assert_eq!(
         json!(server.get::<Status>("/status").await.defences.discrepancies),
@@ -147,7 +147,7 @@ async fn a_dismissal_holds_while_the_difference_stays_the_same(database: Databas
 }
 
 async fn a_side_that_fails_or_shrinks_files_nothing(database: Database) {
-    let (broker, server) = reconciled(&database, &format!("{FILES}grace = '0s'\nrepairs = [{{ queue = 'work', body = '{{key}}', automatic = true }}]")).await;
+    let (broker, server) = reconciled(&database, &format!("{FILES}grace = '0s'\nrepairs = [{{ queue = 'work', message_id = '{{key}}', body = '{{key}}', automatic = true }}]")).await;
     let rows = |count: usize| {
         format!("key,sum {}", Vec::from_iter((0..count).map(|key| format!("{key},1"))).join(" "))
     };
@@ -157,6 +157,7 @@ async fn a_side_that_fails_or_shrinks_files_nothing(database: Database) {
         (rows(2500) + " cut", "Line 2502 has 1 values"),
         (rows(2500) + " cut,\"1", "never closed"),
         (String::new(), "no header"),
+        (rows(2300), "has 2300 rows"),
         (rows(1000), "has 1000 rows, where the last good run read 2501"),
     ] {
         write(&database, &rows(2500), &right);

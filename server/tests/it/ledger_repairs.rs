@@ -18,6 +18,7 @@ on_both_databases!(
 const REPAIR: &str = r#"
     [[reconciliations.repairs]]
     queue = "work"
+    message_id = "{key}"
     routing_key = "order.placed"
     headers = { title = "{left.title}", sum = "{left.sum}" }
     body = { order = "{key}", sum = "{left.sum}", title = "{left.title}" }
@@ -99,7 +100,7 @@ async fn what_was_built_and_not_sent_is_withdrawn(database: Database) {
     assert_eq!([offer().await, offer().await], [[1, 2, 3, 4]; 2]);
     let plan = server.plan_replay(&[1, 2, 3, 4]).await;
 
-    write(&database, "key,sum,title A,1,x B,1,x C,1,x D,1,x", "key,sum A,1 B,2");
+    write(&database, "key,sum,title A,1,x B,10,x C,1,x D,1,x", "key,sum A,1");
     server.reconcile().await;
     server
         .status(
@@ -111,7 +112,7 @@ async fn what_was_built_and_not_sent_is_withdrawn(database: Database) {
     server.finish(&plan).await;
     assert_eq!(
         (server.states().await, broker.depth("work").await),
-        (vec![Processed, Discarded, Discarded, Replayed], 1)
+        (vec![Discarded, Discarded, Discarded, Replayed], 1)
     );
 }
 
@@ -141,6 +142,27 @@ async fn an_automatic_repair_awaits_approval_and_keeps_to_its_caps(database: Dat
     );
 }
 
+#[tokio::test]
+async fn a_request_for_approval_ends_with_its_discrepancy() {
+    let database = Database::sqlite();
+    let config = format!(
+        "{FILES}grace = '0s'{REPAIR}automatic = true\n{}",
+        work_origin("approval.replay = 'always'")
+    );
+    let (broker, server) = reconciled(&database, &config).await;
+    dead_letters(&broker, &server, &[letter("A", "a"), letter("B", "b")]).await;
+    write(&database, "key A B", "key");
+    let first = server.reconcile().await.operation_id.unwrap();
+    write(&database, "key A B", "key A");
+    let second = server.reconcile().await.operation_id.unwrap();
+    server.reaches(first, OperationState::Cancelled).await;
+    assert_eq!(
+        server.reaches(second, OperationState::AwaitingApproval).await.request.ids,
+        Some(vec![2])
+    );
+    assert_eq!(server.discrepancies("").await[0].repairs, 1);
+}
+
 async fn an_outbox_row_is_marked_only_after_its_confirm(application: Database) {
     application.execute("CREATE TABLE outbox (id BIGINT, name VARCHAR(40), body VARCHAR(40), status VARCHAR(9))").await;
     application.execute("INSERT INTO outbox VALUES (1, 'x'' OR ''a''=''a', 'first', 'pending'), (2, 'b', 'second', 'sent'), (3, 'c', NULL, 'pending')").await;
@@ -149,23 +171,31 @@ async fn an_outbox_row_is_marked_only_after_its_confirm(application: Database) {
         r#"grace = "0s"
         left = {{ url = "{}", query = "SELECT id AS \"key\", name, body FROM outbox WHERE status = 'pending'" }}
         after_confirm = "UPDATE outbox SET status = 'sent' WHERE id = {{key}} AND name = {{left.name}}"
-        repairs = [{{ queue = "late", message_id = "{{key}}", body = "{{left.body}}", automatic = true }}]"#,
+        repairs = [
+            {{ queue = "work", message_id = "{{key}}", body = "{{left.body}}", automatic = true }},
+            {{ queue = "late", message_id = "{{key}}", body = "{{left.body}}", automatic = true }},
+        ]"#,
         application.url
     );
     let (broker, server) = reconciled(&database, &config).await;
-    server.reconcile().await;
+    server.reaches(server.reconcile().await.operation_id.unwrap(), OperationState::Done).await;
     assert_eq!(server.reconcile().await.left_rows, Some(2));
     let problems =
         Vec::from_iter(server.discrepancies("").await.into_iter().map(|one| one.problem.unwrap()));
     assert!(
-        problems[0].contains("#1 is blocked") && problems[1] == "Its {left.body} is null.",
+        problems[0].contains("#2 is blocked") && problems[1] == "Its {left.body} is null.",
         "{problems:?}"
     );
 
     broker.declare("late", &[]).await;
     server.reconcile().await;
     until("it is marked", async || server.audit("action=write_back").await.len() == 1).await;
-    assert_eq!(server.reconcile().await.resolved, 1);
+    broker.reject("work", 1).await;
+    server.await_count("", 3).await;
+    assert_eq!(
+        (server.reconcile().await.resolved, server.states().await),
+        (1, vec![FailedAgain, Replayed, Open])
+    );
     assert_eq!(
         (server.ledger().await, broker.take_bodies("late").await),
         (vec!["3 missing_right".into()], vec!["first".into()])

@@ -4,7 +4,10 @@ use nixie_api::{MessageState::*, OperationState, Page, Rule};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::{
+    ledger::{FILES, write},
+    support::*,
+};
 
 on_both_databases!(
     a_rule_counts_tries_along_the_chain_and_waits_for_each_delay,
@@ -73,6 +76,7 @@ async fn a_rule_never_forces_and_leaves_what_a_person_touched(database: Database
     })
     .await;
     assert_eq!(broker.take_bodies("work").await, ["retry 1"]);
+    assert_eq!(rule(&server).await.waiting, 0, "what is held by a twin is left to a person");
 }
 
 async fn a_rule_pauses_itself_when_its_replays_keep_dying(database: Database) {
@@ -83,10 +87,9 @@ async fn a_rule_pauses_itself_when_its_replays_keep_dying(database: Database) {
     let why = eventually("it pauses", async || rule(&server).await.paused).await;
     assert!(why.contains("keep dying"), "{why}");
     assert_eq!(server.audit("action=pause_rule").await[0].actor, "rule:replay");
-    server.await_count("", 36).await;
 
     broker.publish("work", &[letter("new", "new")]).await;
-    server.await_count("", 37).await;
+    server.await_count("message_id:new", 1).await;
     Api::ok(server.request(Method::POST, "/rules/1/resume")).await;
     server.await_count("", 39).await;
     assert_eq!((server.count("state:open").await, rule(&server).await.paused), (13, None));
@@ -114,6 +117,35 @@ async fn a_rule_needs_approval_from_someone_else_and_stops_when_refused() {
 }
 
 #[tokio::test]
+async fn a_backlog_does_not_pass_under_a_threshold_in_batches() {
+    let database = Database::sqlite();
+    let (broker, server) = start_with(&database, "approval.replay = 1000").await;
+    dead_letters(&broker, &server, &numbered(1001)).await;
+    add(&server, "replay", "", &["0s"]).await;
+    server
+        .reaches(
+            eventually("it asks", async || rule(&server).await.operation_id).await,
+            OperationState::AwaitingApproval,
+        )
+        .await;
+}
+
+#[tokio::test]
+async fn a_rule_leaves_a_built_message_to_whoever_had_it_built() {
+    let database = Database::sqlite();
+    let config = format!(
+        "{FILES}grace = '0s'\nrepairs = [{{ queue = 'work', message_id = '{{key}}', body = 'built' }}]"
+    );
+    let (broker, server) = reconciled(&database, &config).await;
+    write(&database, "key A", "key");
+    server.reconcile().await;
+    server.post::<Value>("/discrepancies/repair", json!({"ids": [1]})).await;
+    dead_letters(&broker, &server, &numbered(1)).await;
+    add(&server, "replay", "", &["0s"]).await;
+    until("it has acted", async || server.states().await == [Open, Replayed]).await;
+}
+
+#[tokio::test]
 async fn a_rule_that_cannot_work_is_refused() {
     let database = Database::sqlite();
     let (_broker, server) = start(&database).await;
@@ -122,7 +154,7 @@ async fn a_rule_that_cannot_work_is_refused() {
         (json!({"name": "replay"}), "already a rule"),
         (json!({"query": "failed:<-1h"}), "cannot name a time"),
         (json!({"query": "body.password:x"}), "masked"),
-        (json!({"delays": ["soon"]}), "is not a delay"),
+        (json!({"delays": ["1m 10m"]}), "is not a delay"),
         (json!({"delays": []}), "1 to 10 delays"),
         (json!({"action": "discard", "query": " "}), "needs a search"),
         (json!({"action": "erase"}), "replay or discard"),

@@ -65,8 +65,8 @@ async fn a_query_is_read_exactly_and_changes_nothing() {
         let side = |query: &str| format!("url = '{}', query = '{query}'", application.url);
         sides.extend(
             [
-                r#"DELETE FROM t RETURNING id"#,
-                r#"SELECT id AS "key", amount, day, title FROM t"#,
+                "DELETE FROM t RETURNING id",
+                "SELECT id AS key, amount, day, title FROM t",
                 "SELECT id FROM t",
             ]
             .map(side),
@@ -76,10 +76,14 @@ async fn a_query_is_read_exactly_and_changes_nothing() {
         "url = '{}', query = 'SELECT 1 / (5000 - n) AS key FROM generate_series(1, 9000) n'",
         applications[1].url
     ));
+    sides.push(format!(
+        "url = '{}', query = 'SELECT id AS key, CAST(amount AS money) FROM t'",
+        applications[1].url
+    ));
     let expected = ["The query failed", "agrees", "no column named key"].repeat(3);
     assert_each(
         outcomes(&Database::sqlite(), &sides).await,
-        expected.into_iter().chain(["division by zero"]),
+        expected.into_iter().chain(["division by zero", "agrees"]),
     );
 }
 
@@ -93,16 +97,18 @@ async fn a_file_is_read_as_people_save_it() {
         .0
         .into_owned();
     let statement = "columns = { key = '交易号', amount = '金额' }";
-    let files: [(Vec<u8>, &str, &str); 10] = [
+    let files: [(Vec<u8>, &str, &str); 12] = [
         ("\u{feff}sep=;\r\nStatement, January\r\n\r\n KEY ;Amount;Day;Title;\r\nA-1;1.234,50 €;13.01.2027;Tea, 绿茶;\r\n;;;;\r\nA-2;-7,00;01.02.2027;;".into(), "", "agrees"),
         (utf16("key\tamount\tday\n=\"A-1\"\t$1,234.50\t1/13/2027\nA-2\t(7.00)\t2/1/2027\n"), "", "agrees"),
         (gbk.clone(), &format!(", encoding = 'gbk', footer = 2, {statement}"), "agrees"),
         (gbk.clone(), &format!(", encoding = 'gbk', {statement}"), "Line 4 has 1 values"),
         (gbk, &format!(", {statement}"), "`encoding`"),
         ("key;day;unused\nA-1;01/02/2027;1.234\n".into(), "", r#"The column "day" has "01/02/2027", which can be read in two ways"#),
-        ("key;unused\nA-1;1.234\nA-2;5".into(), "", "agrees"),
+        ("key;amount;unused\nA-1;1234,5;1.234\nA-2;-7;5".into(), "", "agrees"),
+        ("key;Amount (EUR)\nA-1;1".into(), "", "Only keys would be compared"),
         ("key,amount\nA-1,1,234.5\n".into(), "", "Line 2 has 3 values"),
         ("key,amount\nA-1,1234.5\nA-2,-7\n,1227.5\n".into(), "", "Line 4 has no key. If it is a total"),
+        ("key,amount\nA-1,1234.5\nTotal,1234.5\n".into(), "", "Line 3 is a total"),
         (b"key,title\nA-1,caf\xe9\n".into(), "", "Line 2 is not UTF-8"),
     ];
     let database = Database::sqlite();
@@ -135,6 +141,13 @@ async fn page(
         "abroad" => format!(r#"{{"items": [{item}], "next": "http://127.0.0.2:1/"}}"#),
         "cursor" => format!(r#"{{"items": [{item}], "next": {}}}"#, next("1")),
         "nested" => format!(r#"{{"data": {{"rows": [{item}]}}, "total": 2}}"#),
+        "deep" => format!(
+            r#"{{"items": [{item}], "_links": {{"next": {{"href": {}}}}}}}"#,
+            next(r#""?at=1""#)
+        ),
+        "limited" => {
+            format!(r#"{{"items": [{item}], "errcode": {}}}"#, if at == 2 { 45009 } else { 0 })
+        }
         "cut" => format!("[{item}"),
         _ => format!("[{item}]"),
     };
@@ -151,12 +164,16 @@ async fn an_endpoint_is_read_to_its_last_page() {
         ("cursor", ", next = 'next', cursor = 'at'", "agrees"),
         ("list", ", page = 'page'", "agrees"),
         ("nested", ", items = 'data.rows', offset = 'at'", "agrees"),
+        ("deep", "", "agrees"),
+        ("list", ", page = 'at'", "agrees"),
+        ("cursor", ", next = 'nxt', cursor = 'at'", "It says that more follows"),
         ("cursor", "", "It says that more follows"),
         ("nested", ", items = 'data.rows'", "gave 1 of its 2 items"),
         ("nested", "", "no list under"),
-        ("list", ", page = 'p'", "Page 2: It repeats an earlier page"),
+        ("list", ", page = 'p'", "Page 3: It repeats an earlier page"),
         ("broken", "", "Page 2: The endpoint answered 502"),
         ("abroad", "", "on another host"),
+        ("limited", ", page = 'page'", "It reports an error"),
         ("cut", "", "not valid JSON"),
     ];
     let sides = cases.map(|(style, more, _)| format!("url = '{url}/{style}', headers.x-key = 'k', columns = {{ key = 'id', amount = 'sum.net' }}{more}"));

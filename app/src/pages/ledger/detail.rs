@@ -44,7 +44,7 @@ pub fn Discrepancy() -> impl IntoView {
     };
     let actions = move || match standing.get()? {
         (DiscrepancyState::Open, can_be_repaired) => {
-            Some(super::actions(vec![(id.get(), can_be_repaired)], ""))
+            Some(super::actions(vec![(id.get(), can_be_repaired)]))
         }
         (DiscrepancyState::Dismissed, _) => Some(
             view! { <Button label="Reopen" needs=UNLIMITED_OPERATOR on_press=reopen /> }.into_any(),

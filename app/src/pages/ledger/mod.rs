@@ -65,10 +65,7 @@ fn discrepancies() -> AnyView {
             rows.iter().filter(|row| !row.is_gone && row.item.state == DiscrepancyState::Open);
         Vec::from_iter(open.map(|row| (row.item.id, row.item.can_be_repaired)))
     });
-    let all = move || {
-        (open.read().len() > 1)
-            .then(|| actions(open.get(), &format!(" these {}", open.read().len())))
-    };
+    let all = move || (open.read().len() > 1).then(|| actions(open.get()));
     let empty = || view! { <Empty glyph=Glyph::Check title="Nothing is listed here">"A difference is open once it has outlasted its grace period, and resolves itself when the sides agree."</Empty> };
     view! {
         <section class="card flush">
@@ -101,7 +98,7 @@ fn row(Row { item, is_gone }: Row<api::Discrepancy>) -> AnyView {
             </td>
             <td class="extra">{item.reconciliation}</td>
             <td class="optional"><Time at=item.first_seen /></td>
-            <td class="work optional"><div class="controls">{is_open.then(|| actions(vec![(item.id, item.can_be_repaired)], ""))}</div></td>
+            <td class="work optional"><div class="controls">{is_open.then(|| actions(vec![(item.id, item.can_be_repaired)]))}</div></td>
         </tr>
     }
     .into_any()
@@ -139,12 +136,16 @@ fn difference(one: &api::Discrepancy) -> String {
 }
 
 /// For open ones, each with whether the config can repair it.
-fn actions(open: Vec<(DiscrepancyId, bool)>, suffix: &str) -> AnyView {
+fn actions(open: Vec<(DiscrepancyId, bool)>) -> AnyView {
     let (asking, plans, toast) =
         (expect_context::<Asking>(), expect_context::<Plans>(), use_toast());
     let repairable = Vec::from_iter(open.iter().filter(|(_, can)| *can).map(|(id, _)| *id));
     let why_not =
         repairable.is_empty().then(|| "The config has no repair for this kind.".to_owned());
+    let is_single = open.len() == 1;
+    let label =
+        |verb: &str, count: usize| if is_single { verb.into() } else { format!("{verb} {count}") };
+    let (to_dismiss, to_repair) = (label("Dismiss", open.len()), label("Repair", repairable.len()));
     let repair = move || {
         let request = Discrepancies { ids: repairable.clone(), reason: None };
         toast.attempt(async move {
@@ -168,10 +169,10 @@ fn actions(open: Vec<(DiscrepancyId, bool)>, suffix: &str) -> AnyView {
             },
         );
     };
-    let key = |key| if suffix.is_empty() { key } else { "" };
+    let key = |key| if is_single { key } else { "" };
     view! {
-        <Button label=format!("Dismiss{suffix}") key=key("d") needs=UNLIMITED_OPERATOR on_press=dismiss />
-        <Button label=format!("Repair{suffix}") key=key("r") needs=UNLIMITED_OPERATOR why_not on_press=repair />
+        <Button label=to_dismiss key=key("d") needs=UNLIMITED_OPERATOR on_press=dismiss />
+        <Button label=to_repair key=key("r") needs=UNLIMITED_OPERATOR why_not on_press=repair />
     }
     .into_any()
 }

@@ -50,7 +50,7 @@ fn row(Row { item: run, .. }: Row<Run>) -> AnyView {
     view! {
         <tr>
             <td>{run.reconciliation}</td>
-            <td class="prose">{run.problem.or(found)}" "{run.operation_id.map(|id| view! { <a href=links::operation(id)>"Its repair"</a> })}</td>
+            <td class="prose">{run.problem.or(found)}" "{run.operation_id.map(|id| view! { <a href=links::operation(id)>"Its repair"</a> })}{run.compared.map(|columns| view! { <p class="muted">"Compared "{columns}</p> })}</td>
             <td class="optional"><Badge word=run.state /></td>
             <td class="extra">{rows.join(" and ")}</td>
             <td class="extra">{run.actor.unwrap_or(cause.into())}</td>
