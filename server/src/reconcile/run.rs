@@ -94,7 +94,9 @@ fn check_whole(
         });
         let lost = |side: usize| usual.map_or(0, |usual| usual[side].saturating_sub(counts[side]));
         let missing = comparison.count(|own| own == kind);
-        if (counts[side] * 2 < expected && missing > FEW)
+        // At a first run, a side that merely has fewer rows may be just what is to be found.
+        let plausible = if usual.is_some() || counts[side] == 0 { FEW } else { PLAUSIBLY_MISSING };
+        if (counts[side] * 2 < expected && missing > plausible)
             || lost(side).saturating_sub(lost(1 - side)).min(missing) > PLAUSIBLY_MISSING
         {
             return Err(format!(

@@ -151,6 +151,15 @@ async fn a_side_that_fails_or_shrinks_files_nothing(database: Database) {
     let rows = |count: usize| {
         format!("key,sum {}", Vec::from_iter((0..count).map(|key| format!("{key},1"))).join(" "))
     };
+    write(&database, &rows(90), &rows(0));
+    assert!(
+        server
+            .reconcile()
+            .await
+            .problem
+            .unwrap()
+            .contains("has 0 rows, where the other side has 90")
+    );
     write(&database, &rows(2500), &(rows(2500) + " odd,1"));
     server.reconcile().await;
     for (right, cause) in [
