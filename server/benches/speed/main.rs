@@ -114,7 +114,7 @@ async fn oversight(server: &Server, database: &Database) {
     time("metrics", Box::pin(async { server.metrics().await.contains("nixie_outcomes") })).await;
     time(
         "that replay's report",
-        Box::pin(async { server.text("/operations/2/report").await.ends_with("</html>") }),
+        Box::pin(async { server.text("/operations/2/report").await.contains("</table>") }),
     )
     .await;
     time("verify the audit", Box::pin(async { command(&["audit", "verify"], database).await.0 }))

@@ -11,6 +11,8 @@ use serde::Deserialize;
 use super::{Cell, value::decimal};
 use crate::query::plain_number;
 
+/// Values, to tell what a column holds.
+const ENOUGH: usize = 100;
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const SIGNS: [char; 3] = ['-', '−', '+'];
@@ -137,14 +139,32 @@ impl Default for Survey {
 
 impl Survey {
     pub fn add(&mut self, text: &str) {
-        // A column of text is not worth the work.
-        if text.is_empty() || self.others > 100 + self.amounts.fitting + self.dates.fitting {
+        if text.is_empty() || self.is_of_text() {
             return;
         }
         if self.amounts.add(text) {
             self.currencies.extend(text.chars().filter(|one| CURRENCIES.contains(one)));
         } else if !self.dates.add(text) {
             self.others += 1;
+        }
+    }
+
+    fn is_of_text(&self) -> bool {
+        self.others > ENOUGH + self.amounts.fitting + self.dates.fitting
+    }
+
+    /// Whether more values could only contradict its reading, and not choose another.
+    pub fn is_settled(&self) -> bool {
+        let is_won = |contest: &Contest| {
+            contest.is_ruled_out.contains(&true) && contest.fitting > ENOUGH + self.others
+        };
+        self.is_of_text() || is_won(&self.amounts) || is_won(&self.dates)
+    }
+
+    /// Once it has settled, only a value that stays unread or names a currency can tell more.
+    pub fn add_if_odd(&mut self, text: &str, cell: &Cell<'_>) {
+        if matches!(cell, Cell::Text(same) if same == text) || text.contains(CURRENCIES) {
+            self.add(text);
         }
     }
 

@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, VecDeque},
     fs,
     io::{self, Read},
+    ops::ControlFlow::{self, Break, Continue},
     path::PathBuf,
 };
 
@@ -66,44 +67,56 @@ impl File {
             Vec::from_iter(layout.names.iter().enumerate().filter(|(_, name)| !name.is_empty()));
         let columns = spool.header(read.iter().map(|(_, name)| name.as_str()))?;
 
+        let key_at = read[columns.iter().position(|column| *column == 0).unwrap_or_default()].0;
+        // A key is a name, however it looks.
+        let is_surveyed = |at: usize| at != key_at || self.conventions.dates.is_some();
         let mut surveys = vec![Survey::default(); read.len()];
         self.each_row(&layout, |row| {
-            surveys
+            let mut is_done = true;
+            for (survey, (at, _)) in surveys
                 .iter_mut()
                 .zip(&read)
-                .for_each(|(survey, (at, _))| survey.add(value(&row[*at])));
-            Ok(())
-        })?;
-        let reading = |(survey, column): (&Survey, &usize)| {
-            let reading = survey.reading(self.conventions, layout.separator);
-            match reading {
-                // A key is a name, however it looks.
-                Ok(Some(Reading::Date(_))) if *column == 0 && self.conventions.dates.is_some() => {
-                    reading.unwrap_or_default()
-                }
-                _ if *column == 0 => None,
-                _ => reading.inspect_err(|why| spool.doubt(*column, why)).unwrap_or_default(),
+                .filter(|(survey, (at, _))| is_surveyed(*at) && !survey.is_settled())
+            {
+                survey.add(value(&row[*at]));
+                is_done = false;
             }
-        };
-        let key_at =
-            read.iter().zip(&columns).find(|(_, column)| **column == 0).map(|((at, _), _)| *at);
-        let readings = Vec::from_iter(surveys.iter().zip(&columns).map(reading));
+            Ok(if is_done { Break(()) } else { Continue(()) })
+        })?;
+        let reading = |survey: &Survey| survey.reading(self.conventions, layout.separator);
+        let readings = surveys.iter().zip(&columns).map(|(survey, column)| {
+            reading(survey)
+                .unwrap_or_default()
+                .filter(|one| *column > 0 || matches!(one, Reading::Date(_)))
+        });
+        let readings = Vec::from_iter(readings);
 
         self.each_row(&layout, |row| {
-            if key_at.is_some_and(|at| {
-                TOTALS
-                    .iter()
-                    .any(|word| row[at].trim().trim_end_matches(':').eq_ignore_ascii_case(word))
-            }) {
+            if TOTALS
+                .iter()
+                .any(|word| row[key_at].trim().trim_end_matches(':').eq_ignore_ascii_case(word))
+            {
                 return Err(format!("{} is a total. Set `footer`.", line(row)));
             }
-            for (((at, _), column), reading) in read.iter().zip(&columns).zip(&readings) {
-                Reading::cell(*reading, value(&row[*at]), |cell| spool.put(*column, &cell));
+            for (index, survey) in surveys.iter_mut().enumerate() {
+                let text = value(&row[read[index].0]);
+                Reading::cell(readings[index], text, |cell| {
+                    spool.put(columns[index], &cell);
+                    if readings[index].is_some() && survey.is_settled() {
+                        survey.add_if_odd(text, &cell);
+                    }
+                });
             }
             spool
                 .end_row(|_| line(row))
+                .map(Continue)
                 .map_err(|problem| format!("{problem} If it is a total, set `footer`."))
         })?;
+        for (survey, column) in surveys.iter().zip(&columns) {
+            if let Err(why) = reading(survey) {
+                spool.doubt(*column, &why);
+            }
+        }
         if version()? == before {
             Ok(())
         } else {
@@ -167,7 +180,7 @@ impl File {
     fn each_row(
         &self,
         layout: &Layout,
-        mut visit: impl FnMut(&StringRecord) -> Result<(), Problem>,
+        mut visit: impl FnMut(&StringRecord) -> Result<ControlFlow<()>, Problem>,
     ) -> Result<(), Problem> {
         let mut reader = self.open(layout.separator)?;
         let mut next = |row: &mut StringRecord| {
@@ -214,7 +227,9 @@ impl File {
                     whole.len()
                 ));
             }
-            visit(&whole)?;
+            if visit(&whole)?.is_break() {
+                return Ok(());
+            }
             row = whole;
         }
     }

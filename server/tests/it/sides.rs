@@ -97,7 +97,7 @@ async fn a_file_is_read_as_people_save_it() {
         .0
         .into_owned();
     let statement = "columns = { key = '交易号', amount = '金额' }";
-    let files: [(Vec<u8>, &str, &str); 12] = [
+    let files: [(Vec<u8>, &str, &str); 14] = [
         ("\u{feff}sep=;\r\nStatement, January\r\n\r\n KEY ;Amount;Day;Title;\r\nA-1;1.234,50 €;13.01.2027;Tea, 绿茶;\r\n;;;;\r\nA-2;-7,00;01.02.2027;;".into(), "", "agrees"),
         (utf16("key\tamount\tday\n=\"A-1\"\t$1,234.50\t1/13/2027\nA-2\t(7.00)\t2/1/2027\n"), "", "agrees"),
         (gbk.clone(), &format!(", encoding = 'gbk', footer = 2, {statement}"), "agrees"),
@@ -109,6 +109,8 @@ async fn a_file_is_read_as_people_save_it() {
         ("key,amount\nA-1,1,234.5\n".into(), "", "Line 2 has 3 values"),
         ("key,amount\nA-1,1234.5\nA-2,-7\n,1227.5\n".into(), "", "Line 4 has no key. If it is a total"),
         ("key,amount\nA-1,1234.5\nTotal,1234.5\n".into(), "", "Line 3 is a total"),
+        (format!("key;amount\n{}A-2;1.5", "A-1;1,5\n".repeat(300)).into(), "", "contradict each other"),
+        (format!("key;amount\n{}A-2;$1,5", "A-1;€1,5\n".repeat(300)).into(), "", "more than one currency"),
         (b"key,title\nA-1,caf\xe9\n".into(), "", "Line 2 is not UTF-8"),
     ];
     let database = Database::sqlite();
