@@ -10,7 +10,7 @@ use crate::support::*;
 on_both_databases!(metrics_tell_what_waits_and_what_was_done);
 
 async fn metrics_tell_what_waits_and_what_was_done(database: Database) {
-    let (broker, server) = start(&database).await;
+    let (broker, server) = reconciled(&database, "left.file = 'rows.csv'").await;
     let odd = "a \"b\" \\ c";
     broker.work_queue(odd, &[]).await;
     dead_letters(&broker, &server, &numbered(4)).await;

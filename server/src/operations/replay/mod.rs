@@ -93,6 +93,8 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
     let (mut ramps, mut rooms) = (Ramps::default(), Rooms::default());
     let (mut waiting, mut read_through) = (Vec::new(), 0);
     let (mut asker, mut short_of_room_since) = (Asker::default(), None);
+    // A target that is tried with one message takes one a window, for as long as those are skipped.
+    let mut reach = WINDOW;
     loop {
         let more = job.pending(Verdict::Send, read_through, WINDOW - waiting.len()).await?;
         read_through = more.last().map_or(read_through, |last| last.id);
@@ -101,13 +103,21 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
             return duplicates::close(job).await;
         }
 
-        let size = pace.next_window(job, &mut ramps, &mut rooms).await?.min(waiting.len());
+        let size =
+            pace.next_window(job, &mut ramps, &mut rooms).await?.min(waiting.len()).min(reach);
         let mut window = match fill(job, &mut targets, &mut ramps, &mut rooms, &waiting[..size])
             .await
         {
             Ok(window) => window,
             Err(obstacle) => {
                 rooms.end_window(job).await?;
+                let is_of_one_target = matches!(
+                    obstacle,
+                    Obstacle::NoRoom { .. } | Obstacle::RoomUnknown(_) | Obstacle::Watching(_)
+                );
+                if std::mem::replace(&mut reach, WINDOW) < WINDOW && is_of_one_target {
+                    continue;
+                }
                 let since = short_of_room_since.take().unwrap_or_else(Instant::now);
                 short_of_room_since = matches!(obstacle, Obstacle::NoRoom { .. }).then_some(since);
                 obstacle.endure(job, since.elapsed()).await?;
@@ -133,6 +143,7 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
                 .await;
         }
         let sent = window.send(job, &mut targets).await?;
+        reach = if sent.is_empty() { 2 * taken.len().max(1) } else { WINDOW };
         pace.count(sent.len());
         for one in &sent {
             ramps.count(one);
@@ -160,13 +171,18 @@ async fn fill(
     let home = candidates.first().map(|first| first.captured_from.clone());
     let mut candidates = candidates.into_iter().peekable();
     let (mut window, mut hindrance, mut order_keys) = (Window::default(), None, HashSet::new());
+    // Where messages come from decides their target, so those behind one that must wait need not be prepared.
+    let mut waiting_sources = HashSet::new();
     for item in &items[..fitting] {
+        let source =
+            candidates.peek().map(|next| (next.captured_from.clone(), next.origin.clone()));
         let mut prepared =
             match candidates.next_if(|candidate| candidate.id == item.id).zip(home.as_ref()) {
                 Some((candidate, home)) => {
                     let from = &candidate.captured_from;
                     if (&from.broker, &from.vhost) != (&home.broker, &home.vhost)
                         || candidate.order_key.is_some_and(|key| !order_keys.insert(key))
+                        || waiting_sources.contains(&source)
                     {
                         continue;
                     }
@@ -177,12 +193,14 @@ async fn fill(
         if let Prepared::Ready(ready) = &prepared {
             if let Some(why) = ramps.hold(job, targets, &ready.target).await? {
                 hindrance = hindrance.or(Some(Obstacle::Watching(why)));
+                waiting_sources.insert(source);
                 continue;
             }
             match rooms.admit(job, targets, ready).await? {
                 Admission::Now => {}
                 Admission::Later(obstacle) => {
                     hindrance = Some(obstacle);
+                    waiting_sources.insert(source);
                     continue;
                 }
                 Admission::Never => {
