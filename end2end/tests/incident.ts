@@ -127,7 +127,7 @@ name = "card statement"
 grace = "0s"
 left.file = "orders.csv"
 right = { file = "statement.csv", columns.key = "Reference" }
-repairs = [{ queue = "payments", body = { order = "{key}", amount = "{left.amount}" } }]
+repairs = [{ queue = "payments", message_id = "{key}", body = { order = "{key}", amount = "{left.amount}" } }]
 `;
 
 export async function writeSides(folder: string, orders: string[], statement: string[]) {

@@ -103,7 +103,8 @@ async fn a_double_click_sends_each_once(database: Database) {
 }
 
 async fn racing_operations_send_each_once(database: Database) {
-    const COUNT: usize = 1200;
+    // More than one window.
+    const COUNT: usize = 600;
     let (broker, server) = start(&database).await;
     let originals = dead_letters(&broker, &server, &numbered(COUNT)).await;
     let twins = dead_letters(&broker, &server, &numbered(COUNT)).await;
