@@ -114,7 +114,7 @@ need_workers() {
   need_node_packages
   python3 -c 'import ensurepip' 2>/dev/null || apt_install Python python3 python3-venv
   if ! cmp -s "$requirements" "$venv/installed"; then
-    say "Installing Celery, Dramatiq, pika and the Python linters"
+    say "Installing Celery, Dramatiq, pika, Schemathesis and linters"
     python3 -m venv --clear "$venv"
     "$venv/bin/pip" install --quiet --requirement "$requirements"
     cp "$requirements" "$venv/installed"
