@@ -117,17 +117,24 @@ for (const name of ["Text", "Hex"]) {
 const { task } = await longest.jsonValue();
 console.log(`    ${size}: opens in ${took} ms; longest freeze in any view, if over 50 ms: ${task}`);
 
-await page.goto(`${url}/messages?q=`);
-await page.locator("tbody tr").first().waitFor();
-const arrived = await nextChange(".total");
-await deadLetter(JSON.stringify({ lines: lines.slice(0, 34_000) }));
-await arrived.at;
-const newest = await (await page.request.get(`${url}/api/v1/messages?limit=1`)).json();
-await page.goto(`${url}/messages/${newest.items[0].id}/edit`);
-await page.locator(".lines span").first().waitFor();
-report(
-  "a key in the editor, in 1.5 MB",
-  await timeUntilChanged(".place", () => page.keyboard.press("Space")),
-);
+const compact = JSON.stringify({ lines: lines.slice(0, 34_000) });
+// The editor indents JSON only if it can give the same bytes back, which the space prevents.
+for (const [shape, body] of [
+  ["indented", compact],
+  ["on one line", ` ${compact}`],
+]) {
+  await page.goto(`${url}/messages?q=`);
+  await page.locator("tbody tr").first().waitFor();
+  const arrived = await nextChange(".total");
+  await deadLetter(body);
+  await arrived.at;
+  const newest = await (await page.request.get(`${url}/api/v1/messages?limit=1`)).json();
+  await page.goto(`${url}/messages/${newest.items[0].id}/edit`);
+  await page.locator(".lines span").first().waitFor();
+  report(
+    `a key in the editor, in 1.5 MB ${shape}`,
+    await timeUntilChanged(".place", () => page.keyboard.press("Space")),
+  );
+}
 await browser.close();
 await broker.close();
