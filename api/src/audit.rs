@@ -50,6 +50,7 @@ words! {
         SaveSearch,
         DeleteSearch,
         Export,
+        Import,
         /// Someone was shown what the mask hides, or was given the real bytes.
         Reveal,
         SetRetention,
@@ -57,6 +58,8 @@ words! {
         Configure,
         /// The database was found to be an earlier copy.
         RestoreDatabase,
+        /// The installation was moved from SQLite to PostgreSQL.
+        MoveDatabase,
         StartCapture,
         StopCapture,
         ResumeCapture,
@@ -89,6 +92,7 @@ impl From<Action> for AuditAction {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct AuditEntry {
     pub id: i64,
@@ -111,6 +115,7 @@ pub struct AuditEntry {
 
 /// The newest entry. Kept elsewhere, it later proves that all up to it is as it was.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct AuditHead {
     pub id: i64,

@@ -6,6 +6,7 @@ use crate::{GroupId, Message, MessageState, Timestamp};
 
 /// Messages with the same origin and the same kind of failure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Group {
     pub id: GroupId,
     /// How many of its messages match the search.
@@ -25,6 +26,7 @@ pub struct Group {
 
 /// In a request, what is left out stays as it is, and an empty text clears it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Annotation {
     pub note: Option<String>,
@@ -32,6 +34,7 @@ pub struct Annotation {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct GroupDetail {
     #[serde(flatten)]
     pub group: Group,
@@ -42,6 +45,7 @@ pub struct GroupDetail {
 
 /// A value that nearly all of the sample has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SharedValue {
     /// As a search names it, such as `body.currency`.
     pub field: String,

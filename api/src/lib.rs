@@ -1,4 +1,4 @@
-//! The requests and replies of `/api/v1`, shared by the server and the console.
+//! The requests and replies of `/api/v1`, shared by the server, the command line and the console.
 
 /// Declares an enum that is spelled the same in JSON, in the database and in a search.
 macro_rules! words {
@@ -7,6 +7,7 @@ macro_rules! words {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize)]
         #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
         #[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
@@ -17,6 +18,7 @@ macro_rules! words {
 
 mod alert;
 mod audit;
+mod doctor;
 mod group;
 mod header;
 pub mod json;
@@ -34,10 +36,13 @@ mod session;
 mod settings;
 mod status;
 mod time;
+mod transfer;
 mod user;
+pub mod words;
 
 pub use alert::*;
 pub use audit::*;
+pub use doctor::*;
 pub use group::*;
 pub use header::*;
 pub use message::*;
@@ -54,6 +59,7 @@ pub use session::*;
 pub use settings::*;
 pub use status::*;
 pub use time::*;
+pub use transfer::*;
 pub use user::*;
 
 pub type DiscrepancyId = i64;

@@ -25,6 +25,7 @@ impl MessageState {
 
 /// A message as a list shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Message {
     pub id: MessageId,
@@ -66,6 +67,7 @@ impl Message {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Failure {
     #[serde(rename = "type")]
@@ -84,6 +86,7 @@ pub struct Failure {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Cause {
     #[serde(rename = "type")]
     pub kind: Option<String>,
@@ -93,6 +96,7 @@ pub struct Cause {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Frame {
     pub function: String,
     /// The file and the line. Either this or `function` may be empty.
@@ -103,6 +107,7 @@ pub struct Frame {
 
 /// A message with the content of its current revision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct MessageDetail {
     #[serde(flatten)]
     pub summary: Message,
@@ -121,6 +126,7 @@ pub struct MessageDetail {
 
 /// The AMQP properties, other than the headers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Properties {
     pub content_type: Option<String>,
     pub content_encoding: Option<String>,
@@ -140,6 +146,7 @@ pub struct Properties {
 
 /// A body, laid out for reading. The exact bytes are at `/messages/{id}/body`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Body {
     pub format: BodyFormat,
     pub text: String,
@@ -187,6 +194,7 @@ impl BodyFormat {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct HistoryEntry {
     pub at: Timestamp,
     pub kind: HistoryKind,

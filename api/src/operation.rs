@@ -79,6 +79,7 @@ words! {
 
 /// Asks for a plan. It takes one of `ids`, `query` and `operation`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct OperationRequest {
     pub action: Action,
@@ -143,6 +144,7 @@ impl OperationRequest {
 
 /// Changes an operation's pace, before or during its run. What is left out stays, and `null` clears.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct PaceChange {
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
@@ -159,6 +161,7 @@ pub struct PaceChange {
 
 /// The optional body of a start, an approval, a cancel, a reveal and a stop of all publishing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Reason {
     /// For a start, it replaces the one that the plan was made with.
@@ -166,6 +169,7 @@ pub struct Reason {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Operation {
     pub id: OperationId,
     pub state: OperationState,
@@ -190,6 +194,7 @@ pub struct Operation {
 
 /// A plan in words.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct PlanSummary {
     pub lines: Vec<PlanLine>,
     /// Each way in which the messages sent will differ from the ones captured, and for how many.
@@ -207,6 +212,7 @@ pub struct PlanSummary {
 
 /// A target, when the plan was made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TargetLoad {
     pub target: Target,
     /// The messages that wait in it.
@@ -216,6 +222,7 @@ pub struct TargetLoad {
 
 /// The messages of a plan that share a verdict, a target and a reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct PlanLine {
     /// What the operation's items are asked for by.
     pub id: i64,
@@ -226,6 +233,7 @@ pub struct PlanLine {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Target {
     pub broker: String,
@@ -235,6 +243,7 @@ pub struct Target {
 
 /// These always add up to the number of messages in the plan.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Outcomes {
     pub done: i64,
@@ -252,6 +261,7 @@ impl Outcomes {
 
 /// One message of an operation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct OperationItem {
     /// The message's id.

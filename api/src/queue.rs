@@ -16,6 +16,7 @@ words! {
 
 /// A dead-letter queue that is, or was, mirrored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Queue {
     pub id: QueueId,
@@ -38,6 +39,7 @@ impl Queue {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Discovery {
     pub items: Vec<FoundQueue>,
     /// Why a virtual host could not be looked at.
@@ -46,6 +48,7 @@ pub struct Discovery {
 
 /// A queue on the broker that looks like a dead-letter queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FoundQueue {
     #[serde(flatten)]
     pub queue: Target,

@@ -45,6 +45,7 @@ words! {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Reconciliation {
     pub name: String,
     pub is_outbox_watch: bool,
@@ -57,6 +58,7 @@ pub struct Reconciliation {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Run {
     pub id: RunId,
@@ -83,6 +85,7 @@ pub struct Run {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct RunRequest {
     /// Takes a side that has lost over half of its rows for whole.
@@ -93,6 +96,7 @@ pub struct RunRequest {
 pub type Row = BTreeMap<String, Json>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Discrepancy {
     pub id: DiscrepancyId,
@@ -129,6 +133,7 @@ pub struct Discrepancy {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct DiscrepancyDetail {
     pub discrepancy: Discrepancy,
     /// The dead letters with its key, and what was built for it.
@@ -137,6 +142,7 @@ pub struct DiscrepancyDetail {
 
 /// What to dismiss or to repair. Only a dismissal takes a reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Discrepancies {
     pub ids: Vec<DiscrepancyId>,
@@ -144,6 +150,7 @@ pub struct Discrepancies {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Note {
     pub note: String,
@@ -151,12 +158,14 @@ pub struct Note {
 
 /// The messages whose replay would repair some discrepancies.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct RepairOffer {
     pub ids: Vec<MessageId>,
     pub left_out: Vec<Unrepaired>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Unrepaired {
     pub id: DiscrepancyId,
     pub reason: String,

@@ -5,6 +5,7 @@ use crate::{Diff, Header, MessageId, present};
 
 /// One step of a repair. A path is as in a search, without `body.`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Fix {
     Set {
@@ -58,8 +59,11 @@ words! {
 
 /// A value exactly as it was spelled, so that `1.10` stays `1.10`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(transparent)]
-pub struct Json(Box<RawValue>);
+pub struct Json(
+    #[cfg_attr(feature = "schema", schemars(with = "serde_json::Value"))] Box<RawValue>,
+);
 
 impl Json {
     pub fn parse(text: &str) -> Result<Self, serde_json::Error> {
@@ -79,6 +83,7 @@ impl PartialEq for Json {
 
 /// What a repair or its undoing does to one message, or how one that a replay sends was edited.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Sample {
     pub id: MessageId,
     pub diff: Diff,

@@ -4,6 +4,7 @@ use crate::{Header, Mistake};
 
 /// A change to a message. What it does not name stays exactly as it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Edit {
     /// The text, which is then encoded and compressed as the body was.
@@ -16,12 +17,14 @@ pub struct Edit {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SavedRevision {
     pub revision: i64,
 }
 
 /// What saving an edit would do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Preview {
     #[serde(flatten)]
     pub diff: Diff,
@@ -31,6 +34,7 @@ pub struct Preview {
 
 /// What changed between two revisions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Diff {
     pub from: i64,
     pub to: i64,
@@ -43,6 +47,7 @@ pub struct Diff {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct DiffLine {
     pub change: LineChange,
     /// Its number in the older body, and in the newer.
@@ -60,6 +65,7 @@ words! {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct HeaderChange {
     pub before: Option<Header>,
     pub after: Option<Header>,

@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Action, OperationId, RuleId, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct RuleSettings {
     pub name: String,
@@ -15,6 +16,7 @@ pub struct RuleSettings {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Rule {
     pub id: RuleId,
     pub settings: RuleSettings,

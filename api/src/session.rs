@@ -7,6 +7,7 @@ pub const MIN_PASSWORD_CHARS: usize = 10;
 // None of the requests derives `Debug`, so that no log line can hold one.
 
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SignIn {
     pub name: String,
@@ -15,6 +16,7 @@ pub struct SignIn {
 
 /// Creates the administrator, with the token from the link that the first start prints.
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Setup {
     pub token: String,
@@ -24,12 +26,14 @@ pub struct Setup {
 
 /// Signs in with the token from a link that an administrator or `nixie sign-in-link` made.
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SignInLink {
     pub token: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PasswordChange {
     pub current: Option<String>,
@@ -37,6 +41,7 @@ pub struct PasswordChange {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Session {
     pub actor: String,
     #[serde(flatten)]
@@ -57,6 +62,7 @@ words! {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SignInMethods {
     pub passwords: bool,
     /// The name of the OpenID Connect provider, if there is one.

@@ -8,6 +8,7 @@ use crate::{
 
 /// What the console keeps in view. When it changes, pages load again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Status {
     /// The installation's, such as "production".
     pub name: Option<String>,
@@ -28,6 +29,7 @@ pub struct Status {
 
 /// The state of reconciliations, rules and alerts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Defences {
     /// How many are open in each reconciliation.
     pub discrepancies: BTreeMap<String, i64>,
@@ -49,6 +51,7 @@ impl Status {
 
 /// An operation that is being planned, awaits approval, runs or is paused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Underway {
     pub id: OperationId,
@@ -63,6 +66,7 @@ pub struct Underway {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Overview {
     pub activity: Activity,
     /// The first that was captured.
@@ -71,6 +75,7 @@ pub struct Overview {
 
 /// Counts for equal steps of time, of which the last holds the present.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Activity {
     pub from: Timestamp,
     pub step_minutes: i64,

@@ -12,14 +12,13 @@ mod remote;
 mod search;
 mod session;
 mod shell;
-mod words;
 
 use leptos::prelude::*;
 use leptos_router::{
     components::{Route, Router, Routes},
     path,
 };
-use nixie_api::PasswordState;
+use nixie_api::{PasswordState, words};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use session::{SessionGate, use_me};
@@ -66,6 +65,7 @@ fn App() -> impl IntoView {
                         <Route path=path!("/ledger/:id") view=pages::Discrepancy />
                         <Route path=path!("/rules") view=pages::Rules />
                         <Route path=path!("/queues") view=pages::Queues />
+                        <Route path=path!("/doctor") view=pages::Doctor />
                         <Route path=path!("/audit") view=pages::Audit />
                         <Route path=path!("/account") view=pages::Account />
                         <Route path=path!("/admin") view=pages::Admin />

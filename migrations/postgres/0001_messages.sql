@@ -90,3 +90,12 @@ CREATE TABLE revisions (
     body BYTEA NOT NULL,
     PRIMARY KEY (message_id, number)
 );
+
+-- The messages that came from a file.
+CREATE TABLE imports (
+    message_id BIGINT PRIMARY KEY,
+    uid BYTEA NOT NULL UNIQUE,
+    audit_id BIGINT NOT NULL,
+    may_have_been_sent BIGINT NOT NULL,
+    has_lost_types BIGINT NOT NULL
+);

@@ -90,3 +90,12 @@ CREATE TABLE revisions (
     body BLOB NOT NULL,
     PRIMARY KEY (message_id, number)
 ) STRICT;
+
+-- The messages that came from a file.
+CREATE TABLE imports (
+    message_id INTEGER PRIMARY KEY,
+    uid BLOB NOT NULL UNIQUE,
+    audit_id INTEGER NOT NULL,
+    may_have_been_sent INTEGER NOT NULL,
+    has_lost_types INTEGER NOT NULL
+) STRICT;

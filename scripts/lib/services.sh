@@ -9,7 +9,9 @@ stop_services() {
   trap '' INT TERM
   local pid
   # RabbitMQ's script is only the parent of the server, which wrote its own id.
-  [[ ! -s $scratch/rabbitmq/pid ]] || kill -KILL "$(<"$scratch/rabbitmq/pid")" 2>/dev/null || true
+  for pid in "$scratch"/rabbitmq*/pid; do
+    [[ ! -s $pid ]] || kill -KILL "$(<"$pid")" 2>/dev/null || true
+  done
   [[ ! -s $scratch/postgres/data/postmaster.pid ]] ||
     as_postgres "$postgres_bin/pg_ctl" stop --silent --mode immediate --pgdata "$scratch/postgres/data" || true
   for pid in ${started[@]+"${started[@]}"}; do kill "$pid" 2>/dev/null || true; done
@@ -30,6 +32,13 @@ free_port() {
   done
 }
 
+# add_command NAME WORD... puts a command in $scratch/bin that runs those words.
+add_command() {
+  mkdir -p "$scratch/bin"
+  printf '#!/usr/bin/env bash\nexec %s "$@"\n' "$(printf '%q ' "${@:2}")" >"$scratch/bin/$1"
+  chmod +x "$scratch/bin/$1"
+}
+
 # wait_until WHAT PID LOG COMMAND...
 wait_until() {
   local what=$1 pid=$2 log=$3 deadline=$((SECONDS + 120))
@@ -45,30 +54,56 @@ wait_until() {
 
 # Sets amqp_port and management_port. Standard input is more lines for rabbitmq.conf.
 start_rabbitmq() {
-  local home=$scratch/rabbitmq epmd_port dist_port
-  amqp_port=$(free_port) management_port=$(free_port) epmd_port=$(free_port) dist_port=$(free_port)
+  local home=$scratch/rabbitmq tool
+  amqp_port=$(free_port) management_port=$(free_port) epmd_port=$(free_port)
   say "Starting a throwaway RabbitMQ on 127.0.0.1:$amqp_port"
   mkdir "$home"
-  echo '[rabbitmq_management, rabbitmq_auth_mechanism_ssl].' >"$home/plugins"
+  echo '[rabbitmq_management, rabbitmq_auth_mechanism_ssl, rabbitmq_shovel].' >"$home/plugins"
   cat - >"$home/rabbitmq.conf"
-  cat >>"$home/rabbitmq.conf" <<CONF
-listeners.tcp.1 = 127.0.0.1:$amqp_port
-management.tcp.ip = 127.0.0.1
-management.tcp.port = $management_port
-distribution.listener.interface = 127.0.0.1
-CONF
   # Erlang would leave a name server of its own running, on every interface.
   ERL_EPMD_ADDRESS=127.0.0.1 epmd -port "$epmd_port" </dev/null &>"$home/epmd.log" &
   started+=($!)
   wait_until epmd $! "$home/epmd.log" epmd -port "$epmd_port" -names
-  HOME=$home ERL_EPMD_PORT=$epmd_port ERL_EPMD_ADDRESS=127.0.0.1 \
-    RABBITMQ_NODENAME=nixie-$amqp_port@localhost RABBITMQ_DIST_PORT=$dist_port \
+  start_node "$home" "$amqp_port" "$management_port"
+  rabbitmq_pid=$!
+  # The broker's own commands, aimed at this node.
+  for tool in rabbitmqctl rabbitmq-queues; do
+    add_command "$tool" env HOME="$home" ERL_EPMD_PORT="$epmd_port" RABBITMQ_CONF_ENV_FILE="$home/none" \
+      RABBITMQ_NODENAME="nixie-$amqp_port@localhost" "${rabbitmq_server%/*}/$tool"
+  done
+}
+
+# start_node FOLDER AMQP_PORT MANAGEMENT_PORT. All share the first one's home, and so its cookie.
+start_node() {
+  local home=$1 first=$scratch/rabbitmq
+  cat >>"$home/rabbitmq.conf" <<CONF
+listeners.tcp.1 = 127.0.0.1:$2
+management.tcp.ip = 127.0.0.1
+management.tcp.port = $3
+distribution.listener.interface = 127.0.0.1
+CONF
+  HOME=$first ERL_EPMD_PORT=$epmd_port ERL_EPMD_ADDRESS=127.0.0.1 \
+    RABBITMQ_NODENAME=nixie-$2@localhost RABBITMQ_DIST_PORT=$(free_port) \
     RABBITMQ_CONF_ENV_FILE=$home/none RABBITMQ_ADVANCED_CONFIG_FILE=$home/none.config \
-    RABBITMQ_CONFIG_FILE=$home/rabbitmq.conf RABBITMQ_ENABLED_PLUGINS_FILE=$home/plugins \
+    RABBITMQ_CONFIG_FILE=$home/rabbitmq.conf RABBITMQ_ENABLED_PLUGINS_FILE=$first/plugins \
     RABBITMQ_MNESIA_BASE=$home/data RABBITMQ_LOG_BASE=$home/log RABBITMQ_PID_FILE=$home/pid \
     "$rabbitmq_server" </dev/null &>"$home/output.log" &
   started+=($!)
-  rabbitmq_pid=$!
+}
+
+# Adds a node to the broker, which then is a cluster.
+join_rabbitmq() {
+  local port home step
+  port=$(free_port) home=$scratch/rabbitmq-$port
+  say "Adding a node on 127.0.0.1:$port"
+  mkdir "$home"
+  start_node "$home" "$port" "$(free_port)"
+  local node=("$scratch/bin/rabbitmqctl" --quiet --node "nixie-$port@localhost")
+  wait_until RabbitMQ $! "$home/output.log" "${node[@]}" await_startup
+  for step in stop_app "join_cluster nixie-$amqp_port@localhost" start_app; do
+    # shellcheck disable=SC2086 # A step may have an argument.
+    "${node[@]}" $step >/dev/null
+  done
 }
 
 wait_for_rabbitmq() {
@@ -77,7 +112,9 @@ wait_for_rabbitmq() {
 }
 
 # PostgreSQL refuses to run as root.
-as_postgres() { if ((EUID == 0)); then (cd / && runuser -u nobody -- "$@"); else "$@"; fi; }
+postgres_user=(env)
+((EUID != 0)) || postgres_user=(env --chdir=/ runuser -u nobody --)
+as_postgres() { "${postgres_user[@]}" "$@"; }
 
 # Sets postgres_url.
 start_postgres() {
@@ -89,6 +126,8 @@ start_postgres() {
   as_postgres "$postgres_bin/initdb" --no-sync --auth trust --username nixie --encoding UTF8 --locale C "$home/data" >/dev/null
   as_postgres "$postgres_bin/pg_ctl" start --silent --wait --pgdata "$home/data" --log "$home/log" \
     --options "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c max_connections=200" </dev/null
+  add_command crash-postgres "${postgres_user[@]}" "$postgres_bin/pg_ctl" restart --silent --wait --mode immediate \
+    --pgdata "$home/data" --log "$home/log"
   # shellcheck disable=SC2034
   postgres_url=postgres://nixie@127.0.0.1:$port/postgres
 }

@@ -36,8 +36,8 @@ max_message_size = 12000000
 CONF
   start_postgres
   wait_for_rabbitmq
-  # For pg_dump and psql.
-  export PATH=$postgres_bin:$PATH
+  # For pg_dump, psql, rabbitmqctl and crash-postgres.
+  export PATH=$postgres_bin:$scratch/bin:$PATH
   export NIXIE_TEST_AMQP_PORT=$amqp_port NIXIE_TEST_AMQPS_PORT=$amqps_port \
     NIXIE_TEST_MANAGEMENT_PORT=$management_port NIXIE_TEST_CERTIFICATES=$certificates \
     NIXIE_TEST_POSTGRES=$postgres_url

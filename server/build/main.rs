@@ -84,7 +84,7 @@ fn page(app: &Path, site: &Path) -> Result<String> {
         styles += &fs::read_to_string(app.join(path))?;
     }
     fs::write(site.join("style.css"), styles)?;
-    for file in ["icon.svg", "editor.js"] {
+    for file in ["icon.svg", "editor.js", "editor-parts.js", "editor-sheet.js"] {
         fs::copy(app.join(file), site.join(file))?;
     }
     let links = r#"<link rel="stylesheet" href="/style.css" />

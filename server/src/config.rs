@@ -4,6 +4,10 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use serde::Deserialize;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
 
 use crate::{
     alerts::{self, Alerts},
@@ -14,6 +18,7 @@ use crate::{
     origins::{self, Origins},
     payload::Decoder,
     reconcile::{self, Reconciliation},
+    secrets,
     store::Location,
 };
 
@@ -60,7 +65,7 @@ impl File {
         let text = std::fs::read_to_string(path).with_context(|| {
             format!("cannot read the config file {} as UTF-8 text", path.display())
         })?;
-        // The library's own report quotes the line, which may hold a password.
+        let folder = path.parent().unwrap_or(Path::new(""));
         let Written {
             name,
             listen,
@@ -73,17 +78,11 @@ impl File {
             oidc,
             reconciliations,
             alerts,
-        } = toml::from_str(&text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!(
-                "{}, line {}: {}",
-                path.display(),
-                before.matches('\n').count() + 1,
-                error.message()
-            )
+        } = parse(&text, folder).map_err(|(position, problem)| {
+            let line = text.get(..position).unwrap_or_default().matches('\n').count() + 1;
+            anyhow!("{}, line {line}: {problem}", path.display())
         })?;
 
-        let folder = path.parent().unwrap_or(Path::new(""));
         let mut database: Option<Location> = database.as_deref().map(str::parse).transpose()?;
         if let Some(Location::Sqlite(file)) = &mut database {
             *file = folder.join(&file);
@@ -122,6 +121,50 @@ impl File {
             mask,
             oidc,
         })
+    }
+}
+
+/// A mistake, with how many bytes precede it.
+type Mistake = (usize, String);
+
+fn parse(text: &str, folder: &Path) -> Result<Written, Mistake> {
+    // The library's own report quotes the line, which may hold a password.
+    let mistake = |error: toml::de::Error| {
+        (error.span().map_or(0, |span| span.start), error.message().to_owned())
+    };
+    let (mut table, mut filled) = (DeTable::parse(text).map_err(mistake)?, Vec::new());
+    for (_, value) in table.get_mut().iter_mut() {
+        fill_in(value, folder, &mut filled)?;
+    }
+    Written::deserialize(toml::Deserializer::from(table)).map_err(mistake).map_err(|(position, problem)| {
+        // It may quote the value.
+        let hidden = "what is filled in here does not fit; only a text can come from a variable or a file";
+        (position, if filled.contains(&position) { hidden.into() } else { problem })
+    })
+}
+
+/// Notes where each text starts that it changes.
+fn fill_in(
+    value: &mut Spanned<DeValue<'_>>,
+    folder: &Path,
+    filled: &mut Vec<usize>,
+) -> Result<(), Mistake> {
+    let position = value.span().start;
+    match value.get_mut() {
+        DeValue::String(text) if text.contains("${") => {
+            *text = secrets::fill_in(text, folder)
+                .map_err(|error| (position, format!("{error:#}")))?
+                .into();
+            filled.push(position);
+            Ok(())
+        }
+        DeValue::Array(items) => {
+            items.iter_mut().try_for_each(|item| fill_in(item, folder, filled))
+        }
+        DeValue::Table(table) => {
+            table.iter_mut().try_for_each(|(_, item)| fill_in(item, folder, filled))
+        }
+        _ => Ok(()),
     }
 }
 

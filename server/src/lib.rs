@@ -12,6 +12,7 @@ mod audit;
 mod capture;
 mod claims;
 mod config;
+mod doctor;
 mod edits;
 mod error;
 mod groups;
@@ -23,11 +24,13 @@ mod operations;
 mod origins;
 mod proofs;
 mod reconcile;
+mod relocate;
 mod restore;
 mod retention;
 mod rules;
 mod search;
 mod status;
+mod transfer;
 
 // The outside world.
 mod broker;
@@ -36,10 +39,12 @@ mod destinations;
 mod external;
 mod oidc;
 mod runtime;
+mod secrets;
 mod sides;
 mod store;
 
 // Pure: no I/O, no clock.
+mod archive;
 mod chain;
 mod credentials;
 mod frameworks;

@@ -1,5 +1,6 @@
 mod access;
 mod audit;
+mod doctor;
 mod groups;
 mod ledger;
 mod message;
@@ -14,6 +15,7 @@ use leptos::prelude::*;
 
 pub use access::{Account, Admin};
 pub use audit::Audit;
+pub use doctor::Doctor;
 pub use groups::{Group, Groups};
 pub use ledger::{Discrepancy, Ledger, Runs};
 pub use message::{Editor, Message, drafts};

@@ -11,13 +11,12 @@ use crate::{
     words,
 };
 
-const MOST_NAMED_TARGETS: usize = 3;
 const LISTED: usize = 24;
 
 /// The plan in plain words: what goes where, what stays and why, and what changes on the way.
 #[component]
 pub fn Summary(operation: Operation) -> impl IntoView {
-    let sentence = sentence(&operation);
+    let sentence = words::plan(&operation);
     let Operation { id, summary, plan, action, request, started_at, requested_by, .. } = operation;
     // Whoever plans a replay has usually just made its edits. Whoever looks at it later has not.
     let has_samples = matches!(action, Action::Repair | Action::UndoRepair)
@@ -57,44 +56,6 @@ pub fn Summary(operation: Operation) -> impl IntoView {
     }
 }
 
-/// Such as "38,112 to payments, 1,870 duplicates skipped, 18 held".
-fn sentence(Operation { plan, summary, action, .. }: &Operation) -> String {
-    let mut targets: Vec<(&str, i64)> = Vec::new();
-    for (target, count) in
-        summary.lines.iter().filter_map(|line| Some((line.target.as_ref()?, line.count)))
-    {
-        match targets.iter_mut().find(|(queue, _)| *queue == target.queue) {
-            Some((_, total)) => *total += count,
-            None => targets.push((&target.queue, count)),
-        }
-    }
-    let part = |(verdict, count): (&Verdict, &i64)| {
-        let number = words::number(*count);
-        match verdict {
-            Verdict::Send if targets.len() > MOST_NAMED_TARGETS => {
-                format!("{number} to {} queues", targets.len())
-            }
-            Verdict::Send => Vec::from_iter(
-                targets
-                    .iter()
-                    .map(|(queue, count)| format!("{} to {queue}", words::number(*count))),
-            )
-            .join(", "),
-            Verdict::Apply => {
-                format!("{number} to be {}", words::verb(*action).1.to_ascii_lowercase())
-            }
-            Verdict::Duplicate => format!("{} skipped", words::count(*count, "duplicate")),
-            Verdict::Processed => format!("{number} already processed"),
-            Verdict::Unchanged | Verdict::Held | Verdict::Blocked => format!("{number} {verdict}"),
-        }
-    };
-    if plan.is_empty() {
-        "No message matches".into()
-    } else {
-        Vec::from_iter(plan.iter().map(part)).join(", ")
-    }
-}
-
 /// It opens to the first of its messages.
 fn plan_line(
     operation: OperationId,
@@ -103,14 +64,7 @@ fn plan_line(
     loads: &[TargetLoad],
 ) -> AnyView {
     let PlanLine { id, verdict, target, reason, count } = line;
-    let fate = match verdict {
-        Verdict::Send => "to ".into(),
-        Verdict::Apply => format!("to be {}", words::verb(action).1.to_ascii_lowercase()),
-        Verdict::Duplicate => "to be closed, not sent".into(),
-        Verdict::Processed => "to be closed as processed".into(),
-        Verdict::Held => "left open".into(),
-        Verdict::Unchanged | Verdict::Blocked => "left alone".into(),
-    };
+    let fate = words::fate(verdict, action);
     let place = target.as_ref().and_then(|target| match (&*target.broker, &*target.vhost) {
         ("default", "/") => None,
         ("default", vhost) => Some(format!(" In the virtual host {vhost}.")),

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Each with the key that leads to it after `g`.
-pub const PAGES: [(&str, &str, Glyph, &str); 8] = [
+pub const PAGES: [(&str, &str, Glyph, &str); 9] = [
     ("/", "Overview", Glyph::Overview, "o"),
     ("/groups", "Groups", Glyph::Groups, "g"),
     ("/messages", "Messages", Glyph::Messages, "m"),
@@ -24,6 +24,7 @@ pub const PAGES: [(&str, &str, Glyph, &str); 8] = [
     ("/ledger", "Ledger", Glyph::Ledger, "l"),
     ("/rules", "Rules and alerts", Glyph::Rules, "r"),
     ("/queues", "Queues", Glyph::Queues, "q"),
+    ("/doctor", "Doctor", Glyph::Doctor, "c"),
     ("/audit", "Audit", Glyph::Audit, "a"),
 ];
 const ADMIN_PAGE: (&str, &str, Glyph, &str) = ("/admin", "Administration", Glyph::Admin, "d");

@@ -14,7 +14,8 @@ use crate::{
 const CSV_HEADING: &str =
     "\u{feff}id,at,actor,action,summary,reason,message_id,revision,operation_id,seal,hash\r\n";
 
-#[derive(Clone, Copy, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Deserialize, schemars::JsonSchema, strum::Display)]
+#[schemars(rename = "AuditFormat")]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Format {

@@ -34,7 +34,8 @@ pub enum Fate {
 }
 
 impl Publisher {
-    /// Publishes each message once, in order, and waits until all are settled.
+    /// Publishes each message once, in order, and waits until all are settled. There was no
+    /// [objection](Self::objection) to any of them.
     pub async fn publish(&mut self, window: &[Content], shutdown: &CancellationToken) -> Vec<Fate> {
         let mut fates =
             vec![Fate::Unknown("The broker did not confirm it in time.".into()); window.len()];
@@ -104,7 +105,8 @@ impl Publisher {
                 Err(error) => Fate::Unknown(Error::from(error.clone()).to_string()),
             };
             let came_back = confirmation.ok().and_then(Confirmation::take_message);
-            returned.extend(came_back.map(|message| wire::content(message.delivery)));
+            returned
+                .extend(came_back.map(|message| wire::content(message.delivery, &self.aliases)));
         }
     }
 
@@ -115,8 +117,12 @@ impl Publisher {
         if !self.confirming.status().connected() {
             return Err("The connection to the broker was lost before it was sent.");
         }
-        let properties = wire::properties(envelope, self.frame_max())?;
-        Ok((wire::short(&envelope.exchange)?, wire::short(&envelope.routing_key)?, properties))
+        let short = |text| wire::short(text, &self.aliases);
+        Ok((
+            short(&envelope.exchange)?,
+            short(&envelope.routing_key)?,
+            wire::properties(envelope, &self.aliases)?,
+        ))
     }
 
     /// An alarm only delays the confirms, so waiting it out leaves nothing in doubt.

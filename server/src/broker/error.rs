@@ -21,19 +21,13 @@ pub enum Error {
     Unavailable(String),
     #[error("The broker blocks publishers, as it is short of memory or disk space.")]
     Blocked,
-    #[error(
-        "The queue holds a message that Nixie cannot read: a property, routing key or header name \
-         is not UTF-8, or its headers nest over 64 deep. Move that message to another queue."
-    )]
-    Unreadable,
 }
 
 impl From<lapin::Error> for Error {
     fn from(error: lapin::Error) -> Self {
-        match (error.kind(), refusal(&error)) {
-            (ErrorKind::ParsingError(_), _) => Self::Unreadable,
-            (_, Some((_, text))) => Self::Unavailable(format!("The broker said: {text}.")),
-            _ => Self::Unavailable(format!("The connection to the broker was lost ({error}).")),
+        match refusal(&error) {
+            Some((_, text)) => Self::Unavailable(format!("The broker said: {text}.")),
+            None => Self::Unavailable(format!("The connection to the broker was lost ({error}).")),
         }
     }
 }

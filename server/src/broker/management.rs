@@ -1,21 +1,21 @@
 //! The management API, which alone knows the queues, their limits and their bindings.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Context;
 use lapin::{
     tcp::{OwnedIdentity, OwnedTLSConfig},
     uri::AMQPUri,
 };
-use reqwest::{Certificate, Client, Identity, StatusCode, redirect::Policy};
+use reqwest::{Certificate, Client, Identity, StatusCode, redirect};
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use url::Url;
 
 use super::{Error, Result};
 use crate::{
     credentials::has_stray_at,
-    topology::{Binding, QueueShape, Routing, Topology},
+    topology::{Binding, Cluster, Declared, Policy, QueueShape, Routing, Topology},
 };
 
 /// The most that the API allows.
@@ -55,6 +55,14 @@ struct QueueInfo {
     messages_unacknowledged: Option<u64>,
     #[serde(default)]
     message_stats: Value,
+    durable: Option<bool>,
+    auto_delete: Option<bool>,
+    exclusive: Option<bool>,
+    policy: Option<String>,
+    node: Option<String>,
+    /// Of a quorum queue, and of a mirrored classic one.
+    members: Option<Vec<String>>,
+    slave_nodes: Option<Vec<String>>,
 }
 
 impl QueueInfo {
@@ -75,8 +83,30 @@ impl QueueInfo {
             dead_letter_key: text("dead-letter-routing-key"),
             has_ttl: self.settings("message-ttl").next().is_some(),
             knows_policy: self.effective_policy_definition.is_some(),
+            declared: Declared {
+                is_quorum: self.kind == "quorum",
+                is_durable: self.durable == Some(true),
+                is_temporary: [self.auto_delete, self.exclusive].contains(&Some(true)),
+                arguments: table(Some(&self.arguments)),
+                policy: self.policy.clone(),
+                by_policy: table(self.effective_policy_definition.as_ref()),
+                nodes: (self.members.iter().chain(&self.slave_nodes).flatten().chain(&self.node))
+                    .cloned()
+                    .collect(),
+            },
         }
     }
+}
+
+fn table(value: Option<&Value>) -> Map<String, Value> {
+    value.and_then(Value::as_object).cloned().unwrap_or_default()
+}
+
+#[derive(Deserialize)]
+struct PolicyInfo {
+    name: String,
+    priority: i64,
+    definition: Value,
 }
 
 #[derive(Deserialize)]
@@ -84,10 +114,15 @@ struct ExchangeInfo {
     name: String,
     #[serde(rename = "type")]
     kind: String,
+    #[serde(default)]
+    arguments: Value,
+    policy: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct BindingInfo {
+    #[serde(default)]
+    arguments: Value,
     source: String,
     routing_key: String,
     destination: String,
@@ -114,8 +149,10 @@ impl Management {
             let _ = url.set_password(Some(&user.password.replace('%', "%25")));
         }
 
-        let mut client =
-            Client::builder().timeout(Duration::from_secs(10)).redirect(Policy::none()).no_proxy();
+        let mut client = Client::builder()
+            .timeout(Duration::from_secs(10))
+            .redirect(redirect::Policy::none())
+            .no_proxy();
         if let Some(ca) = &tls.cert_chain {
             client = client.tls_certs_merge(Certificate::from_pem_bundle(ca.as_bytes())?);
         }
@@ -147,7 +184,8 @@ impl Management {
     }
 
     pub async fn topology(&self, vhost: &str) -> Result<Topology> {
-        let columns = "name,type,arguments,effective_policy_definition,consumers,messages";
+        let columns = "name,type,arguments,effective_policy_definition,consumers,messages,\
+            durable,auto_delete,exclusive,policy,node,members,slave_nodes";
         let (queues, exchanges, bindings) = tokio::try_join!(
             self.pages::<QueueInfo>("queues", vhost, columns),
             self.pages::<ExchangeInfo>("exchanges", vhost, "name,type"),
@@ -155,11 +193,14 @@ impl Management {
             async { self.get::<Vec<BindingInfo>>(&["bindings", vhost], &[]).await },
         )?;
         let binding =
-            |BindingInfo { source, routing_key, destination, destination_type }| Binding {
-                exchange: source,
-                key: routing_key,
-                destination,
-                is_to_queue: destination_type == "queue",
+            |BindingInfo { source, routing_key, destination, destination_type, arguments }| {
+                Binding {
+                    arguments,
+                    exchange: source,
+                    key: routing_key,
+                    destination,
+                    is_to_queue: destination_type == "queue",
+                }
             };
         let kinds = exchanges.into_iter().map(|exchange| (exchange.name, exchange.kind)).collect();
         let routing = Routing::new(kinds, bindings.into_iter().map(binding).collect());
@@ -167,6 +208,46 @@ impl Management {
             queues.into_iter().map(|queue| (queue.name.clone(), queue.shape())).collect(),
             routing,
         ))
+    }
+
+    pub async fn cluster(&self, vhost: &str, topology: &Topology) -> Result<Cluster> {
+        let (overview, policies, exchanges) = tokio::try_join!(
+            self.get::<Value>(&["overview"], &[]),
+            async { self.get::<Vec<PolicyInfo>>(&["policies", vhost], &[]).await },
+            self.pages::<ExchangeInfo>("exchanges", vhost, "name,type,arguments,policy"),
+        )?;
+        let policy = |PolicyInfo { name, priority, definition }| {
+            (name, Policy { priority, definition: table(Some(&definition)) })
+        };
+        let policies = BTreeMap::from_iter(policies.into_iter().map(policy));
+        let alternate = |ExchangeInfo { name, arguments, policy, .. }| {
+            let by_policy = || policies.get(&policy?)?.definition.get("alternate-exchange");
+            Some((
+                name,
+                arguments.get("alternate-exchange").or_else(by_policy)?.as_str()?.to_owned(),
+            ))
+        };
+        // That takes the tag "monitoring". Without it, the queues tell of the nodes that hold any.
+        let listed =
+            self.get::<Vec<Value>>(&["nodes"], &[("columns", "name")]).await.unwrap_or_default();
+        let listed = listed
+            .iter()
+            .map(|node| &node["name"])
+            .chain([&overview["node"]])
+            .filter_map(Value::as_str);
+        let holding =
+            topology.queues.values().flat_map(|queue| &queue.declared.nodes).map(String::as_str);
+        let version = overview["rabbitmq_version"]
+            .as_str()
+            .and_then(|all| all.split('.').next()?.parse().ok());
+        Ok(Cluster {
+            major_version: version.ok_or(Error::Unavailable(
+                "The management API does not tell the broker's version.".into(),
+            ))?,
+            nodes: listed.chain(holding).map(String::from).collect(),
+            alternates: exchanges.into_iter().filter_map(alternate).collect(),
+            policies,
+        })
     }
 
     async fn queue(&self, vhost: &str, queue: &str) -> Result<QueueInfo> {

@@ -13,6 +13,7 @@ use lapin::{
 
 use super::{
     Error, Result, Vhost,
+    aliases::Aliases,
     error::{NOT_FOUND, in_time, refusal},
     wire,
 };
@@ -32,12 +33,13 @@ pub struct Routes {
 }
 
 /// The broker's answer to a question: a value, or its reply code and text.
-type Answer<T> = std::result::Result<T, (u16, String)>;
+pub(super) type Answer<T> = std::result::Result<T, (u16, String)>;
 
 /// A connection that only publishes, since the broker stops reading one during an alarm.
 pub struct Publisher {
     pub(super) connection: Connection,
     pub(super) confirming: Channel,
+    pub(super) aliases: Arc<Aliases>,
     pub(super) broken: bool,
     asking: Option<Channel>,
     largest_accepted: usize,
@@ -46,12 +48,14 @@ pub struct Publisher {
 
 impl Publisher {
     pub async fn connect(vhost: &Vhost) -> Result<Self> {
-        let connection = vhost.connect("replay", Arc::default()).await?;
+        let aliases = Arc::<Aliases>::default();
+        let connection = vhost.connect("replay", Arc::default(), aliases.clone()).await?;
         let confirming = in_time(connection.create_channel()).await??;
         in_time(confirming.confirm_select(Default::default())).await??;
         Ok(Self {
             connection,
             confirming,
+            aliases,
             asking: None,
             broken: false,
             largest_accepted: 0,
@@ -118,7 +122,7 @@ impl Publisher {
         &mut self,
         Content { envelope, body }: &Content,
     ) -> Result<Option<&'static str>> {
-        if let Err(unsendable) = wire::properties(envelope, self.frame_max()) {
+        if let Err(unsendable) = wire::check(envelope, self.frame_max()) {
             return Ok(Some(unsendable));
         }
         let body_size = body.len();
@@ -144,6 +148,10 @@ impl Publisher {
 
     /// Whether the broker would take a publish of this size. It delivers nothing.
     async fn rehearse(&mut self, exchange: &str, size: usize) -> Result<bool> {
+        Ok(self.rehearsal(exchange, size).await?.is_ok())
+    }
+
+    pub(super) async fn rehearsal(&mut self, exchange: &str, size: usize) -> Result<Answer<()>> {
         let rehearsal = |channel: Channel| async move {
             channel.tx_select().await?;
             let (options, properties) = Default::default();
@@ -152,10 +160,13 @@ impl Publisher {
                 .await?;
             channel.tx_rollback().await
         };
-        Ok(self.ask(rehearsal).await?.is_ok())
+        self.ask(rehearsal).await
     }
 
-    async fn ask<T, F>(&mut self, question: impl FnOnce(Channel) -> F) -> Result<Answer<T>>
+    pub(super) async fn ask<T, F>(
+        &mut self,
+        question: impl FnOnce(Channel) -> F,
+    ) -> Result<Answer<T>>
     where
         F: Future<Output = lapin::Result<T>>,
     {
@@ -185,7 +196,7 @@ impl Publisher {
         }
     }
 
-    pub(super) fn frame_max(&self) -> u32 {
+    fn frame_max(&self) -> u32 {
         self.connection.configuration().frame_max()
     }
 }

@@ -7,14 +7,16 @@ use futures_util::StreamExt;
 use lapin::{
     Acker, Channel, Connection, Consumer,
     options::{BasicAckOptions, BasicConsumeOptions, QueueDeclareOptions},
-    types::{AMQPValue, FieldTable},
+    types::FieldTable,
 };
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Error, Result, Vhost,
+    aliases::Aliases,
     error::{ACCESS_REFUSED, NOT_FOUND, in_time, refusal},
+    permissions::refused_argument,
     throttle::{Budget, Held},
     wire,
 };
@@ -31,12 +33,14 @@ pub struct Source<'a> {
     connection: Connection,
     channel: Channel,
     budget: Arc<Budget>,
+    aliases: Arc<Aliases>,
 }
 
 impl<'a> Source<'a> {
     pub async fn open(vhost: &'a Vhost, queue: &'a str) -> Result<Self> {
-        let budget = Arc::<Budget>::default();
-        let connection = vhost.connect(&format!("capture of {queue}"), budget.clone()).await?;
+        let (budget, aliases): (Arc<Budget>, Arc<Aliases>) = Default::default();
+        let connection =
+            vhost.connect(&format!("capture of {queue}"), budget.clone(), aliases.clone()).await?;
         if vhost.receipts.as_deref() == Some(queue) {
             let channel = in_time(connection.create_channel()).await??;
             let durable = QueueDeclareOptions::durable();
@@ -44,17 +48,13 @@ impl<'a> Source<'a> {
             let _ = in_time(channel.queue_declare(queue.into(), durable, Default::default())).await;
         }
         let channel = in_time(connection.create_channel()).await??;
-        let source = Self { vhost, queue, connection, channel, budget };
+        let source = Self { vhost, queue, connection, channel, budget, aliases };
         source.ready_messages().await?;
         Ok(source)
     }
 
-    /// Checks the right to consume, and takes no message: the broker checks permissions first, and
-    /// then refuses the priority that is not a number.
     pub async fn check_permission(self) -> Result<()> {
-        let mut invalid = FieldTable::default();
-        invalid.insert("x-priority".into(), AMQPValue::LongString("permission check".into()));
-        let checked = match self.consume(1, invalid).await {
+        let checked = match self.consume(1, refused_argument("x-priority")).await {
             Err(refused @ Error::Refused(_)) => Err(refused),
             _ => Ok(()),
         };
@@ -70,12 +70,12 @@ impl<'a> Source<'a> {
     ) -> Result<Subscription<'a, T>> {
         let consumer = self.consume(prefetch, FieldTable::default()).await?;
         let (sender, arrivals) = mpsc::unbounded_channel();
-        let budget = self.budget.clone();
+        let (budget, aliases) = (self.budget.clone(), self.aliases.clone());
         let (counted, unread) = std::sync::mpsc::channel();
         // A task that only counts, so that arrivals count against the budget however slow the rest is.
         let pump = tokio::spawn(async move {
             let count = |delivery: lapin::message::Delivery| {
-                let (acker, content) = (delivery.acker.clone(), wire::content(delivery));
+                let (acker, content) = (delivery.acker.clone(), wire::content(delivery, &aliases));
                 Arrival { acker, held: budget.hold(content.size()), content }
             };
             let mut chunks =

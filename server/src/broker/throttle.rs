@@ -20,6 +20,8 @@ use async_rs::{Runtime, Tokio, traits::Reactor, util::RuntimeParts};
 use futures_io::{AsyncRead, AsyncWrite};
 use futures_util::{Stream, TryFutureExt, task::AtomicWaker};
 
+use super::transport::Duplex;
+
 const MOST_HELD_BYTES: usize = 32 << 20;
 
 /// Counts whole deliveries only, so a message larger than the budget still gets through.
@@ -67,7 +69,7 @@ pub struct Throttling {
 }
 
 impl Reactor for Throttling {
-    type TcpStream = Socket;
+    type TcpStream = Box<dyn Duplex>;
     type Sleep = <Tokio as Reactor>::Sleep;
 
     fn register<H: Read + Write + AsFd + AsRawFd + Send + 'static>(
@@ -88,13 +90,15 @@ impl Reactor for Throttling {
     fn tcp_connect_addr(
         &self,
         address: SocketAddr,
-    ) -> impl Future<Output = io::Result<Socket>> + Send + 'static {
+    ) -> impl Future<Output = io::Result<Self::TcpStream>> + Send + 'static {
         let budget = self.budget.clone();
-        self.tokio.tcp_connect_addr(address).map_ok(|stream| Socket { stream, budget })
+        self.tokio
+            .tcp_connect_addr(address)
+            .map_ok(|stream| Box::new(Socket { stream, budget }) as _)
     }
 }
 
-pub struct Socket {
+struct Socket {
     stream: <Tokio as Reactor>::TcpStream,
     budget: Arc<Budget>,
 }

@@ -10,7 +10,7 @@ use std::{
 use anyhow::bail;
 use lapin::{
     Connection, ConnectionProperties,
-    tcp::OwnedTLSConfig,
+    tcp::{AMQPUriTcpExt, AsyncTcpStream, OwnedTLSConfig},
     uri::{AMQPScheme, AMQPUri, SASLMechanism},
 };
 use nixie_api::Target;
@@ -18,12 +18,18 @@ use tokio::sync::watch;
 
 use super::{
     Error, Limit, Result,
+    aliases::Aliases,
     error::{ACCESS_REFUSED, NOT_ALLOWED, in_time, refusal},
     management::Management,
     settings::{Settings, parse_url, read_certificates},
     throttle::Budget,
+    transport::{Duplex, Transport},
 };
-use crate::{message::value::is_short_string, query::Pattern, topology::Topology};
+use crate::{
+    message::value::is_short_string,
+    query::Pattern,
+    topology::{Cluster, Topology},
+};
 
 /// How many times longer than a topology a failure to get one is remembered.
 const FAILURE_TERMS: u32 = 30;
@@ -158,8 +164,7 @@ impl Vhost {
 
     /// Asks the management API, unless it was asked within `max_age`.
     pub async fn topology(&self, max_age: Duration) -> Result<Arc<Topology>> {
-        let no_api = || Error::Refused("Nixie can look for queues only with --management.".into());
-        let management = self.management.as_ref().ok_or_else(no_api)?;
+        let management = self.management()?;
         let mut last_look = self.last_look.lock().await;
         if let Some((ended, answer)) = &*last_look {
             // An API that hangs must not hold up each batch of capture anew.
@@ -172,6 +177,15 @@ impl Vhost {
             self.last_topology.send_replace(Some(topology.clone()));
         }
         last_look.insert((Instant::now(), answer)).1.clone()
+    }
+
+    pub async fn cluster(&self, topology: &Topology) -> Result<Cluster> {
+        self.management()?.cluster(self.name(), topology).await
+    }
+
+    fn management(&self) -> Result<&Management> {
+        let no_api = || Error::Refused("Nixie can look for queues only with --management.".into());
+        self.management.as_ref().ok_or_else(no_api)
     }
 
     /// However old it is, and without waiting.
@@ -196,15 +210,23 @@ impl Vhost {
         }
     }
 
-    pub(super) async fn connect(&self, purpose: &str, budget: Arc<Budget>) -> Result<Connection> {
+    pub(super) async fn connect(
+        &self,
+        purpose: &str,
+        budget: Arc<Budget>,
+        aliases: Arc<Aliases>,
+    ) -> Result<Connection> {
         let properties =
             ConnectionProperties::default().with_connection_name(format!("nixie {purpose}").into());
-        let connecting = Connection::connect_uri_with_config(
-            self.uri.clone(),
-            properties,
-            self.tls.clone(),
-            budget.runtime(),
-        );
+        let tls = self.tls.clone();
+        let transport = async move |uri: AMQPUri, runtime| {
+            let stream = uri.connect_with_config_async(tls.as_ref(), &runtime).await?;
+            Ok(AsyncTcpStream::Plain(
+                Box::new(Transport::new(stream, aliases.clone())) as Box<dyn Duplex>
+            ))
+        };
+        let connecting =
+            Connection::connector(self.uri.clone(), budget.runtime(), transport, properties);
         let unreachable = |cause: &dyn std::fmt::Display| {
             Error::Unavailable(format!(
                 "Cannot connect to the broker at {} ({cause}). Check that it runs, that this is its \

@@ -8,18 +8,23 @@ use lapin::{
 };
 use nixie_api::Properties;
 
-use crate::message::{Content, Envelope, Table, Value, value::is_short_string};
+use super::aliases::Aliases;
+use crate::message::{Content, Envelope, Table, Value};
 
 /// The frame's own 8 bytes, and the class, weight and body size that precede the properties.
 const HEADER_FRAME_OVERHEAD: usize = 20;
 
-pub fn content(delivery: Delivery) -> Content {
+pub fn content(delivery: Delivery, aliases: &Aliases) -> Content {
     let received = &delivery.properties;
-    let text = |text: &Option<ShortString>| text.as_ref().map(ShortString::to_string);
+    let text = |text: &Option<ShortString>| text.as_ref().map(|text| aliases.text(text));
     let envelope = Envelope {
-        exchange: delivery.exchange.into(),
-        routing_key: delivery.routing_key.into(),
-        headers: received.headers().as_ref().map(table).unwrap_or_default(),
+        exchange: aliases.text(&delivery.exchange),
+        routing_key: aliases.text(&delivery.routing_key),
+        headers: received
+            .headers()
+            .as_ref()
+            .map(|headers| table(headers, aliases))
+            .unwrap_or_default(),
         properties: Properties {
             content_type: text(received.content_type()),
             content_encoding: text(received.content_encoding()),
@@ -39,11 +44,16 @@ pub fn content(delivery: Delivery) -> Content {
     Content { envelope, body: delivery.data }
 }
 
-fn table(fields: &FieldTable) -> Table {
-    Table(fields.into_iter().map(|(name, field)| (name.to_string(), value(field))).collect())
+fn table(fields: &FieldTable, aliases: &Aliases) -> Table {
+    Table(
+        fields
+            .into_iter()
+            .map(|(name, field)| (aliases.text(name), value(field, aliases)))
+            .collect(),
+    )
 }
 
-fn value(field: &AMQPValue) -> Value {
+fn value(field: &AMQPValue, aliases: &Aliases) -> Value {
     match field {
         AMQPValue::Void => Value::Void,
         AMQPValue::Boolean(value) => Value::Bool(*value),
@@ -63,30 +73,41 @@ fn value(field: &AMQPValue) -> Value {
         AMQPValue::ShortString(text) => text.as_str().into(),
         AMQPValue::LongString(text) => Value::String(text.as_bytes().to_vec()),
         AMQPValue::ByteArray(bytes) => Value::Bytes(bytes.as_slice().to_vec()),
-        AMQPValue::FieldArray(items) => Value::Array(items.into_iter().map(value).collect()),
-        AMQPValue::FieldTable(fields) => Value::Table(table(fields)),
+        AMQPValue::FieldArray(items) => {
+            Value::Array(items.into_iter().map(|item| value(item, aliases)).collect())
+        }
+        AMQPValue::FieldTable(fields) => Value::Table(table(fields, aliases)),
     }
 }
 
 /// Why a message cannot be published, as a sentence.
 pub type Unsendable = &'static str;
 
-pub fn short(text: &str) -> Result<ShortString, Unsendable> {
-    match is_short_string(text) {
-        true => Ok(text.into()),
-        false => Err("A property, header name or routing key holds a NUL or over 255 bytes."),
-    }
+pub fn short(text: &str, aliases: &Aliases) -> Result<ShortString, Unsendable> {
+    aliases.short(text).ok_or("A property, header name or routing key takes over 255 bytes.")
 }
 
-/// Also checks that they fit in one frame: the broker would close the whole connection.
-pub fn properties(envelope: &Envelope, frame_max: u32) -> Result<BasicProperties, Unsendable> {
+/// The properties must fit in one frame: the broker would close the whole connection.
+pub fn check(envelope: &Envelope, frame_max: u32) -> Result<(), Unsendable> {
+    let aliases = Aliases::default();
+    let encoded = gen_properties(&properties(envelope, &aliases)?)(Vec::new().into());
+    let size = encoded.map_err(|_| "Its headers nest too deeply to be published.")?.write.len();
+    if frame_max != 0 && size + aliases.excess_bytes() + HEADER_FRAME_OVERHEAD > frame_max as usize
+    {
+        return Err("Its headers do not fit in one frame (frame_max). Edit it to shorten them.");
+    }
+    short(&envelope.routing_key, &aliases).map(drop)
+}
+
+pub fn properties(envelope: &Envelope, aliases: &Aliases) -> Result<BasicProperties, Unsendable> {
     let ours = &envelope.properties;
     if ours.reply_to.as_deref() == Some("amq.rabbitmq.reply-to") {
         return Err(
             "Its reply_to asks for a direct reply, which only the first publisher could get.",
         );
     }
-    let mut properties = BasicProperties::default().with_headers(field_table(&envelope.headers)?);
+    let mut properties =
+        BasicProperties::default().with_headers(field_table(&envelope.headers, aliases)?);
     type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
     let texts: [(&Option<String>, Setter); 10] = [
         (&ours.content_type, BasicProperties::with_content_type),
@@ -102,31 +123,24 @@ pub fn properties(envelope: &Envelope, frame_max: u32) -> Result<BasicProperties
     ];
     for (text, set) in texts {
         if let Some(text) = text {
-            properties = set(properties, short(text)?);
+            properties = set(properties, short(text, aliases)?);
         }
     }
     let properties =
         ours.delivery_mode.into_iter().fold(properties, BasicProperties::with_delivery_mode);
     let properties = ours.priority.into_iter().fold(properties, BasicProperties::with_priority);
-    let properties = ours.timestamp.into_iter().fold(properties, BasicProperties::with_timestamp);
-
-    let encoded = gen_properties(&properties)(Vec::new().into());
-    let size = encoded.map_err(|_| "Its headers nest too deeply to be published.")?.write.len();
-    if frame_max != 0 && size + HEADER_FRAME_OVERHEAD > frame_max as usize {
-        return Err("Its headers do not fit in one frame (frame_max). Edit it to shorten them.");
-    }
-    Ok(properties)
+    Ok(ours.timestamp.into_iter().fold(properties, BasicProperties::with_timestamp))
 }
 
-fn field_table(table: &Table) -> Result<FieldTable, Unsendable> {
+fn field_table(table: &Table, aliases: &Aliases) -> Result<FieldTable, Unsendable> {
     let mut fields = FieldTable::default();
     for (name, value) in &table.0 {
-        fields.insert(short(name)?, field(value)?);
+        fields.insert(short(name, aliases)?, field(value, aliases)?);
     }
     Ok(fields)
 }
 
-fn field(value: &Value) -> Result<AMQPValue, Unsendable> {
+fn field(value: &Value, aliases: &Aliases) -> Result<AMQPValue, Unsendable> {
     Ok(match value {
         Value::Void => AMQPValue::Void,
         Value::Bool(value) => AMQPValue::Boolean(*value),
@@ -145,9 +159,9 @@ fn field(value: &Value) -> Result<AMQPValue, Unsendable> {
         Value::Timestamp(seconds) => AMQPValue::Timestamp(*seconds),
         Value::String(bytes) => AMQPValue::LongString(bytes.clone().into()),
         Value::Bytes(bytes) => AMQPValue::ByteArray(bytes.clone().into()),
-        Value::Array(items) => {
-            AMQPValue::FieldArray(items.iter().map(field).collect::<Result<Vec<_>, _>>()?.into())
-        }
-        Value::Table(table) => AMQPValue::FieldTable(field_table(table)?),
+        Value::Array(items) => AMQPValue::FieldArray(
+            items.iter().map(|item| field(item, aliases)).collect::<Result<Vec<_>, _>>()?.into(),
+        ),
+        Value::Table(table) => AMQPValue::FieldTable(field_table(table, aliases)?),
     })
 }

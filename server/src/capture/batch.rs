@@ -19,7 +19,7 @@ use crate::{
     proofs::receipts,
     query::Sieve,
     runtime::off_the_runtime,
-    store::{NewMessage, Writer},
+    store::{Arrival, NewMessage, Writer},
 };
 
 /// The commit waits for the sieve, and holds the writer meanwhile.
@@ -96,6 +96,7 @@ async fn insert(
     let attempts: HashMap<_, _> =
         attempts.iter().map(|attempt| (attempt.uuid(), attempt)).collect();
 
+    let arrival = Arrival::new(mirror.id, mirror.vhost.host(), now());
     let (mut messages, mut died) = (Vec::new(), Vec::new());
     for delivery @ Delivery { received, facts, keys, .. } in deliveries {
         let named = delivery.attempt().and_then(|id| attempts.get(&id));
@@ -109,12 +110,14 @@ async fn insert(
         }
         let inherited_key = attempt.map(|attempt| attempt.captured_keys.dedup_key);
         messages.push(NewMessage {
+            arrival,
             content: received,
             derived: keys.columns(mirror.queue, delivery.inner(), facts, inherited_key),
             parent: attempt.map(|attempt| (attempt.message_id, attempt.first_id)),
         });
     }
-    let first_id = writer.insert_messages(mirror.id, mirror.vhost.host(), &messages, now()).await?;
+    let first_id = writer.insert_messages(&messages, Some(arrival.at)).await?;
+    writer.count_captured(mirror.id, messages.len(), arrival.at).await?;
     // A replay that died again did no work: its message is closed and its claims are released.
     writer.apply(Event::DiedAgain, &died).await?;
     Ok(first_id)

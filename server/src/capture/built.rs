@@ -10,7 +10,7 @@ use crate::{
     message::Content,
     now,
     query::Text,
-    store::{NewMessage, Writer},
+    store::{Arrival, NewMessage, Writer},
 };
 
 pub async fn store(
@@ -24,8 +24,9 @@ pub async fn store(
     let queue = writer.register_source(&source).await?;
     let delivery = Delivery::read(nixie, &source, content);
     let derived = delivery.keys.columns(&source, delivery.inner(), &delivery.facts, None);
-    let message = NewMessage { content: &delivery.received, derived, parent: None };
-    let id = writer.insert_messages(queue, vhost.host(), &[message], now()).await?;
+    let arrival = Arrival::new(queue, vhost.host(), now());
+    let message = NewMessage { arrival, content: &delivery.received, derived, parent: None };
+    let id = writer.insert_messages(&[message], Some(arrival.at)).await?;
     if !nixie.has_current_rules(writer).await? {
         writer.rebuild_from(id).await?;
     }

@@ -33,6 +33,20 @@ impl Delivery {
         self.keys = Keys::of(nixie, queue, self.inner(), &self.facts);
     }
 
+    /// The same for one that was captured before, when the bindings told this.
+    pub fn recall_origin(
+        &mut self,
+        nixie: &Nixie,
+        queue: &Target,
+        told: Option<&String>,
+        routing_key: &str,
+    ) {
+        if origin::needs_bindings(&self.facts) {
+            origin::recall(&mut self.facts, told, routing_key);
+            self.keys = Keys::of(nixie, queue, self.inner(), &self.facts);
+        }
+    }
+
     pub fn inner(&self) -> &Content {
         self.unwrapped.as_ref().unwrap_or(&self.received)
     }

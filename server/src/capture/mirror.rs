@@ -120,16 +120,9 @@ impl Mirror<'_> {
 
         let drained = self.drain(&mut subscription, &mut strikes, proved_healthy).await;
         subscription.close().await;
-        let left = match &drained {
-            Ok(()) | Err(Failure::Cancelled) => strikes,
-            // It will fail every time. Capture what lies ahead of it, one by one, and then stop.
-            Err(Failure::Broker(broker::Error::Unreadable)) => match prefetch {
-                1 => Strikes::LAST_CHANCE.and_one(),
-                _ => Strikes::CAUTIOUS,
-            },
-            Err(_) => return drained,
-        };
-        self.store(Some(left), Health::Retrying, None).await?;
+        if matches!(drained, Ok(()) | Err(Failure::Cancelled)) {
+            self.store(Some(strikes), Health::Retrying, None).await?;
+        }
         drained
     }
 

@@ -21,9 +21,10 @@ use crate::{
     query::Scope,
     store::NewAuditEntry,
 };
+pub use delivery::Delivery;
 use strikes::Strikes;
 #[cfg(test)]
-pub use {batch::store, delivery::Delivery, mirror::Mirror};
+pub use {batch::store, mirror::Mirror};
 
 const CHECKS_AT_ONCE: usize = 16;
 

@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use nixie_api::Message;
-
 use crate::{message::facts::Facts, topology::Topology};
 
 /// A consumer that was just deployed may fail at once, so its binding must already be known.
@@ -30,10 +28,9 @@ pub fn resolve(facts: &mut Facts, topology: &Topology, dead_letter_queue: &str) 
 }
 
 /// For a message that is read again. The bindings may have changed, so what they told then stands.
-pub fn recall(facts: &mut Facts, captured: &Message) {
-    if needs_bindings(facts) && facts.origin != captured.origin {
-        facts.origin.clone_from(&captured.origin);
-        facts.routing_key = Some(captured.routing_key.clone());
+pub fn recall(facts: &mut Facts, origin: Option<&String>, routing_key: &str) {
+    if needs_bindings(facts) && facts.origin.as_ref() != origin {
+        (facts.origin, facts.routing_key) = (origin.cloned(), Some(routing_key.into()));
     }
 }
 

@@ -185,7 +185,7 @@ async fn read_again(
     let messages = reader.messages(&ids[..contents.len()]).await?;
     let read = |(message, content): (Message, Content)| {
         let mut facts = nixie.frameworks.read(&content, &message.queue);
-        origin::recall(&mut facts, &message);
+        origin::recall(&mut facts, message.origin.as_ref(), &message.routing_key);
         (message, content, facts)
     };
     Ok(messages.into_iter().zip(contents).map(read).collect())

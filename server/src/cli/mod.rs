@@ -1,20 +1,45 @@
-//! The `nixie` command.
+//! The `nixie` command. Apart from serving and recovery, it is a client of the HTTP API.
 
+mod actions;
+mod api;
 mod audit;
+mod client;
+mod consent;
+mod doctor;
+mod edit;
+mod fixes;
+mod lists;
 mod log;
+mod operations;
+mod output;
+mod progress;
+mod recovery;
 mod serve;
+mod setup;
+mod show;
+mod transfer;
+mod values;
 
-use std::{io::Write, path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{access, config, credentials::redact, restore, store::Location};
+use crate::credentials::redact;
+use output::ClosedPipe;
 
-const DEFAULT_DATABASE: &str = "nixie.db";
+const HELP: &str = "\
+Commands that read or change messages ask the server at NIXIE_URL, with the API token in NIXIE_TOKEN.
+
+Examples:
+  nixie serve --broker amqp://guest:guest@localhost:5672/%2f --queue orders.dlq
+  nixie list 'state:open error:*Timeout*'
+  nixie replay 'state:open origin:payments'
+
+Exit codes: 0 complete, 1 failed, 2 wrong usage, 3 partly done, 4 paused or awaiting approval.";
 
 /// The console for RabbitMQ's dead letters.
 #[derive(Parser)]
-#[command(name = "nixie", version)]
+#[command(name = "nixie", version, after_help = HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -22,76 +47,45 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Mirror dead-letter queues into a database, and serve the console and the API.
-    ///
-    /// Capture takes each message out of its queue once it is stored, so the queues will be emptied.
+    Serve(Box<serve::Serve>),
+    List(lists::Messages),
+    Show(show::Show),
+    Groups(lists::Groups),
+    Tail(lists::Tail),
+    Edit(edit::Edit),
+    #[command(flatten)]
+    Action(Box<actions::Command>),
+    Operations(operations::Operations),
+    Audit(Box<audit::Audit>),
+    Export(transfer::Export),
+    Import(transfer::Import),
+    Doctor(Box<doctor::Doctor>),
+    Api(api::Api),
+    CheckConfig(Box<setup::CheckConfig>),
+    #[command(flatten)]
+    Recovery(recovery::Command),
+    /// Print the script that makes a shell complete these commands.
     #[command(
-        after_help = "Example:\n  nixie serve --broker amqp://guest:guest@localhost:5672/%2f --queue orders.dlq\n\n\
-        NIXIE_ADMIN_TOKEN sets a bearer token for scripts, NIXIE_LOG the level of the log,\n\
-        and NIXIE_LOG_FORMAT=json its format."
+        after_help = "Examples:\n  source <(nixie completions bash)\n  nixie completions fish > ~/.config/fish/completions/nixie.fish"
     )]
-    Serve(Box<serve::Flags>),
-    /// Print a link that signs a user in once, without a password, to set a new one.
-    SignInLink {
-        name: String,
-        /// Make the user an administrator of every origin, created or enabled if need be.
-        #[arg(long)]
-        admin: bool,
-        /// The console's address, as the user's browser reaches it.
-        #[arg(long, env = "NIXIE_URL", default_value = "http://127.0.0.1:8080")]
-        url: String,
-        #[command(flatten)]
-        storage: Storage,
-    },
-    /// Check that the audit is as it was written.
-    #[command(subcommand)]
-    Audit(audit::Command),
-    /// Copy an SQLite database consistently, even while it is served.
-    ///
-    /// To restore it, serve the copy. Nixie can tell that it is one, and starts with publishing stopped.
-    Backup {
-        /// It must not exist yet.
-        file: PathBuf,
-        #[command(flatten)]
-        storage: Storage,
-    },
-    /// Say that the database is an earlier copy, before it is served. This stops all publishing.
-    ///
-    /// Nixie cannot tell by itself after a snapshot, a copy of files, or PostgreSQL's point-in-time recovery.
-    Restored {
-        #[command(flatten)]
-        storage: Storage,
+    Completions {
+        shell: clap_complete::Shell,
     },
 }
 
-#[derive(Args)]
-struct Storage {
-    /// sqlite://PATH or postgres://USER:PASSWORD@HOST/NAME [default: sqlite://nixie.db]
-    #[arg(long, env = "NIXIE_DATABASE", hide_env_values = true, value_name = "URL")]
-    database: Option<String>,
-    /// A TOML file, for several brokers. Flags and variables override it.
-    #[arg(long, env = "NIXIE_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+/// How a command ended. Scripts go by these numbers; clap takes 2.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Ending {
+    Complete = 0,
+    Failed = 1,
+    Partial = 3,
+    Waiting = 4,
+    Interrupted = 130,
 }
 
-impl Storage {
-    /// For every command but `serve`, a new database would be a mistake.
-    fn existing(&self) -> anyhow::Result<Location> {
-        match self.resolve()?.0 {
-            Location::Sqlite(file) if !file.exists() => anyhow::bail!(
-                "the SQLite file {} does not exist; name the server's own with --database or --config",
-                file.display()
-            ),
-            database => Ok(database),
-        }
-    }
-
-    fn resolve(&self) -> anyhow::Result<(Location, config::File)> {
-        let mut file =
-            self.config.as_deref().map(config::File::read).transpose()?.unwrap_or_default();
-        let database =
-            self.database.as_deref().map(str::parse).transpose()?.or(file.database.take());
-        Ok((database.unwrap_or_else(|| Location::Sqlite(DEFAULT_DATABASE.into())), file))
+impl From<()> for Ending {
+    fn from((): ()) -> Self {
+        Self::Complete
     }
 }
 
@@ -99,49 +93,76 @@ pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(mistake) if mistake.use_stderr() => {
-            eprint!("{}", redact(&mistake.to_string()));
+            output::remark(redact(&mistake.to_string()).trim_end());
             return ExitCode::from(2);
         }
         Err(help) => help.exit(),
     };
     match run(cli.command) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(ending) => ExitCode::from(ending as u8),
+        // Whoever reads it has seen enough.
+        Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", redact(&format!("{error:#}")));
+            output::remark(&format!("error: {}", redact(&format!("{error:#}"))));
             ExitCode::FAILURE
         }
     }
 }
 
-#[tokio::main]
-async fn run(command: Command) -> anyhow::Result<()> {
+fn run(command: Command) -> anyhow::Result<Ending> {
     log::start()?;
     // With two providers linked in, rustls would panic on first use.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-
-    match command {
-        Command::Serve(flags) => serve::run(*flags).await,
-        Command::Audit(command) => audit::run(command).await,
-        Command::SignInLink { name, admin, url, storage } => {
-            let store = storage.existing()?.open().await?;
-            let link = access::users::recover(&store, &name, admin).await;
-            store.close().await;
-            say(&format!("{}/sign-in#{}", url.trim_end_matches('/'), link?.token))
-        }
-        Command::Backup { file, storage } => {
-            storage.existing()?.back_up(&file).await?;
-            say(&format!("Wrote {}. It holds every payload, unmasked.", file.display()))
-        }
-        Command::Restored { storage } => {
-            let store = storage.existing()?.open_to_serve().await?;
-            let warning = restore::declare(&store).await;
-            store.close().await;
-            say(&format!("All publishing is stopped. {}", warning?))
-        }
-    }
+    let runtime = tokio::runtime::Runtime::new()?;
+    let ending = runtime.block_on(dispatch(command));
+    // A read of standard input cannot be cancelled.
+    runtime.shutdown_background();
+    ending
 }
 
-/// Unlike `println!`, it does not panic on a closed pipe.
-fn say(line: &str) -> anyhow::Result<()> {
-    Ok(writeln!(std::io::stdout(), "{line}")?)
+async fn dispatch(command: Command) -> anyhow::Result<Ending> {
+    Ok(match command {
+        Command::Serve(command) => command.run().await?.into(),
+        Command::List(command) => command.run().await?.into(),
+        Command::Show(command) => command.run().await?.into(),
+        Command::Groups(command) => command.run().await?.into(),
+        Command::Tail(command) => command.run().await?.into(),
+        Command::Edit(command) => command.run().await?.into(),
+        Command::Action(command) => command.run().await?,
+        Command::Operations(command) => command.run().await?,
+        Command::Audit(command) => command.run().await?.into(),
+        Command::Export(command) => command.run().await?.into(),
+        Command::Import(command) => command.run().await?,
+        Command::Doctor(command) => command.run().await?,
+        Command::Api(command) => command.run().await?.into(),
+        Command::CheckConfig(command) => command.run()?.into(),
+        Command::Recovery(command) => command.run().await?.into(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "nixie", &mut script);
+            output::write(&script)?.into()
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_and_they_parse() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples =
+                Vec::from_iter(help.lines().filter_map(|line| line.strip_prefix("  nixie ")));
+            assert!(!examples.is_empty(), "{} has no example", command.get_name());
+            for example in examples {
+                let words = shell_words::split(example).unwrap();
+                let words = words.into_iter().take_while(|word| !word.starts_with(['|', '>']));
+                let parsed = Cli::try_parse_from(["nixie".into()].into_iter().chain(words));
+                assert_eq!(parsed.err().map(|error| error.to_string()), None, "{example}");
+            }
+        }
+    }
 }

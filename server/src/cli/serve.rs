@@ -1,6 +1,6 @@
-//! `nixie serve`: check everything, start the work, and stop it cleanly on a signal.
+//! `nixie serve`: start the work, and stop it cleanly on a signal.
 
-use std::{io::Write, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
 use clap::Args;
@@ -11,115 +11,45 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-use super::Storage;
+use super::setup::{Flags, Setup, cannot_listen};
 use crate::{
-    Nixie, access, alerts, audit, broker::Settings, capture, config, frameworks::Frameworks, http,
-    oidc::Provider, operations, proofs, reconcile, restore, retention, rules,
+    Nixie, access, alerts, audit, capture, frameworks::Frameworks, http, operations, proofs,
+    reconcile, restore, retention, rules,
 };
 
-const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 /// Under the 30 seconds after which Kubernetes kills a process.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(20);
 
+/// Mirror dead-letter queues into a database, and serve the console and the API.
+///
+/// Capture takes each message out of its queue once it is stored, so the queues will be emptied.
 #[derive(Args)]
-pub struct Flags {
-    /// amqp://USER:PASSWORD@HOST:PORT/VHOST, or amqps://. %2f stands for the virtual host "/".
-    #[arg(long, env = "NIXIE_BROKER", hide_env_values = true, value_name = "URL")]
-    broker: Option<String>,
-    /// A dead-letter queue to mirror and empty, or a pattern such as '*.dlq'. Repeat it, or separate names with commas.
-    #[arg(
-        long,
-        env = "NIXIE_QUEUE",
-        requires = "broker",
-        value_delimiter = ',',
-        value_name = "NAME"
-    )]
-    queue: Vec<String>,
-    /// The broker's management API, to find dead-letter queues and origins, and to keep to length limits.
-    #[arg(
-        long,
-        env = "NIXIE_MANAGEMENT",
-        hide_env_values = true,
-        requires = "broker",
-        value_name = "URL"
-    )]
-    management: Option<String>,
-    /// A queue for consumers' receipts, such as nixie.receipts. Nixie declares it.
-    #[arg(long, env = "NIXIE_RECEIPTS", requires = "broker", value_name = "NAME")]
-    receipts: Option<String>,
-    /// A name for the broker, which lets its messages be replayed after its host changes.
-    #[arg(long, env = "NIXIE_BROKER_NAME", requires = "broker", value_name = "NAME")]
-    broker_name: Option<String>,
-    /// The certificate of a private CA, in PEM.
-    #[arg(long, env = "NIXIE_BROKER_CA", requires = "broker", value_name = "FILE")]
-    broker_ca: Option<PathBuf>,
-    /// A client certificate, in PEM.
-    #[arg(long, env = "NIXIE_BROKER_CERT", requires = "broker", value_name = "FILE")]
-    broker_cert: Option<PathBuf>,
-    /// The client certificate's private key, in PEM.
-    #[arg(long, env = "NIXIE_BROKER_KEY", requires = "broker", value_name = "FILE")]
-    broker_key: Option<PathBuf>,
-    /// Where to serve the console and the API [default: 127.0.0.1:8080]
-    #[arg(long, env = "NIXIE_LISTEN", value_name = "HOST:PORT")]
-    listen: Option<String>,
-    /// What the console calls this installation, such as production.
-    #[arg(long, env = "NIXIE_NAME")]
-    name: Option<String>,
-    /// The path that a reverse proxy serves Nixie under, if the proxy does not strip it.
-    #[arg(long, env = "NIXIE_BASE_PATH", value_name = "PATH")]
-    base_path: Option<http::BasePath>,
-    /// The address or network of a reverse proxy, whose X-Forwarded-For then counts. Repeat it, or use commas.
-    #[arg(long, env = "NIXIE_TRUSTED_PROXY", value_delimiter = ',', value_name = "ADDRESS")]
-    trusted_proxy: Vec<http::TrustedProxy>,
+#[command(after_help = "Example:
+  nixie serve --broker amqp://guest:guest@localhost:5672/%2f --queue orders.dlq
+
+NIXIE_ADMIN_TOKEN sets a bearer token for scripts, NIXIE_LOG the level of the log, and NIXIE_LOG_FORMAT=json
+its format. A secret can come from a file, as with NIXIE_ADMIN_TOKEN_FILE or NIXIE_BROKER_FILE.")]
+pub struct Serve {
     #[command(flatten)]
-    storage: Storage,
+    flags: Flags,
 }
 
-pub async fn run(flags: Flags) -> anyhow::Result<()> {
-    let (database, mut file) = flags.storage.resolve()?;
-    file.brokers.extend(flags.broker.map(|url| Settings {
-        name: flags.broker_name,
-        url,
-        management: flags.management,
-        queues: flags.queue.iter().map(|name| name.trim().to_owned()).collect(),
-        redirects: Default::default(),
-        receipts: flags.receipts,
-        ca_file: flags.broker_ca,
-        cert_file: flags.broker_cert,
-        key_file: flags.broker_key,
-    }));
-    let vhosts = config::vhosts(file.brokers)?;
-    file.origins.check_scopes(&vhosts)?;
-    file.reconciliations.iter().try_for_each(|one| one.check_queues(&vhosts, &file.origins))?;
-    let provider = file.oidc.map(|mut settings| {
-        settings.client_secret = std::env::var("NIXIE_OIDC_SECRET").ok().or(settings.client_secret);
-        Provider::new(settings)
-    });
-    let provider = provider.transpose()?;
-    let listen = flags.listen.or(file.listen).unwrap_or_else(|| DEFAULT_LISTEN.into());
-    let listener = TcpListener::bind(&listen).await.with_context(|| {
-        format!("cannot listen on {listen:?} (give a free HOST:PORT with --listen)")
-    })?;
-
-    let name = flags.name.or(file.name).filter(|name| !name.trim().is_empty());
-    file.alerts.name = name.clone();
-    let (store, frameworks) = (database.open_to_serve().await?, Frameworks::new(file.frameworks));
-    let nixie = Arc::new(Nixie {
-        reconciliations: file.reconciliations.into_iter().map(Arc::new).collect(),
-        alerts: file.alerts,
-        ..Nixie::new(store, vhosts, frameworks, file.decoder, file.origins, file.mask)
-    });
-    let settings = http::Settings {
-        name,
-        base_path: flags.base_path.unwrap_or_default(),
-        tokens: http::Tokens::from_environment(),
-        trusted_proxies: flags.trusted_proxy,
-        provider,
-    };
-    let served = serve(&nixie, listener, settings).await;
-    // A request that is still stuck would keep its connection, and so hold this up.
-    let _ = tokio::time::timeout(Duration::from_secs(3), nixie.store.close()).await;
-    served
+impl Serve {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let Setup { database, listen, vhosts, http, file } = self.flags.check()?;
+        let listener = TcpListener::bind(&listen).await.with_context(|| cannot_listen(&listen))?;
+        let (store, frameworks) =
+            (database.open_to_serve().await?, Frameworks::new(file.frameworks));
+        let nixie = Arc::new(Nixie {
+            reconciliations: file.reconciliations.into_iter().map(Arc::new).collect(),
+            alerts: file.alerts,
+            ..Nixie::new(store, vhosts, frameworks, file.decoder, file.origins, file.mask)
+        });
+        let served = serve(&nixie, listener, http).await;
+        // A request that is still stuck would keep its connection, and so hold this up.
+        let _ = tokio::time::timeout(Duration::from_secs(3), nixie.store.close()).await;
+        served
+    }
 }
 
 async fn serve(

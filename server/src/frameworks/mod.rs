@@ -30,7 +30,7 @@ use crate::message::{
     Content,
     digest::{Digest, digest_of},
     facts::Facts,
-    outgoing,
+    outgoing, short,
     value::is_short_string,
 };
 
@@ -106,7 +106,7 @@ impl Frameworks {
 
         // Any publisher can write these, so they may name what no queue or key could be.
         facts.origin.take_if(|queue| queue.is_empty() || !is_short_string(queue));
-        facts.routing_key.take_if(|key| !is_short_string(key));
+        facts.routing_key.take_if(|key| short::bytes(key).len() > short::MOST_BYTES);
         // An empty id would make twins of unrelated messages.
         facts.message_id.take_if(|id| id.is_empty());
         facts

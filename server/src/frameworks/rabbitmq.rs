@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use nixie_api::Timestamp;
 
 use super::time;
-use crate::message::{Envelope, Value, facts::Facts};
+use crate::message::{Envelope, Value, facts::Facts, short};
 
 pub const NAME: &str = "rabbitmq";
 /// The reason of a message that a full queue pushed out.
@@ -29,7 +29,11 @@ pub fn deaths(envelope: &Envelope) -> Vec<Death<'_>> {
 fn death(entry: &Value) -> Option<Death<'_>> {
     let Value::Table(entry) = entry else { return None };
     let routing_key = match entry.get("routing-keys") {
-        Some(Value::Array(keys)) => keys.first().and_then(Value::text),
+        Some(Value::Array(keys))
+            if let Some(Value::String(key) | Value::Bytes(key)) = keys.first() =>
+        {
+            Some(short::text(key))
+        }
         _ => None,
     };
     Some(Death {

@@ -1,7 +1,7 @@
 use axum::{
     Json,
     extract::{Path, Query, State},
-    http::StatusCode,
+    response::NoContent,
 };
 use nixie_api::{Alert, Destination, Page};
 
@@ -14,9 +14,9 @@ use crate::{Result, access::Caller, alerts};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/alerts", UNLIMITED_VIEWER, list),
-        get("/destinations", UNLIMITED_VIEWER, destinations),
-        post("/destinations/{name}/test", ADMIN, send_test),
+        get("/alerts", UNLIMITED_VIEWER, list, "List the alerts, newest first"),
+        get("/destinations", UNLIMITED_VIEWER, destinations, "List where alerts go"),
+        post("/destinations/{name}/test", ADMIN, send_test, "Send a test alert at once"),
     ]
 }
 
@@ -32,6 +32,6 @@ async fn send_test(
     State(nixie): Shared,
     caller: Caller,
     Path(name): Path<String>,
-) -> Result<StatusCode> {
-    alerts::send_test(&nixie, &caller.actor, &name).await.map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent> {
+    alerts::send_test(&nixie, &caller.actor, &name).await.map(|()| NoContent)
 }

@@ -3,13 +3,14 @@ use axum::{
     body::Body,
     extract::{Path, Query, State},
     http::header,
-    response::IntoResponse,
+    response::{IntoResponse, Response},
 };
 use nixie_api::{AuditAction, AuditEntry, AuditHead, MessageId, OperationId, Page, Timestamp};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Shared,
+    Shared, media,
     paging::{Cursor, Limit},
     route::{Route, UNLIMITED_VIEWER, VIEWER, get},
 };
@@ -23,13 +24,14 @@ use crate::{
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/audit", VIEWER, list),
-        get("/audit/export/{format}", VIEWER, export),
-        get("/audit/head", UNLIMITED_VIEWER, head),
+        get("/audit", VIEWER, list, "List the audit, newest first"),
+        get("/audit/export/{format}", VIEWER, export, "Export the audit as a file")
+            .giving(&[media::JSON_LINES, media::CSV]),
+        get("/audit/head", UNLIMITED_VIEWER, head, "Get the newest audit entry's hash"),
     ]
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct WhichEntries {
     actor: Option<String>,
@@ -37,6 +39,7 @@ struct WhichEntries {
     since: Option<Timestamp>,
     until: Option<Timestamp>,
     message: Option<MessageId>,
+    /// A message id, or parts of a business key separated by `·`.
     key: Option<String>,
     operation: Option<OperationId>,
     limit: Limit,
@@ -73,11 +76,11 @@ async fn export(
     Caller { actor, sight, .. }: Caller,
     Path(format): Path<Format>,
     Query(which): Query<WhichEntries>,
-) -> Result<impl IntoResponse> {
+) -> Result<Response> {
     let filter = which.filter(&nixie, sight).await?;
     let kind = match format {
-        Format::Csv => "text/csv; charset=utf-8",
-        Format::Jsonl => "application/jsonl",
+        Format::Csv => media::CSV,
+        Format::Jsonl => media::JSON_LINES,
     };
     let name = format!("attachment; filename=\"audit.{format}\"");
     let entries = audit::export(nixie, &actor, filter, format).await?;
@@ -85,7 +88,8 @@ async fn export(
         [(header::CONTENT_TYPE, kind)],
         [(header::CONTENT_DISPOSITION, name)],
         Body::from_stream(entries),
-    ))
+    )
+        .into_response())
 }
 
 async fn head(State(nixie): Shared) -> Result<Json<AuditHead>> {

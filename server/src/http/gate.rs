@@ -16,7 +16,7 @@ use crate::{
     access::{ADMIN_TOKEN_ACTOR, Caller, Credential, RECEIPTS_TOKEN_ACTOR, sessions, tokens},
     inspect,
     message::digest::sha256,
-    operations,
+    operations, secrets,
 };
 
 /// It names no path, and so belongs to `/api/v1` under whatever path a proxy serves that.
@@ -31,15 +31,18 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn from_environment() -> Self {
-        let [admin, receipts] = ["NIXIE_ADMIN_TOKEN", "NIXIE_RECEIPTS_TOKEN"].map(|name| {
-            let token = std::env::var(name).ok().filter(|token| !token.trim().is_empty())?;
-            if token.trim().len() < 20 {
+    pub fn from_environment() -> anyhow::Result<Self> {
+        let hash_of = |name| {
+            let token = secrets::variable(name)?.filter(|token| !token.trim().is_empty());
+            if token.as_ref().is_some_and(|token| token.trim().len() < 20) {
                 tracing::warn!("{name} is short enough to guess; make it long and random");
             }
-            Some(sha256(token.trim().as_bytes()))
-        });
-        Self { admin, receipts }
+            anyhow::Ok(token.map(|token| sha256(token.trim().as_bytes())))
+        };
+        Ok(Self {
+            admin: hash_of("NIXIE_ADMIN_TOKEN")?,
+            receipts: hash_of("NIXIE_RECEIPTS_TOKEN")?,
+        })
     }
 }
 

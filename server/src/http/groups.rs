@@ -1,9 +1,10 @@
 use axum::{
     Json,
     extract::{Path, Query, State},
-    http::StatusCode,
+    response::NoContent,
 };
 use nixie_api::{Annotation, Group, GroupDetail, GroupId, Page};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
@@ -15,15 +16,16 @@ use crate::{Result, access::Caller, groups};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/groups", VIEWER, list),
-        get("/groups/{id}", VIEWER, show),
-        put("/groups/{id}", OPERATOR, annotate),
+        get("/groups", VIEWER, list, "List the groups of a search's matches, largest first"),
+        get("/groups/{id}", VIEWER, show, "Get a group, with the values that its messages share"),
+        put("/groups/{id}", OPERATOR, annotate, "Set a group's note and owner"),
     ]
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Search {
+    /// In the search language. An empty one matches every message.
     q: String,
     limit: Limit,
     cursor: Cursor,
@@ -51,6 +53,6 @@ async fn annotate(
     caller: Caller,
     Path(id): Path<GroupId>,
     Json(annotation): Json<Annotation>,
-) -> Result<StatusCode> {
-    groups::annotate(&nixie, &caller, id, &annotation).await.map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent> {
+    groups::annotate(&nixie, &caller, id, &annotation).await.map(|()| NoContent)
 }

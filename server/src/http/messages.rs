@@ -3,18 +3,21 @@ use axum::{
     body::Bytes,
     extract::{FromRequestParts, Query, State},
     http::{StatusCode, header, request::Parts},
-    response::IntoResponse,
+    response::{IntoResponse, Response},
 };
 use axum_extra::extract;
 use nixie_api::{Diff, Edit, Fix, Message, MessageDetail, Page, Preview, SavedRevision};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
     Shared,
     gate::OwnMessage,
-    operations::reason,
+    media,
+    openapi::{Description, Input},
     paging::{Cursor, Limit, WhichPage},
     route::{OPERATOR, Route, VIEWER, get, post, put},
+    shapes::Why,
 };
 use crate::{Result, access::Caller, edits, inspect};
 
@@ -23,25 +26,47 @@ const MAX_BODY_BYTES: usize = 128 << 20;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/messages", VIEWER, list_messages),
-        get("/messages/{id}", VIEWER, get_message),
-        get("/messages/{id}/masked-body", VIEWER, get_masked_body),
-        get("/messages/{id}/diff", VIEWER, get_diff),
-        get("/messages/{id}/twins", VIEWER, list_twins),
-        post("/messages/{id}/reveal", OPERATOR, reveal),
-        get("/messages/{id}/body", OPERATOR, get_body),
-        get("/messages/{id}/fixes", OPERATOR, get_fixes),
-        put("/messages/{id}/body", OPERATOR, put_body).taking(MAX_BODY_BYTES),
-        post("/messages/{id}/revisions", OPERATOR, save_revision).taking(MAX_BODY_BYTES),
-        post("/messages/{id}/preview", OPERATOR, preview).taking(MAX_BODY_BYTES),
+        get("/messages", VIEWER, list_messages, "Search the messages, newest first"),
+        get("/messages/{id}", VIEWER, get_message, "Get a message, decoded and masked"),
+        get("/messages/{id}/masked-body", VIEWER, get_masked_body, "Download a body, masked")
+            .giving(&[media::BYTES]),
+        get("/messages/{id}/diff", VIEWER, get_diff, "Compare two revisions"),
+        get(
+            "/messages/{id}/twins",
+            VIEWER,
+            list_twins,
+            "List the messages that may be the same work",
+        ),
+        post("/messages/{id}/reveal", OPERATOR, reveal, "Get a message unmasked, which is audited"),
+        get(
+            "/messages/{id}/body",
+            OPERATOR,
+            get_body,
+            "Download the real body with its ETag, which is audited",
+        )
+        .giving(&[media::BYTES]),
+        get(
+            "/messages/{id}/fixes",
+            OPERATOR,
+            get_fixes,
+            "Get a message's edits as the fixes of a repair",
+        ),
+        put("/messages/{id}/body", OPERATOR, put_body, "Save these bytes as a new revision")
+            .taking(MAX_BODY_BYTES),
+        post("/messages/{id}/revisions", OPERATOR, save_revision, "Save an edit as a new revision")
+            .taking(MAX_BODY_BYTES),
+        post("/messages/{id}/preview", OPERATOR, preview, "Show what an edit would change")
+            .taking(MAX_BODY_BYTES),
     ]
 }
 
 /// A misspelt parameter is refused, since ignoring it would widen the search.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct WhichMessages {
+    /// In the search language. An empty one matches every message.
     q: String,
+    /// Such as `body.customer.id` or `header.tenant`. Each adds its value to `columns`.
     column: Vec<String>,
     limit: Limit,
     cursor: Cursor,
@@ -58,9 +83,10 @@ async fn list_messages(
     Ok(Json(page))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Revision {
+    /// 0 is the original. By default it is the current one.
     revision: Option<i64>,
 }
 
@@ -69,7 +95,7 @@ async fn get_message(
     caller: Caller,
     OwnMessage(id): OwnMessage,
     Query(Revision { revision }): Query<Revision>,
-) -> Result<impl IntoResponse> {
+) -> Result<Json<MessageDetail>> {
     inspect::detail(&nixie, &caller.sight, id, revision).await.map(Json)
 }
 
@@ -78,11 +104,9 @@ async fn reveal(
     caller: Caller,
     OwnMessage(id): OwnMessage,
     Query(Revision { revision }): Query<Revision>,
-    body: Bytes,
+    Why(reason): Why,
 ) -> Result<Json<MessageDetail>> {
-    inspect::reveal::detail(&nixie, &caller, id, revision, reason(&body)?.as_deref())
-        .await
-        .map(Json)
+    inspect::reveal::detail(&nixie, &caller, id, revision, reason.as_deref()).await.map(Json)
 }
 
 async fn list_twins(
@@ -101,9 +125,10 @@ async fn preview(
     inspect::preview(&nixie, id, &edit).await.map(Json)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WhichRevision {
+    /// 0 is the original. By default it is the current one.
     revision: Option<i64>,
     #[serde(default)]
     form: inspect::Form,
@@ -115,11 +140,11 @@ async fn get_body(
     Caller { actor, .. }: Caller,
     OwnMessage(id): OwnMessage,
     Query(which): Query<WhichRevision>,
-) -> Result<impl IntoResponse> {
+) -> Result<Response> {
     let (revision, bytes) =
         inspect::reveal::body(&nixie, &actor, id, which.revision, which.form).await?;
     let attachment = format!("attachment; filename=\"message-{id}-revision-{revision}\"");
-    Ok((etag(revision), [(header::CONTENT_DISPOSITION, attachment)], bytes))
+    Ok((etag(revision), [(header::CONTENT_DISPOSITION, attachment)], bytes).into_response())
 }
 
 /// It has no `ETag`, since it must never be put back.
@@ -127,12 +152,13 @@ async fn get_masked_body(
     State(nixie): Shared,
     OwnMessage(id): OwnMessage,
     Query(which): Query<WhichRevision>,
-) -> Result<impl IntoResponse> {
+) -> Result<Response> {
     let attachment = format!("attachment; filename=\"message-{id}-masked\"");
     Ok((
         [(header::CONTENT_DISPOSITION, attachment)],
         inspect::masked_body(&nixie, id, which.revision, which.form).await?,
-    ))
+    )
+        .into_response())
 }
 
 async fn put_body(
@@ -141,7 +167,7 @@ async fn put_body(
     OwnMessage(id): OwnMessage,
     BasedOn(based_on): BasedOn,
     body: Bytes,
-) -> Result<impl IntoResponse> {
+) -> Result<(ETag, Json<SavedRevision>)> {
     edits::save(&nixie, &actor, id, based_on, &Edit::default(), Some(body.into())).await.map(saved)
 }
 
@@ -151,11 +177,11 @@ async fn save_revision(
     OwnMessage(id): OwnMessage,
     BasedOn(based_on): BasedOn,
     Json(edit): Json<Edit>,
-) -> Result<impl IntoResponse> {
+) -> Result<(ETag, Json<SavedRevision>)> {
     edits::save(&nixie, &actor, id, based_on, &edit, None).await.map(saved)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Between {
     from: Option<i64>,
@@ -178,16 +204,24 @@ async fn get_fixes(
     inspect::reveal::fixes(&nixie, &actor, id).await.map(Page::whole).map(Json)
 }
 
-fn saved(revision: i64) -> impl IntoResponse {
+fn saved(revision: i64) -> (ETag, Json<SavedRevision>) {
     (etag(revision), Json(SavedRevision { revision }))
 }
 
-fn etag(revision: i64) -> [(header::HeaderName, String); 1] {
+type ETag = [(header::HeaderName, String); 1];
+
+fn etag(revision: i64) -> ETag {
     [(header::ETAG, format!("\"{revision}\""))]
 }
 
 /// The revision that `If-Match` names.
 struct BasedOn(i64);
+
+impl Input for BasedOn {
+    fn describe(description: &mut Description<'_>) {
+        description.header("If-Match", "The ETag of the revision that was edited, such as \"0\".");
+    }
+}
 
 impl<S: Sync> FromRequestParts<S> for BasedOn {
     type Rejection = (StatusCode, &'static str);

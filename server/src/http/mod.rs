@@ -8,9 +8,12 @@ mod console;
 mod gate;
 mod groups;
 mod log;
+mod media;
 mod messages;
 mod oidc;
+mod openapi;
 mod operations;
+mod page;
 mod paging;
 mod problem;
 mod publishing;
@@ -22,7 +25,9 @@ mod route;
 mod rules;
 mod search;
 mod session;
+mod shapes;
 mod status;
+mod transfer;
 mod users;
 
 use std::{net::SocketAddr, sync::Arc};
@@ -30,14 +35,18 @@ use std::{net::SocketAddr, sync::Arc};
 use axum::{
     Router,
     extract::{Request, State},
-    http::{HeaderValue, StatusCode, header},
+    http::{Extensions, HeaderMap, HeaderValue, StatusCode, header},
     middleware::{Next, from_fn, map_response},
     response::{IntoResponse, Response},
     serve::ListenerExt,
 };
 use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
-use tower_http::{catch_panic::CatchPanicLayer, csrf::CsrfLayer};
+use tower_http::{
+    catch_panic::CatchPanicLayer,
+    compression::{CompressionLayer, CompressionLevel, Predicate, predicate::SizeAbove},
+    csrf::CsrfLayer,
+};
 
 pub(crate) use base_path::BasePath;
 pub(crate) use client::TrustedProxy;
@@ -67,31 +76,36 @@ pub(crate) struct Settings {
 /// Those under `/api/v1`.
 pub fn api_routes() -> Vec<Route> {
     let parts = [
-        alerts::routes,
-        audit::routes,
-        groups::routes,
-        messages::routes,
-        oidc::routes,
-        operations::routes,
-        publishing::routes,
-        queues::routes,
-        reconciliations::routes,
-        retention::routes,
-        rules::routes,
-        search::routes,
-        session::routes,
-        status::routes,
-        users::routes,
+        ("Alerts", alerts::routes()),
+        ("Audit", audit::routes()),
+        ("Groups", groups::routes()),
+        ("Messages", messages::routes()),
+        ("Signing in", oidc::routes()),
+        ("Service", openapi::routes()),
+        ("Operations", operations::routes()),
+        ("Publishing", publishing::routes()),
+        ("Queues", queues::routes()),
+        ("Reconciliations", reconciliations::routes()),
+        ("Retention", retention::routes()),
+        ("Rules", rules::routes()),
+        ("Searches", search::routes()),
+        ("Signing in", session::routes()),
+        ("Status", status::routes()),
+        ("Export and import", transfer::routes()),
+        ("Users and tokens", users::routes()),
     ];
-    parts.iter().flat_map(|routes| routes()).collect()
+    let of_part =
+        |(topic, routes): (_, Vec<Route>)| routes.into_iter().map(move |route| route.about(topic));
+    parts.into_iter().flat_map(of_part).collect()
 }
 
 /// The others, apart from the console's files.
 pub fn root_routes() -> Vec<Route> {
     vec![
-        get("/healthz", Need::Nothing, "ok"),
-        get("/readyz", Need::Nothing, ready),
-        get("/metrics", UNLIMITED_VIEWER, show_metrics),
+        get("/healthz", Need::Nothing, alive, "Tell that the process runs"),
+        get("/readyz", Need::Nothing, ready, "Tell that the database answers"),
+        get("/metrics", UNLIMITED_VIEWER, show_metrics, "Get the metrics")
+            .giving(&[media::METRICS]),
     ]
 }
 
@@ -105,7 +119,10 @@ pub(crate) async fn serve(listener: TcpListener, nixie: Arc<Nixie>, settings: Se
     let router = |routes: Vec<Route>| {
         routes.into_iter().fold(Router::new(), |router, route| route.add_to(router, &gate))
     };
-    let api = router(api_routes()).layer(status::watcher()).fallback(problem::no_such_route);
+    let api = router(api_routes())
+        .layer(status::watcher())
+        .layer(compression())
+        .fallback(problem::no_such_route);
     let cross_site = |_| {
         (StatusCode::FORBIDDEN, "A page of another site cannot make this request.").into_response()
     };
@@ -130,15 +147,29 @@ pub(crate) async fn serve(listener: TcpListener, nixie: Arc<Nixie>, settings: Se
     .await;
 }
 
+async fn alive() -> &'static str {
+    "ok"
+}
+
 /// Ready does not need the broker: the console is most wanted when that is in trouble.
 async fn ready(State(nixie): Shared) -> Result<&'static str> {
     nixie.store.read().await?.last_message_id().await?;
     Ok("ok")
 }
 
-async fn show_metrics(State(nixie): Shared) -> Result<impl IntoResponse> {
-    let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(([(header::CONTENT_TYPE, kind)], metrics::read(&nixie).await?))
+async fn show_metrics(State(nixie): Shared) -> Result<Response> {
+    Ok(([(header::CONTENT_TYPE, media::METRICS)], metrics::read(&nixie).await?).into_response())
+}
+
+/// Only of JSON, so that no stream is held back and no body loses its `ETag`.
+fn compression() -> CompressionLayer<impl Predicate> {
+    let is_json = |status: StatusCode, _, headers: &HeaderMap, _: &Extensions| {
+        status.is_success()
+            && headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind == media::JSON)
+    };
+    CompressionLayer::new()
+        .quality(CompressionLevel::Fastest)
+        .compress_when(SizeAbove::new(4096).and(is_json))
 }
 
 async fn limit_url(request: Request, next: Next) -> Response {

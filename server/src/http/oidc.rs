@@ -6,6 +6,7 @@ use axum_extra::extract::{
     cookie::{Cookie, SameSite},
 };
 use nixie_api::Refusal;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
@@ -25,7 +26,10 @@ const PENDING_COOKIE: &str = "nixie_sign_in";
 const MOST_PAGE_BYTES: usize = 1000;
 
 pub fn routes() -> Vec<Route> {
-    vec![get("/oidc", Need::Nothing, begin), get(CALLBACK_PATH, Need::Nothing, finish)]
+    vec![
+        get("/oidc", Need::Nothing, begin, "Begin a sign-in through the provider"),
+        get(CALLBACK_PATH, Need::Nothing, finish, "Finish that sign-in"),
+    ]
 }
 
 fn provider(gate: &Gate) -> Result<&Provider> {
@@ -43,7 +47,7 @@ fn refuse(provider: &Provider, refusal: Refusal) -> Redirect {
     Redirect::to(&format!("{}/sign-in?refusal={refusal}", provider.console_url()))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Wish {
     /// The page of the console to come back to.
     page: Option<String>,
@@ -64,7 +68,7 @@ async fn begin(
     Ok((CookieJar::new().add(cookie), Redirect::to(&url)))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Answer {
     state: Option<String>,
     code: Option<String>,

@@ -1,41 +1,48 @@
 use axum::{
     Json,
-    body::Bytes,
     extract::{Query, State},
-    http::StatusCode,
 };
 use nixie_api::{
-    Operation, OperationItem, OperationRequest, OperationState, Outcome, PaceChange, Page, Reason,
-    Sample, Verdict,
+    Operation, OperationItem, OperationRequest, OperationState, Outcome, PaceChange, Page, Sample,
+    Verdict,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
     Shared,
     gate::OwnOperation,
+    media,
     paging::{Cursor, Limit, WhichPage},
     report,
     route::{OPERATOR, Route, VIEWER, get, patch, post},
+    shapes::{Created, Why},
 };
-use crate::{Error, Nixie, Result, access::Caller, operations, store::ItemFilter};
+use crate::{Nixie, Result, access::Caller, operations, store::ItemFilter};
 
 type Reply = Result<Json<Operation>>;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/operations", VIEWER, list),
-        get("/operations/{id}", VIEWER, show),
-        get("/operations/{id}/samples", VIEWER, list_samples),
-        get("/operations/{id}/items", VIEWER, list_items),
-        get("/operations/{id}/report", VIEWER, report::show),
-        post("/operations", OPERATOR, create),
-        patch("/operations/{id}", OPERATOR, change_pace),
-        post("/operations/{id}/start", OPERATOR, start),
-        post("/operations/{id}/approve", OPERATOR, approve),
-        post("/operations/{id}/cancel", OPERATOR, cancel),
-        post("/operations/{id}/drop", OPERATOR, drop_plan),
-        post("/operations/{id}/pause", OPERATOR, pause),
-        post("/operations/{id}/resume", OPERATOR, resume),
+        get("/operations", VIEWER, list, "List the operations, newest first"),
+        get("/operations/{id}", VIEWER, show, "Get an operation, with its plan and progress"),
+        get("/operations/{id}/samples", VIEWER, list_samples, "List the changes to its messages"),
+        get(
+            "/operations/{id}/items",
+            VIEWER,
+            list_items,
+            "List its messages, each with its verdict and outcome",
+        ),
+        get("/operations/{id}/report", VIEWER, report::show, "Get its report")
+            .giving(&[media::HTML]),
+        post("/operations", OPERATOR, create, "Plan an operation"),
+        patch("/operations/{id}", OPERATOR, change_pace, "Change its pace"),
+        post("/operations/{id}/start", OPERATOR, start, "Start it, or ask for its approval"),
+        post("/operations/{id}/approve", OPERATOR, approve, "Approve and start it"),
+        post("/operations/{id}/cancel", OPERATOR, cancel, "Cancel it, before or during its run"),
+        post("/operations/{id}/drop", OPERATOR, drop_plan, "Cancel it only if it has not started"),
+        post("/operations/{id}/pause", OPERATOR, pause, "Pause it"),
+        post("/operations/{id}/resume", OPERATOR, resume, "Resume it"),
     ]
 }
 
@@ -43,21 +50,12 @@ fn reply(nixie: &Nixie, caller: &Caller, operation: Result<Operation>) -> Reply 
     Ok(Json(operations::shown_to(nixie, caller, operation?)))
 }
 
-/// From a body that may be left out.
-pub fn reason(body: &[u8]) -> Result<Option<String>> {
-    match Json::from_bytes(body) {
-        _ if body.is_empty() => Ok(None),
-        Ok(Json(Reason { reason })) => Ok(reason),
-        Err(mistake) => Err(Error::Invalid(mistake.body_text())),
-    }
-}
-
 async fn create(
     State(nixie): Shared,
     caller: Caller,
     Json(request): Json<OperationRequest>,
-) -> Result<(StatusCode, Json<Operation>)> {
-    Ok((StatusCode::CREATED, Json(operations::create(&nixie, &caller, request).await?)))
+) -> Result<Created<Operation>> {
+    operations::create(&nixie, &caller, request).await.map(Created)
 }
 
 async fn show(State(nixie): Shared, caller: Caller, OwnOperation(id): OwnOperation) -> Reply {
@@ -68,31 +66,27 @@ async fn start(
     State(nixie): Shared,
     caller: Caller,
     OwnOperation(id): OwnOperation,
-    body: Bytes,
+    Why(reason): Why,
 ) -> Reply {
-    reply(&nixie, &caller, operations::start(&nixie, &caller, id, reason(&body)?.as_deref()).await)
+    reply(&nixie, &caller, operations::start(&nixie, &caller, id, reason.as_deref()).await)
 }
 
 async fn approve(
     State(nixie): Shared,
     caller: Caller,
     OwnOperation(id): OwnOperation,
-    body: Bytes,
+    Why(reason): Why,
 ) -> Reply {
-    reply(
-        &nixie,
-        &caller,
-        operations::approve(&nixie, &caller, id, reason(&body)?.as_deref()).await,
-    )
+    reply(&nixie, &caller, operations::approve(&nixie, &caller, id, reason.as_deref()).await)
 }
 
 async fn cancel(
     State(nixie): Shared,
     caller: Caller,
     OwnOperation(id): OwnOperation,
-    body: Bytes,
+    Why(reason): Why,
 ) -> Reply {
-    reply(&nixie, &caller, operations::cancel(&nixie, &caller, id, reason(&body)?.as_deref()).await)
+    reply(&nixie, &caller, operations::cancel(&nixie, &caller, id, reason.as_deref()).await)
 }
 
 async fn change_pace(
@@ -124,7 +118,7 @@ async fn list_samples(
     operations::diffs::samples(&nixie, id, cursor.after(), limit.0).await.map(Json)
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct WhichOperations {
     state: Option<OperationState>,
@@ -142,7 +136,7 @@ async fn list(
         .map(Json)
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct WhichItems {
     verdict: Option<Verdict>,

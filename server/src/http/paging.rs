@@ -1,11 +1,13 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
 
-/// The `limit` of a list.
-#[derive(Clone, Copy, Deserialize)]
+/// How many items a page holds at most.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline, !try_from, extend("minimum" = 1, "maximum" = MAX_LIMIT, "default" = DEFAULT_LIMIT))]
 pub struct Limit(pub usize);
 
 impl Default for Limit {
@@ -26,10 +28,11 @@ impl TryFrom<String> for Limit {
     }
 }
 
-/// The `cursor` of a list. Without one, or with an empty one, it is the first page.
-#[derive(Clone, Copy, Default, Deserialize)]
+/// The `next` of the page before. Without one, or with an empty one, it is the first page.
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct Cursor(Option<i64>);
+#[schemars(inline, !try_from)]
+pub struct Cursor(#[schemars(with = "String")] Option<i64>);
 
 impl Cursor {
     /// For a list that runs newest first.
@@ -55,7 +58,7 @@ impl TryFrom<String> for Cursor {
 }
 
 /// For a list that has no filters.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WhichPage {
     pub limit: Limit,

@@ -8,9 +8,8 @@ use axum::{
 };
 use nixie_api::Problem;
 
+use super::media;
 use crate::Error;
-
-const PROBLEM_JSON: &str = "application/problem+json";
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
@@ -41,7 +40,7 @@ fn problem(status: StatusCode, detail: String, position: Option<usize>) -> Respo
     let title = status.canonical_reason().unwrap_or_default().to_owned();
     let problem = Problem { status: status.as_u16(), title, detail, position };
     let mut response =
-        (status, [(header::CONTENT_TYPE, PROBLEM_JSON)], Json(problem)).into_response();
+        (status, [(header::CONTENT_TYPE, media::PROBLEM)], Json(problem)).into_response();
     if status == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
@@ -56,7 +55,7 @@ pub async fn no_such_route() -> (StatusCode, &'static str) {
 pub async fn from_plain_text(response: Response) -> Response {
     let status = response.status();
     let is_problem =
-        response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == PROBLEM_JSON);
+        response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == media::PROBLEM);
     if is_problem || !(status.is_client_error() || status.is_server_error()) {
         return response;
     }
@@ -64,7 +63,8 @@ pub async fn from_plain_text(response: Response) -> Response {
     let detail = match status {
         StatusCode::METHOD_NOT_ALLOWED => "This route does not take that method.".into(),
         StatusCode::PAYLOAD_TOO_LARGE => {
-            "A request takes at most 1 MiB, or 128 MiB with a message's body.".into()
+            "A request takes at most 1 MiB, 128 MiB with a message's body, or 64 GiB as an import."
+                .into()
         }
         _ if text.is_empty() => "The request is malformed.".into(),
         _ => String::from_utf8_lossy(&text).into_owned(),

@@ -1,20 +1,20 @@
-use axum::{Json, body::Bytes, extract::State};
+use axum::{Json, extract::State};
 use nixie_api::{Publishing, Receipts, ReceiptsTaken};
 
 use super::{
     Shared,
-    operations::reason,
     route::{Need, OPERATOR, Route, UNLIMITED_OPERATOR, VIEWER, get, post},
+    shapes::Why,
 };
 use crate::{Result, access::Caller, operations::publishing, proofs::receipts};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/publishing", VIEWER, show),
+        get("/publishing", VIEWER, show, "Tell whether publishing is stopped"),
         // Whoever sees harm being done may stop it, even for others' origins.
-        post("/publishing/stop", OPERATOR, stop),
-        post("/publishing/resume", UNLIMITED_OPERATOR, resume),
-        post("/receipts", Need::Receipts, take_receipts),
+        post("/publishing/stop", OPERATOR, stop, "Stop all publishing"),
+        post("/publishing/resume", UNLIMITED_OPERATOR, resume, "Resume publishing"),
+        post("/receipts", Need::Receipts, take_receipts, "Say that replays were processed"),
     ]
 }
 
@@ -25,9 +25,9 @@ async fn show(State(nixie): Shared) -> Result<Json<Publishing>> {
 async fn stop(
     State(nixie): Shared,
     Caller { actor, .. }: Caller,
-    body: Bytes,
+    Why(reason): Why,
 ) -> Result<Json<Publishing>> {
-    publishing::stop(&nixie, &actor, reason(&body)?.as_deref()).await.map(Json)
+    publishing::stop(&nixie, &actor, reason.as_deref()).await.map(Json)
 }
 
 async fn resume(State(nixie): Shared, Caller { actor, .. }: Caller) -> Result<Json<Publishing>> {

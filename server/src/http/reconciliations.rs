@@ -1,12 +1,13 @@
 use axum::{
     Json,
     extract::{Path, Query, State},
-    http::StatusCode,
+    response::NoContent,
 };
 use nixie_api::{
     Discrepancies, Discrepancy, DiscrepancyDetail, DiscrepancyId, DiscrepancyKind,
     DiscrepancyState, Note, Page, Reconciliation, RepairOffer, Run, RunRequest,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
@@ -24,15 +25,25 @@ use crate::{
 /// A row belongs to no origin, so none of this is for a user who is limited to some.
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/reconciliations", UNLIMITED_VIEWER, list),
-        post("/reconciliations/{name}/run", UNLIMITED_OPERATOR, run),
-        get("/runs", UNLIMITED_VIEWER, runs),
-        get("/discrepancies", UNLIMITED_VIEWER, discrepancies),
-        get("/discrepancies/{id}", UNLIMITED_VIEWER, show),
-        put("/discrepancies/{id}", UNLIMITED_OPERATOR, annotate),
-        post("/discrepancies/{id}/reopen", UNLIMITED_OPERATOR, reopen),
-        post("/discrepancies/dismiss", UNLIMITED_OPERATOR, dismiss),
-        post("/discrepancies/repair", UNLIMITED_OPERATOR, repair),
+        get("/reconciliations", UNLIMITED_VIEWER, list, "List the reconciliations"),
+        post("/reconciliations/{name}/run", UNLIMITED_OPERATOR, run, "Ask for a run"),
+        get("/runs", UNLIMITED_VIEWER, runs, "List the runs, newest first"),
+        get("/discrepancies", UNLIMITED_VIEWER, discrepancies, "List the ledger, newest first"),
+        get(
+            "/discrepancies/{id}",
+            UNLIMITED_VIEWER,
+            show,
+            "Get a discrepancy, with its dead letters",
+        ),
+        put("/discrepancies/{id}", UNLIMITED_OPERATOR, annotate, "Set a discrepancy's note"),
+        post("/discrepancies/{id}/reopen", UNLIMITED_OPERATOR, reopen, "Undo a dismissal"),
+        post("/discrepancies/dismiss", UNLIMITED_OPERATOR, dismiss, "Dismiss discrepancies"),
+        post(
+            "/discrepancies/repair",
+            UNLIMITED_OPERATOR,
+            repair,
+            "Find or build the messages that would repair them",
+        ),
     ]
 }
 
@@ -51,7 +62,7 @@ async fn run(
         .map(Json)
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct WhichRuns {
     reconciliation: Option<String>,
@@ -65,7 +76,7 @@ async fn runs(State(nixie): Shared, Query(which): Query<WhichRuns>) -> Result<Js
         .map(Json)
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct WhichDiscrepancies {
     state: Option<DiscrepancyState>,
@@ -101,26 +112,26 @@ async fn annotate(
     caller: Caller,
     Path(id): Path<DiscrepancyId>,
     Json(Note { note }): Json<Note>,
-) -> Result<StatusCode> {
-    ledger::annotate(&nixie, &caller.actor, id, &note).await.map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent> {
+    ledger::annotate(&nixie, &caller.actor, id, &note).await.map(|()| NoContent)
 }
 
 async fn reopen(
     State(nixie): Shared,
     caller: Caller,
     Path(id): Path<DiscrepancyId>,
-) -> Result<StatusCode> {
-    ledger::reopen(&nixie, &caller.actor, id).await.map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent> {
+    ledger::reopen(&nixie, &caller.actor, id).await.map(|()| NoContent)
 }
 
 async fn dismiss(
     State(nixie): Shared,
     caller: Caller,
     Json(request): Json<Discrepancies>,
-) -> Result<StatusCode> {
+) -> Result<NoContent> {
     ledger::dismiss(&nixie, &caller.actor, ids(&request)?, request.reason.as_deref())
         .await
-        .map(|()| StatusCode::NO_CONTENT)
+        .map(|()| NoContent)
 }
 
 async fn repair(

@@ -1,9 +1,8 @@
-//! An operation's report, as one page that can be printed or saved. It has no script, and loads nothing.
+//! An operation's report, as one page that can be printed or saved.
 
-use axum::{Extension, body::Body, extract::State, http::header, response::IntoResponse};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use axum::{Extension, body::Body, extract::State, response::Response};
 use futures_util::{StreamExt, stream};
-use maud::{DOCTYPE, Html, html};
+use maud::{Html, html};
 use nixie_api::{
     AuditEntry, Diff, Header, HeaderChange, LineChange, MASK, Operation, OperationRequest, Outcomes,
 };
@@ -12,25 +11,23 @@ use uuid::Uuid;
 use super::{
     Shared,
     gate::{Gate, OwnOperation},
+    page,
 };
 use crate::{
     Result,
     access::Caller,
-    message::digest::sha256,
     operations::{
         report::{Report, Row},
         words,
     },
 };
 
-const STYLE: &str = include_str!("report.css");
-
 pub async fn show(
     State(nixie): Shared,
     Extension(gate): Extension<Gate>,
     caller: Caller,
     OwnOperation(id): OwnOperation,
-) -> Result<impl IntoResponse> {
+) -> Result<Response> {
     let report = Report::begin(&nixie, &caller, id).await?;
     let start = opening(&report, gate.settings.name.as_deref()).into_string();
     let rows = stream::try_unfold((nixie, report), async |(nixie, mut report)| {
@@ -40,18 +37,8 @@ pub async fn show(
     });
     // So that one which was cut short can be told.
     let end = "</tbody></table><p class=muted>End of the report.</p>".to_owned();
-    let page = stream::iter([Ok(start)]).chain(rows).chain(stream::iter([Ok(end)]));
-    let style = BASE64_STANDARD.encode(sha256(STYLE.as_bytes()));
-    let policy = format!(
-        "default-src 'none'; style-src 'sha256-{style}'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
-    );
-    Ok((
-        [
-            (header::CONTENT_TYPE, "text/html; charset=utf-8".into()),
-            (header::CONTENT_SECURITY_POLICY, policy),
-        ],
-        Body::from_stream(page),
-    ))
+    let parts = stream::iter([Ok(start)]).chain(rows).chain(stream::iter([Ok(end)]));
+    Ok(page::reply(Body::from_stream(parts)))
 }
 
 fn in_words(word: impl ToString) -> String {
@@ -69,14 +56,7 @@ fn opening(
         words::messages(operation.outcome.total())
     );
     html! {
-        (DOCTYPE)
-        (Html::from_already_escaped_const("<html lang=en>"))
-        meta charset="utf-8";
-        meta name="viewport" content="width=device-width";
-        link rel="icon" href="data:,";
-        title { (title) }
-        style { (Html::from_already_escaped_const(STYLE)) }
-        h1 { (title) }
+        (page::opening(&title))
         p.muted { "Nixie" @if let Some(name) = installation { ", " (name) } ". Times are in UTC. " (MASK) " stands for a masked value; in a diff, equal values have the same number." }
         (facts(operation, editors))
         h2 { "Plan" }

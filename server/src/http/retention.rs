@@ -8,7 +8,10 @@ use super::{
 use crate::{Result, access::Caller, retention};
 
 pub fn routes() -> Vec<Route> {
-    vec![get("/retention", VIEWER, show), put("/retention", ADMIN, set)]
+    vec![
+        get("/retention", VIEWER, show, "Tell how long closed messages are kept"),
+        put("/retention", ADMIN, set, "Set how long closed messages are kept"),
+    ]
 }
 
 async fn show(State(nixie): Shared) -> Result<Json<Retention>> {

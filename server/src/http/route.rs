@@ -1,4 +1,4 @@
-//! A route of the API cannot be made without saying who may use it.
+//! A route of the API cannot be made without saying who may use it, and what it does.
 
 use std::sync::Arc;
 
@@ -13,7 +13,10 @@ use axum::{
 };
 use nixie_api::{Right, Role};
 
-use super::gate::Gate;
+use super::{
+    gate::Gate,
+    openapi::{Description, Signature},
+};
 use crate::Nixie;
 
 /// Enough for the most ids that an operation takes.
@@ -42,15 +45,24 @@ pub struct Route {
     pub method: Method,
     pub path: &'static str,
     pub need: Need,
+    pub(super) topic: &'static str,
+    pub(super) summary: &'static str,
+    /// Tells what its handler's types do.
+    pub(super) describe: fn(&mut Description<'_>),
+    /// The content types of a reply whose own type does not tell them.
+    pub(super) gives: &'static [&'static str],
     most_bytes: usize,
     handler: MethodRouter<Arc<Nixie>>,
 }
 
 macro_rules! methods {
     ($($name:ident $method:ident),+) => {$(
-        pub fn $name<T: 'static>(path: &'static str, need: Need, handler: impl Handler<T, Arc<Nixie>>) -> Route {
-            let handler = on(axum::routing::MethodFilter::$method, handler);
-            Route { method: Method::$method, path, need, most_bytes: MAX_REQUEST_BYTES, handler }
+        pub fn $name<T: 'static, Inputs, H>(path: &'static str, need: Need, handler: H, summary: &'static str) -> Route
+        where
+            H: Handler<T, Arc<Nixie>> + Signature<Inputs>,
+        {
+            let (method, handler) = (Method::$method, on(axum::routing::MethodFilter::$method, handler));
+            Route { method, path, need, topic: "Service", summary, describe: H::describe, gives: &[], most_bytes: MAX_REQUEST_BYTES, handler }
         }
     )+};
 }
@@ -59,6 +71,14 @@ methods!(get GET, post POST, put PUT, patch PATCH, delete DELETE);
 impl Route {
     pub(super) fn taking(self, most_bytes: usize) -> Self {
         Self { most_bytes, ..self }
+    }
+
+    pub(super) fn about(self, topic: &'static str) -> Self {
+        Self { topic, ..self }
+    }
+
+    pub(super) fn giving(self, gives: &'static [&'static str]) -> Self {
+        Self { gives, ..self }
     }
 
     pub(super) fn add_to(self, router: Router<Arc<Nixie>>, gate: &Gate) -> Router<Arc<Nixie>> {

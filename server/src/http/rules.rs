@@ -1,24 +1,25 @@
 use axum::{
     Json,
     extract::{Path, State},
-    http::StatusCode,
+    response::NoContent,
 };
-use nixie_api::{Page, Reason, Rule, RuleId, RuleSettings};
+use nixie_api::{Page, Rule, RuleId, RuleSettings};
 
 use super::{
     Shared,
     route::{Route, UNLIMITED_OPERATOR, UNLIMITED_VIEWER, delete, get, post, put},
+    shapes::{Created, Why},
 };
 use crate::{Result, access::Caller, rules};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/rules", UNLIMITED_VIEWER, list),
-        post("/rules", UNLIMITED_OPERATOR, create),
-        put("/rules/{id}", UNLIMITED_OPERATOR, change),
-        delete("/rules/{id}", UNLIMITED_OPERATOR, remove),
-        post("/rules/{id}/pause", UNLIMITED_OPERATOR, pause),
-        post("/rules/{id}/resume", UNLIMITED_OPERATOR, resume),
+        get("/rules", UNLIMITED_VIEWER, list, "List the rules"),
+        post("/rules", UNLIMITED_OPERATOR, create, "Make a rule"),
+        put("/rules/{id}", UNLIMITED_OPERATOR, change, "Change a rule"),
+        delete("/rules/{id}", UNLIMITED_OPERATOR, remove, "Delete a rule"),
+        post("/rules/{id}/pause", UNLIMITED_OPERATOR, pause, "Pause a rule"),
+        post("/rules/{id}/resume", UNLIMITED_OPERATOR, resume, "Resume a rule"),
     ]
 }
 
@@ -30,8 +31,8 @@ async fn create(
     State(nixie): Shared,
     caller: Caller,
     Json(settings): Json<RuleSettings>,
-) -> Result<(StatusCode, Json<Rule>)> {
-    Ok((StatusCode::CREATED, Json(rules::save(&nixie, &caller, None, settings).await?)))
+) -> Result<Created<Rule>> {
+    rules::save(&nixie, &caller, None, settings).await.map(Created)
 }
 
 async fn change(
@@ -43,23 +44,17 @@ async fn change(
     rules::save(&nixie, &caller, Some(id), settings).await.map(Json)
 }
 
-async fn remove(
-    State(nixie): Shared,
-    caller: Caller,
-    Path(id): Path<RuleId>,
-) -> Result<StatusCode> {
-    rules::delete(&nixie, &caller.actor, id).await.map(|()| StatusCode::NO_CONTENT)
+async fn remove(State(nixie): Shared, caller: Caller, Path(id): Path<RuleId>) -> Result<NoContent> {
+    rules::delete(&nixie, &caller.actor, id).await.map(|()| NoContent)
 }
 
 async fn pause(
     State(nixie): Shared,
     caller: Caller,
     Path(id): Path<RuleId>,
-    why: Option<Json<Reason>>,
+    Why(reason): Why,
 ) -> Result<Json<Rule>> {
-    rules::pause(&nixie, &caller.actor, id, why.unwrap_or_default().reason.as_deref())
-        .await
-        .map(Json)
+    rules::pause(&nixie, &caller.actor, id, reason.as_deref()).await.map(Json)
 }
 
 async fn resume(

@@ -1,31 +1,38 @@
 use axum::{
     Json,
     extract::{Query, State},
-    http::StatusCode,
+    response::NoContent,
 };
 use nixie_api::{Facets, FieldValues, Mistake, Page, SavedSearch};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
     Shared,
-    route::{self, OPERATOR, Route, VIEWER, get, put},
+    route::{OPERATOR, Route, VIEWER, delete, get, put},
 };
 use crate::{Error, Result, access::Caller, query::QueryError, search::saved};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/search/facets", VIEWER, facets),
-        get("/search/fields", VIEWER, fields),
-        get("/search/mistake", VIEWER, mistake),
-        get("/search/saved", VIEWER, list_saved),
-        put("/search/saved", OPERATOR, save),
-        route::delete("/search/saved", OPERATOR, delete),
+        get(
+            "/search/facets",
+            VIEWER,
+            facets,
+            "Count a search's matches by state, origin, queue and group",
+        ),
+        get("/search/fields", VIEWER, fields, "List the fields of recent messages"),
+        get("/search/mistake", VIEWER, mistake, "Find the mistake in a search, if it has one"),
+        get("/search/saved", VIEWER, list_saved, "List the saved searches"),
+        put("/search/saved", OPERATOR, save, "Save a search"),
+        delete("/search/saved", OPERATOR, remove, "Delete a saved search"),
     ]
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Typed {
+    /// In the search language. An empty one matches every message.
     q: String,
 }
 
@@ -62,20 +69,20 @@ async fn save(
     State(nixie): Shared,
     caller: Caller,
     Json(search): Json<SavedSearch>,
-) -> Result<StatusCode> {
-    saved::save(&nixie, &caller, search).await.map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent> {
+    saved::save(&nixie, &caller, search).await.map(|()| NoContent)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Named {
     name: String,
 }
 
-async fn delete(
+async fn remove(
     State(nixie): Shared,
     Caller { actor, .. }: Caller,
     Query(Named { name }): Query<Named>,
-) -> Result<StatusCode> {
-    saved::delete(&nixie, &actor, &name).await.map(|()| StatusCode::NO_CONTENT)
+) -> Result<NoContent> {
+    saved::delete(&nixie, &actor, &name).await.map(|()| NoContent)
 }

@@ -3,7 +3,8 @@
 use axum::{
     Extension, Json,
     extract::{State, rejection::JsonRejection},
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, header},
+    response::NoContent,
 };
 use axum_extra::extract::{
     CookieJar,
@@ -27,15 +28,13 @@ use crate::{
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/sign-in", Need::Nothing, async |Extension(gate): Extension<Gate>| {
-            Json(methods(&gate))
-        }),
-        post("/sign-in", Need::Nothing, sign_in),
-        post("/setup", Need::Nothing, set_up),
-        post("/sign-in-link", Need::Nothing, follow_link),
-        post("/sign-out", Need::Nothing, sign_out),
-        get("/session", VIEWER, async |caller: Caller| Json(caller.session())),
-        put("/password", VIEWER_IN_PERSON, set_password),
+        get("/sign-in", Need::Nothing, list_methods, "List the ways to sign in"),
+        post("/sign-in", Need::Nothing, sign_in, "Sign in with a password"),
+        post("/setup", Need::Nothing, set_up, "Create the first administrator"),
+        post("/sign-in-link", Need::Nothing, follow_link, "Sign in with a one-time link"),
+        post("/sign-out", Need::Nothing, sign_out, "Sign out"),
+        get("/session", VIEWER, show, "Tell who the caller is"),
+        put("/password", VIEWER_IN_PERSON, set_password, "Set one's own password"),
     ]
 }
 
@@ -63,6 +62,14 @@ fn check_passwords_are_on(gate: &Gate) -> Result<()> {
             "Passwords are switched off. Sign in through the provider.".into(),
         )),
     }
+}
+
+async fn list_methods(Extension(gate): Extension<Gate>) -> Json<SignInMethods> {
+    Json(methods(&gate))
+}
+
+async fn show(caller: Caller) -> Json<Session> {
+    Json(caller.session())
 }
 
 async fn set_up(State(nixie): Shared, headers: HeaderMap, request: Secret<Setup>) -> Reply {
@@ -102,11 +109,11 @@ async fn set_password(
     Ok(welcome(sessions::set_password(&gate.nixie.store, &caller, request, from).await?, &headers))
 }
 
-async fn sign_out(State(nixie): Shared, jar: CookieJar) -> Result<(CookieJar, StatusCode)> {
+async fn sign_out(State(nixie): Shared, jar: CookieJar) -> Result<(CookieJar, NoContent)> {
     if let Some(cookie) = jar.get(SESSION_COOKIE) {
         sessions::sign_out(&nixie.store, cookie.value()).await?;
     }
-    Ok((jar.remove(SESSION_COOKIE), StatusCode::NO_CONTENT))
+    Ok((jar.remove(SESSION_COOKIE), NoContent))
 }
 
 fn welcome(

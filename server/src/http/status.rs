@@ -12,16 +12,18 @@ use axum::{
     Extension, Json,
     extract::{Query, State},
     http::HeaderMap,
-    response::{IntoResponse, Sse, sse::Event},
+    response::{IntoResponse, Response, Sse, sse::Event},
 };
 use futures_util::{StreamExt, stream};
 use nixie_api::{Overview, Status};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::{
     Shared,
     gate::Gate,
+    media,
     route::{Route, VIEWER, get},
 };
 use crate::{Result, access::Caller, status, store::Sight};
@@ -38,9 +40,10 @@ pub struct Watcher(Mutex<HashMap<Sight, (Instant, Arc<Status>)>>);
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/status", VIEWER, show),
-        get("/events", VIEWER, events),
-        get("/overview", VIEWER, overview),
+        get("/status", VIEWER, show, "Get the installation's status"),
+        get("/events", VIEWER, events, "Follow the status, as server-sent events")
+            .giving(&[media::EVENTS]),
+        get("/overview", VIEWER, overview, "Count arrivals and outcomes over time"),
     ]
 }
 
@@ -93,7 +96,7 @@ async fn events(
     Extension(watcher): Extension<Arc<Watcher>>,
     caller: Caller,
     headers: HeaderMap,
-) -> impl IntoResponse {
+) -> Response {
     let sight = if caller.is_limited() { caller.sight.clone() } else { Sight::default() };
     let changed = gate.clone().changes(headers, caller);
     let statuses =
@@ -102,12 +105,13 @@ async fn events(
             Some((Event::default().json_data(&*status), (gate, watcher, sight, Some(status))))
         });
     // nginx would hold the events back until its buffer is full.
-    ([("x-accel-buffering", "no")], Sse::new(statuses.take_until(changed)))
+    ([("x-accel-buffering", "no")], Sse::new(statuses.take_until(changed))).into_response()
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Span {
+    /// 24 by default, and 2,160 at most.
     hours: Option<i64>,
 }
 

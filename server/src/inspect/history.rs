@@ -64,6 +64,12 @@ pub async fn of(
             ..entry(at, HistoryKind::Died, "Failed again, as a new message")
         });
     }
+    if let Some((at, actor)) = reader.import_of(message.id).await? {
+        ours.push(HistoryEntry {
+            actor: Some(actor),
+            ..entry(at, HistoryKind::Captured, "Imported from a file")
+        });
+    }
     ours.sort_by_key(|entry| entry.at);
 
     // What came before capture was timed by other clocks, so its order comes from the headers.

@@ -106,7 +106,7 @@ pub fn business_key(
     Some(origin.business_fields()?.iter().cloned().zip(values).collect())
 }
 
-#[derive(Clone, Copy, Default, serde::Deserialize)]
+#[derive(Clone, Copy, Default, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Form {
     /// As it would be replayed.
@@ -133,12 +133,9 @@ pub async fn masked_body(
         .await
 }
 
-fn in_form(
-    Shown { content, decoded, has_masked_body, .. }: &Shown<'_>,
-    form: Form,
-) -> Result<Vec<u8>> {
-    let bytes = if *has_masked_body { &decoded.bytes[..] } else { &content.body };
-    match (form, &decoded.text) {
+fn in_form(shown: &Shown<'_>, form: Form) -> Result<Vec<u8>> {
+    let bytes = shown.bytes();
+    match (form, &shown.decoded.text) {
         (Form::Bytes, _) => Ok(bytes.into()),
         (Form::Hex, _) => Ok(payload::in_hex(bytes, payload::SHOWN_BYTES).text.into()),
         (Form::Text, Some(text)) => Ok(text.as_bytes().into()),

@@ -21,10 +21,11 @@ pub struct Envelope {
 
 const FORMAT: u8 = 1;
 
-#[derive(Clone, Debug, Default, PartialEq, sqlx::FromRow)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, sqlx::FromRow)]
 pub struct Content {
     #[sqlx(try_from = "Vec<u8>")]
     pub envelope: Envelope,
+    #[serde(with = "serde_bytes")]
     pub body: Vec<u8>,
 }
 

@@ -8,6 +8,7 @@ pub mod envelope;
 pub mod facts;
 mod gist;
 pub mod outgoing;
+pub mod short;
 pub mod state;
 mod table;
 pub mod value;

@@ -7,7 +7,7 @@ use nixie_api::{Header, HeaderType, HeaderValue};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::Table;
+use super::{Table, short};
 
 /// Stored by position: add variants only at the end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,20 @@ pub enum Value {
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     Array(Vec<Value>),
     Table(Table),
+}
+
+/// Of a header. What a broker delivered is taken as it is, even if it could not be sent.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Author {
+    Person,
+    Broker,
+}
+
+impl Author {
+    /// RabbitMQ 3 cannot read NaN or infinity.
+    fn may_write(self, number: f64) -> bool {
+        self == Self::Broker || number.is_finite()
+    }
 }
 
 impl From<&str> for Value {
@@ -130,6 +144,10 @@ impl Value {
 
     /// Reads a value from the API. The error says what the type expects.
     pub fn from_api(spelled: &HeaderValue) -> Result<Self, String> {
+        Self::read(spelled, Author::Person)
+    }
+
+    fn read(spelled: &HeaderValue, author: Author) -> Result<Self, String> {
         use HeaderType as Type;
         let HeaderValue { kind, value, items, fields } = spelled;
         let misplaced = (!value.is_empty()
@@ -148,39 +166,45 @@ impl Value {
             Type::I32 => text.parse().ok().map(Self::I32),
             Type::U32 => text.parse().ok().map(Self::U32),
             Type::I64 => text.parse().ok().map(Self::I64),
-            // RabbitMQ cannot read NaN or infinity.
-            Type::F32 => text.parse().ok().filter(|n: &f32| n.is_finite()).map(Self::F32),
-            Type::F64 => text.parse().ok().filter(|n: &f64| n.is_finite()).map(Self::F64),
+            Type::F32 => {
+                text.parse().ok().filter(|n: &f32| author.may_write(f64::from(*n))).map(Self::F32)
+            }
+            Type::F64 => text.parse().ok().filter(|n| author.may_write(*n)).map(Self::F64),
             Type::Decimal => parse_decimal(text),
             Type::Timestamp => text.parse().ok().map(Self::Timestamp),
             Type::String => Some(value.as_str().into()),
             Type::BinaryString => hex::decode(text).ok().map(Self::String),
             Type::Bytes => hex::decode(text).ok().map(Self::Bytes),
-            Type::Array => {
-                Some(Self::Array(items.iter().map(Self::from_api).collect::<Result<_, _>>()?))
-            }
-            Type::Table => Some(Self::Table(parse_table(fields)?)),
+            Type::Array => Some(Self::Array(
+                items.iter().map(|item| Self::read(item, author)).collect::<Result<_, _>>()?,
+            )),
+            Type::Table => Some(Self::Table(read_table(fields, author)?)),
         };
         parsed.ok_or_else(|| format!("the type {kind} takes {}", expectation(*kind)))
     }
 }
 
-/// Whether AMQP can carry the text as a name, a routing key or a property.
+/// Whether a person may give the text as the name of a queue or a header.
 pub fn is_short_string(text: &str) -> bool {
-    text.len() <= 255 && !text.contains('\0')
+    text.len() <= short::MOST_BYTES
+        && !text.contains(|letter| letter == '\0' || short::is_reserved(letter))
 }
 
 /// Reads headers from the API. The error names the header at fault.
 pub fn parse_table(headers: &[Header]) -> Result<Table, String> {
+    read_table(headers, Author::Person)
+}
+
+pub fn read_table(headers: &[Header], author: Author) -> Result<Table, String> {
     let mut names = HashSet::new();
     let mut table = Table::default();
     for Header { name, value } in headers {
-        let value = if !is_short_string(name) {
+        let value = if author == Author::Person && !is_short_string(name) {
             Err("a name takes at most 255 bytes, and no NUL".to_owned())
         } else if !names.insert(name) {
             Err("it is given twice".to_owned())
         } else {
-            Value::from_api(value)
+            Value::read(value, author)
         };
         table.0.push((name.clone(), value.map_err(|problem| format!("in {name:?}, {problem}"))?));
     }

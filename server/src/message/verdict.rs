@@ -53,9 +53,9 @@ pub enum Hold {
     #[strum(to_string = "An earlier message with its ordering key is not done.")]
     Behind,
     #[strum(
-        to_string = "The database was restored from a backup that had it or its twin, so it may have been sent since."
+        to_string = "It or its twin may have been sent unrecorded: it was in a backup that was restored, or was imported as sent."
     )]
-    BeforeRestore,
+    Unrecorded,
     #[strum(to_string = "The consumer's records say that it is in progress.")]
     InProgress,
     #[strum(to_string = "The consumer's records have the work that it named before it was edited.")]

@@ -42,6 +42,11 @@ pub struct Shown<'a> {
 }
 
 impl Shown<'_> {
+    /// Of the body. If any of it is masked, they are those of its text.
+    pub fn bytes(&self) -> &[u8] {
+        if self.has_masked_body { &self.decoded.bytes } else { &self.content.body }
+    }
+
     pub fn is_masked(&self) -> bool {
         self.has_masked_body || matches!(self.envelope, Cow::Owned(_))
     }
@@ -96,9 +101,12 @@ impl Decoder {
             Cow::Owned(ref bytes) => charset.decode(bytes).map(|text| text.into_owned().into()),
         };
         // Many binary formats are valid text by accident; their control characters give them away.
-        let is_control = |byte: u8| matches!(byte, 0..=0x08 | 0x0b | 0x0e..=0x1a | 0x1c..=0x1f);
-        // A fold is vectorised, and `any` is not.
-        let has_control = |text: &str| text.bytes().fold(false, |has, byte| has | is_control(byte));
+        // Spelled so that it is vectorised, which neither `any` nor `matches!` is.
+        let allowed =
+            |byte: u8| b"\t\n\x0c\r\x1b".iter().map(|one| u8::from(*one == byte)).sum::<u8>();
+        let has_control = |text: &str| {
+            text.bytes().fold(0, |has, byte| has | (u8::from(byte < b' ') ^ allowed(byte))) != 0
+        };
         decoded.text = text.filter(|text| !has_control(text));
         decoded.charset = decoded.text.as_ref().map(|_| charset);
         let claims_text = |kind: &String| ["text/", "json", "xml"].iter().any(|s| kind.contains(s));

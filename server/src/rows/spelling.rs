@@ -5,7 +5,10 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use jiff::civil::{Date, Time};
+use jiff::{
+    civil::{Date, Time},
+    fmt::temporal::DateTimePrinter,
+};
 use serde::Deserialize;
 
 use super::{Cell, value::decimal};
@@ -13,6 +16,7 @@ use crate::query::plain_number;
 
 /// Values, to tell what a column holds.
 const ENOUGH: usize = 100;
+static ISO: DateTimePrinter = DateTimePrinter::new();
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const SIGNS: [char; 3] = ['-', '−', '+'];
@@ -163,7 +167,9 @@ impl Survey {
 
     /// Once it has settled, only a value that stays unread or names a currency can tell more.
     pub fn add_if_odd(&mut self, text: &str, cell: &Cell<'_>) {
-        if matches!(cell, Cell::Text(same) if same == text) || text.contains(CURRENCIES) {
+        let names_a_currency =
+            text.bytes().any(|byte| byte == b'$' || !byte.is_ascii()) && text.contains(CURRENCIES);
+        if matches!(cell, Cell::Text(same) if same == text) || names_a_currency {
             self.add(text);
         }
     }
@@ -192,6 +198,13 @@ impl Survey {
 fn amount(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
     if decimal(text).is_some() && (mark == DecimalMark::Point || !text.contains('.')) {
         return Some(text.into());
+    }
+    // The usual spelling with a comma needs none of the searches below.
+    if mark == DecimalMark::Comma && !text.contains('.') {
+        let plain = text.replace(',', ".");
+        if decimal(&plain).is_some() {
+            return Some(plain.into());
+        }
     }
     let (point, grouping) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     if text.contains('E')
@@ -237,14 +250,20 @@ fn date(text: &str, order: DateOrder) -> Option<Cow<'_, str>> {
     {
         return Some(text.into());
     }
-    let Some(colon) = text.find(':') else { return Some(day(text, order)?.to_string().into()) };
+    let Some(colon) = text.find(':') else {
+        return Some(ISO.date_to_string(&day(text, order)?).into());
+    };
     let space = text[..colon].rfind([' ', 'T'])?;
-    Some(day(&text[..space], order)?.to_datetime(time(&text[space + 1..])?).to_string().into())
+    Some(
+        ISO.datetime_to_string(&day(&text[..space], order)?.to_datetime(time(&text[space + 1..])?))
+            .into(),
+    )
 }
 
 fn day(text: &str, order: DateOrder) -> Option<Date> {
-    let mut parts =
-        text.split(['-', '/', '.', ',', ' ', '年', '月', '日']).filter(|part| !part.is_empty());
+    // Several times quicker than an array of them.
+    let is_separator = |one| matches!(one, '-' | '/' | '.' | ',' | ' ' | '年' | '月' | '日');
+    let mut parts = text.split(is_separator).filter(|part| !part.is_empty());
     let ([first, second, third], None) =
         ([parts.next()?, parts.next()?, parts.next()?], parts.next())
     else {

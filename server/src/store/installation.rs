@@ -29,6 +29,11 @@ impl Reader {
         self.first(sql!("SELECT * FROM installation")).await?.ok_or(Error::RowNotFound)
     }
 
+    /// Whether no server has ever run on it.
+    pub async fn is_new(&mut self) -> Result<bool> {
+        Ok(self.installation().await?.identity.is_none() && self.last_audit_id().await? == 0)
+    }
+
     /// Differs from what was stored, if this database is a backup of the one that stored it.
     pub async fn identity(&mut self) -> Result<String> {
         self.0.identity().await
@@ -52,6 +57,12 @@ impl Writer {
         self.run(sql!("UPDATE installation SET identity = ?", identity)).await
     }
 
+    /// For a new PostgreSQL database, from SQLite.
+    pub async fn fill_from(&mut self, source: &mut Reader) -> Result<()> {
+        self.0.0.fill_from(&mut source.0).await?;
+        self.restart_index().await
+    }
+
     pub async fn mark_restored(&mut self) -> Result<()> {
         self.run(sql!(
             "UPDATE installation SET restored_through = (SELECT last_id FROM message_sequence)"
@@ -59,12 +70,15 @@ impl Writer {
         .await
     }
 
-    /// Notes the keys of those of the messages that the last backup to be restored had, and had no claims for.
+    /// Notes the keys of those of the messages that may have been sent without a claim here: the last
+    /// backup to be restored had them, or they were imported as sent.
     pub async fn mark_suspects(&mut self, ids: &[MessageId]) -> Result<()> {
         self.run(sql!(
-            "INSERT INTO suspect_keys SELECT twin_key FROM messages WHERE id IN (?) AND state || '' <> 'replayed'
-             AND id + 0 <= (SELECT restored_through FROM installation) ON CONFLICT DO NOTHING",
-            list(ids)
+            "INSERT INTO suspect_keys SELECT twin_key FROM messages WHERE id IN (?) AND (
+                (state || '' <> 'replayed' AND id + 0 <= (SELECT restored_through FROM installation))
+                OR (SELECT may_have_been_sent FROM imports WHERE message_id = id) = 1
+             ) ON CONFLICT DO NOTHING",
+list(ids)
         ))
         .await
     }

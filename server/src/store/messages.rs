@@ -26,10 +26,27 @@ const FROM_MESSAGES: &str = "FROM messages m JOIN queues q ON q.id = m.queue_id"
 
 /// A delivery, ready to store.
 pub struct NewMessage<'a> {
+    pub arrival: Arrival<'a>,
     pub content: &'a Content,
     pub derived: Derived<'a>,
     /// For a second death: the message whose replay it was, and that one's `first_id`.
     pub parent: Option<(MessageId, MessageId)>,
+}
+
+/// Where and when a message was captured, and its state. Only an import brings one that is not open.
+#[derive(Clone, Copy)]
+pub struct Arrival<'a> {
+    pub queue_id: QueueId,
+    pub broker_host: &'a str,
+    pub at: Timestamp,
+    pub state: MessageState,
+    pub closed_at: Option<Timestamp>,
+}
+
+impl<'a> Arrival<'a> {
+    pub fn new(queue_id: QueueId, broker_host: &'a str, at: Timestamp) -> Self {
+        Self { queue_id, broker_host, at, state: MessageState::Open, closed_at: None }
+    }
 }
 
 /// What a replay needs to know of a message.
@@ -45,6 +62,8 @@ pub struct Candidate {
     #[sqlx(flatten)]
     pub captured_keys: CapturedKeys,
     pub order_key: Option<Digest>,
+    /// Set if it was imported.
+    pub has_lost_types: Option<bool>,
     #[sqlx(flatten)]
     pub content: Content,
 }
@@ -63,7 +82,7 @@ pub struct Standing {
     pub state: MessageState,
     pub revision: i64,
     pub closed_at: Option<Timestamp>,
-    /// Whether it or a twin was in a backup that was restored, and so may have been sent unrecorded.
+    /// Whether it or a twin was in a backup that was restored or imported as sent, and so may have been sent unrecorded.
     pub is_suspect: bool,
     pub discarded_twin: Option<MessageId>,
     pub edited_twin: Option<MessageId>,
@@ -174,7 +193,8 @@ impl Reader {
         let taken = left_out.map_or(ids.len(), |(first, _)| ids.partition_point(|id| id < first));
         let columns = sql!(
             "SELECT m.id, m.state, m.revision, q.broker, q.vhost, m.broker_host, q.name AS queue,
-                    m.origin, m.order_key, r.envelope, r.body,"
+                    m.origin, m.order_key, r.envelope, r.body,
+                    (SELECT has_lost_types = 1 FROM imports WHERE message_id = m.id) AS has_lost_types,"
         )
         .then(sql!(CAPTURED_KEYS));
         let select = columns.then(sql!(FROM_MESSAGES)).then(current()).then(by_id(&ids[..taken]));
@@ -254,20 +274,29 @@ fn within<'a>(filter: &Filter<'a>, span: Span<'a>) -> Sql<'a> {
 
 /// Counting them here is quicker than having the database read them back.
 fn tallies(
-    queue_id: QueueId,
     floor_id: MessageId,
     messages: &[NewMessage<'_>],
     groups: &HashMap<Digest, GroupId>,
-    now: Timestamp,
 ) -> Vec<Tally> {
     let mut counts = BTreeMap::new();
-    for Derived { facts, group_key, .. } in messages.iter().map(|new| &new.derived) {
-        *counts.entry((group_key, &facts.origin, minute(facts.failed_by(now)))).or_default() += 1;
+    for NewMessage { arrival, derived: Derived { facts, group_key, .. }, .. } in messages {
+        let minute = minute(facts.failed_by(arrival.at));
+        *counts
+            .entry((group_key, arrival.queue_id, arrival.state, &facts.origin, minute))
+            .or_default() += 1;
     }
-    let tally = |((key, origin, minute), count): ((_, &Option<String>, _), _)| {
-        let (group_id, state, origin) = (groups[key], MessageState::Open, origin.clone());
-        Tally { group_id, queue_id, state, origin, minute, count, floor_id }
-    };
+    let tally =
+        |((key, queue_id, state, origin, minute), count): ((_, _, _, &Option<String>, _), _)| {
+            Tally {
+                group_id: groups[key],
+                queue_id,
+                state,
+                origin: origin.clone(),
+                minute,
+                count,
+                floor_id,
+            }
+        };
     counts.into_iter().map(tally).collect()
 }
 
@@ -279,36 +308,36 @@ impl Writer {
         Ok(self.integer(reserve).await? - count as i64 + 1)
     }
 
-    /// Returns the id of the first.
+    /// Returns the id of the first. Without `arrived_at` they are old news, and no group regresses.
     pub async fn insert_messages(
         &mut self,
-        queue: QueueId,
-        broker_host: &str,
         messages: &[NewMessage<'_>],
-        now: Timestamp,
+        arrived_at: Option<Timestamp>,
     ) -> Result<MessageId> {
         let ids = self.reserve_message_ids(messages.len()).await?..;
-        let seen = ids.clone().zip(messages).map(|(id, new)| Seen::once(id, &new.derived, now));
-        let groups = self.join_groups(seen, Some(now)).await?;
+        let seen =
+            ids.clone().zip(messages).map(|(id, new)| Seen::once(id, &new.derived, new.arrival.at));
+        let groups = self.join_groups(seen, arrived_at).await?;
 
         let rows = Rows::of(messages)
             .values(ids.clone())
-            .column(|_| queue)
-            .column(|_| MessageState::Open)
+            .column(|new| new.arrival.queue_id)
+            .column(|new| new.arrival.state)
             .column(|new| new.parent.map(|(previous, _)| previous))
             .values(
                 ids.clone()
                     .zip(messages)
                     .map(|(id, new)| new.parent.map_or(id, |(_, first)| first)),
             )
-            .column(|_| now)
-            .column(|_| broker_host);
+            .column(|new| new.arrival.at)
+            .column(|new| new.arrival.closed_at)
+            .column(|new| new.arrival.broker_host);
         let insert = sql!(
-            "INSERT INTO messages (id, queue_id, state, previous_id, first_id, captured_at, broker_host,"
+            "INSERT INTO messages (id, queue_id, state, previous_id, first_id, captured_at, closed_at, broker_host,"
         );
         let rows = derived::add_columns(rows, |new| &new.derived, &groups);
         self.run(insert.then(sql!(derived::COLUMNS)).then(sql!(") ?", rows))).await?;
-        self.count_in_groups(&tallies(queue, ids.start, messages, &groups, now)).await?;
+        self.count_in_groups(&tallies(ids.start, messages, &groups)).await?;
 
         let originals: Vec<_> =
             messages.iter().map(|new| (new, new.content.envelope.encode())).collect();
@@ -319,7 +348,6 @@ impl Writer {
             .column(|(new, _)| &new.content.body);
         self.run(sql!("INSERT INTO revisions (message_id, number, envelope, body) ?", rows))
             .await?;
-        self.count_captured(queue, messages.len(), now).await?;
         Ok(ids.start)
     }
 

@@ -104,7 +104,7 @@ impl Writer {
         self.run(sql!("UPDATE queues SET strikes = ? WHERE id = ?", strikes, queue)).await
     }
 
-    pub(super) async fn count_captured(
+    pub async fn count_captured(
         &mut self,
         queue: QueueId,
         count: usize,

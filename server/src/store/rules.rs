@@ -109,12 +109,13 @@ impl Reader {
     }
 
     /// For each of the messages: when it was captured, and how many replays died before it.
-    /// One that a reconciliation built is left out: sending that is the decision of whoever had it built.
+    /// One that was built or imported is left out: what becomes of it is for whoever brought it to decide.
     pub async fn tries(&mut self, ids: &[MessageId]) -> Result<Vec<(MessageId, Timestamp, i64)>> {
         self.all(sql!(
             "WITH RECURSIVE line (root, at, previous_id) AS (
                  SELECT id, captured_at, previous_id FROM messages
                  WHERE id IN (?) AND queue_id + 0 IN (SELECT id FROM queues WHERE is_on_broker = 1)
+                     AND (SELECT 1 FROM imports WHERE message_id = id) IS NULL
                  UNION ALL SELECT root, at, m.previous_id FROM line JOIN messages m ON m.id = line.previous_id)
              SELECT root, at, count(previous_id) FROM line GROUP BY 1, 2",
             list(ids)

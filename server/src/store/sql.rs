@@ -126,7 +126,7 @@ macro_rules! bind {
     )+};
 }
 
-bind!(Integers: i64 => i64::from);
+bind!(Integers: i64, bool => i64::from);
 bind!(Integers: usize => |count| i64::try_from(count).unwrap_or(i64::MAX));
 bind!(Integers: Timestamp => Timestamp::micros);
 bind!(Bytes: &'a [u8], &'a Vec<u8>, &'a [u8; 16], &'a [u8; 32] => AsRef::as_ref);

@@ -43,7 +43,10 @@ async fn capture_content(
     content: &Content,
 ) {
     let facts = Vec::from_iter(facts);
+    let queue = Target { broker: "b".into(), vhost: "/".into(), queue: "dlq".into() };
+    let queue = writer.register_queue(&queue).await.unwrap();
     let new = |facts| NewMessage {
+        arrival: Arrival::new(queue, "host", at(100)),
         content,
         derived: Derived {
             facts,
@@ -56,10 +59,8 @@ async fn capture_content(
         },
         parent: None,
     };
-    let queue = Target { broker: "b".into(), vhost: "/".into(), queue: "dlq".into() };
-    let queue = writer.register_queue(&queue).await.unwrap();
     writer
-        .insert_messages(queue, "host", &facts.iter().map(new).collect::<Vec<_>>(), at(100))
+        .insert_messages(&facts.iter().map(new).collect::<Vec<_>>(), Some(at(100)))
         .await
         .unwrap();
 }

@@ -1,13 +1,18 @@
 //! A virtual host's queues and bindings, and what follows from them. Nothing marks a queue as a
 //! dead-letter queue or a wait queue; only where its messages come from and go to can tell.
 
+pub mod faults;
+mod mending;
 mod routing;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use mending::widened_permissions;
 pub use routing::{Binding, Routing};
+
+use serde_json::{Map, Value};
 
 use crate::query::Pattern;
 
@@ -42,6 +47,38 @@ pub struct QueueShape {
     pub has_ttl: bool,
     /// A new queue's policy is not known for some seconds, and may make it a wait queue.
     pub knows_policy: bool,
+    pub declared: Declared,
+}
+
+/// The rest of what the broker tells of a queue.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    pub is_quorum: bool,
+    pub is_durable: bool,
+    /// It goes with its connection, or with its last consumer.
+    pub is_temporary: bool,
+    pub arguments: Map<String, Value>,
+    pub policy: Option<String>,
+    /// What its policy and any operator policy set together.
+    pub by_policy: Map<String, Value>,
+    /// Those that hold a copy of it.
+    pub nodes: BTreeSet<String>,
+}
+
+/// What only a checkup asks of the broker.
+#[derive(Default)]
+pub struct Cluster {
+    pub major_version: u32,
+    pub nodes: BTreeSet<String>,
+    pub policies: BTreeMap<String, Policy>,
+    /// For each exchange that has one: where the messages go that it cannot route.
+    pub alternates: BTreeMap<String, String>,
+}
+
+#[derive(Default)]
+pub struct Policy {
+    pub priority: i64,
+    pub definition: Map<String, Value>,
 }
 
 pub struct Topology {

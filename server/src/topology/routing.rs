@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+#[derive(Clone)]
 pub struct Binding {
     pub exchange: String,
     pub key: String,
     pub destination: String,
     pub is_to_queue: bool,
+    pub arguments: serde_json::Value,
 }
 
 #[derive(Default)]
@@ -14,8 +16,8 @@ pub struct Routing {
     /// The type of each exchange.
     kinds: HashMap<String, String>,
     bindings: HashMap<String, Vec<Binding>>,
-    /// The keys that each queue is bound with.
-    keys: HashMap<String, Vec<String>>,
+    /// The same, by the queue that they lead to.
+    inlets: HashMap<String, Vec<Binding>>,
 }
 
 impl Routing {
@@ -24,14 +26,24 @@ impl Routing {
         for binding in bindings {
             if binding.is_to_queue {
                 routing
-                    .keys
+                    .inlets
                     .entry(binding.destination.clone())
                     .or_default()
-                    .push(binding.key.clone());
+                    .push(binding.clone());
             }
             routing.bindings.entry(binding.exchange.clone()).or_default().push(binding);
         }
         routing
+    }
+
+    /// The type of the exchange, if it exists.
+    pub fn kind(&self, exchange: &str) -> Option<&str> {
+        self.kinds.get(exchange).map(String::as_str)
+    }
+
+    /// Apart from that of the default exchange, which every queue has.
+    pub fn inlets(&self, queue: &str) -> impl Iterator<Item = &Binding> + use<'_> {
+        self.inlets.get(queue).into_iter().flatten().filter(|inlet| !inlet.exchange.is_empty())
     }
 
     /// Without a key, or through an exchange that routes by something else, every queue that it could.
@@ -41,12 +53,11 @@ impl Routing {
         }
         let (mut queues, mut seen, mut next) = (BTreeSet::new(), BTreeSet::new(), vec![exchange]);
         while let Some(exchange) = next.pop() {
-            let takes =
-                |binding: &&Binding| match (self.kinds.get(exchange).map(String::as_str), key) {
-                    (Some("direct"), Some(key)) => binding.key == key,
-                    (Some("topic"), Some(key)) => topic_matches(&binding.key, key),
-                    _ => true,
-                };
+            let takes = |binding: &&Binding| match (self.kind(exchange), key) {
+                (Some("direct"), Some(key)) => binding.key == key,
+                (Some("topic"), Some(key)) => topic_matches(&binding.key, key),
+                _ => true,
+            };
             for binding in self.bindings.get(exchange).into_iter().flatten().filter(takes) {
                 if binding.is_to_queue {
                     queues.insert(binding.destination.clone());
@@ -68,7 +79,7 @@ impl Routing {
         if key.is_some() || exchange.is_empty() {
             return self.reached(exchange, key);
         }
-        let keys = self.keys.get(queue).into_iter().flatten().map(String::as_str).chain([queue]);
+        let keys = self.inlets(queue).map(|inlet| inlet.key.as_str()).chain([queue]);
         let reached: BTreeSet<_> = keys.flat_map(|key| self.reached(exchange, Some(key))).collect();
         if reached.is_empty() { self.reached(exchange, None) } else { reached }
     }

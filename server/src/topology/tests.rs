@@ -5,6 +5,7 @@ fn routing(kinds: &[(&str, &str)], bindings: &[(&str, &str, &str)]) -> Routing {
         exchange: exchange.into(),
         key: key.into(),
         destination: destination.into(),
+        arguments: Value::Null,
         is_to_queue: !kinds.iter().any(|(name, _)| *name == destination),
     };
     Routing::new(
@@ -128,4 +129,39 @@ fn only_a_wait_queue_passes_its_origin_on() {
     let behind = |queue| topology.behind_wait_queue(queue, "paid.dlq");
     assert_eq!(behind("wait"), Some(&["orders".into()].into()));
     assert_eq!([behind("orders"), behind("repointed")], [None, None]);
+}
+
+/// The tests' broker has one node and one version, so the other cases are here.
+#[test]
+fn what_depends_on_the_cluster_and_its_version_is_mended_accordingly() {
+    let commands = |major_version, is_quorum| {
+        let nodes = ["rabbit@a", "rabbit@b", "rabbit@c", "rabbit@d"].map(String::from);
+        let declared = Declared {
+            is_quorum,
+            is_durable: true,
+            nodes: [nodes[1].clone()].into(),
+            ..Declared::default()
+        };
+        let topology = Topology::new(
+            [("dlq".into(), QueueShape { declared, ..resting() })].into(),
+            routing(&[], &[]),
+        );
+        let cluster = Cluster { major_version, nodes: nodes.into(), ..Cluster::default() };
+        topology
+            .examine(&cluster, "dlq", faults::Part::DeadLetters)
+            .mending
+            .commands("/")
+            .join("\n")
+    };
+    assert_eq!(
+        commands(3, true),
+        "rabbitmq-queues add_member -p / -- dlq rabbit@a\nrabbitmq-queues add_member -p / -- dlq rabbit@c"
+    );
+    assert!(
+        commands(3, false).contains(r#""x-queue-type":"quorum""#)
+            && !commands(3, false).contains("-1")
+    );
+    for is_quorum in [true, false] {
+        assert!(commands(4, is_quorum).contains(r#"'{"delivery-limit":-1}'"#));
+    }
 }

@@ -141,35 +141,12 @@ async fn a_database_of_a_newer_version_is_refused(database: Database) {
     assert!(!has_started && said.contains("upgraded by a newer version of Nixie"), "{said}");
 }
 
-/// A limit on the size of files fails writes as a full disk does, and needs no root to set and lift.
 #[tokio::test]
 async fn a_full_disk_stops_capture_and_room_heals_it() {
     let (broker, database) = (Broker::new().await, Database::sqlite());
-    let mut shell = Command::new("sh");
-    shell.args([
-        "-c",
-        r#"trap '' XFSZ; exec "$@""#,
-        "sh",
-        env!("CARGO_BIN_EXE_nixie"),
-        "serve",
-        "--listen",
-        "127.0.0.1:0",
-    ]);
-    shell
-        .args(["--broker", &broker.url(), "--queue", "dlq", "--database", &database.url])
-        .env("NIXIE_ADMIN_TOKEN", TOKEN);
-    let server = Server::run(shell).await;
-    let limit = |bytes| {
-        assert!(
-            Command::new("prlimit")
-                .args([format!("--pid={}", server.id()), format!("--fsize={bytes}:")])
-                .status()
-                .unwrap()
-                .success()
-        )
-    };
+    let server = Server::with_limitable_files(&broker.url(), &database).await;
     until("it captures", async || broker.consumers("dlq").await == 1).await;
-    limit("2000000");
+    server.limit_files("2000000");
     let large =
         Vec::from_iter((0..5).map(|number| letter(&number.to_string(), &"x".repeat(3_000_000))));
     broker.publish("dlq", &large).await;
@@ -182,7 +159,7 @@ async fn a_full_disk_stops_capture_and_room_heals_it() {
             && server.metrics().await.contains("nixie_database_writable 0")
     );
     assert_eq!((server.count("").await, server.queue().await.health), (0, Health::Retrying));
-    limit("unlimited");
+    server.limit_files("unlimited");
     server.await_count("", 5).await;
     until("the alarm ends", async || server.get::<Status>("/status").await.alarm.is_none()).await;
     assert_eq!((server.count("").await, server.queue().await.health), (5, Health::Capturing));

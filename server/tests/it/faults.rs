@@ -208,7 +208,7 @@ async fn a_frozen_replica_cannot_store_what_another_has_taken_over() {
 }
 
 #[tokio::test]
-async fn a_message_that_ends_every_connection_stops_capture_before_the_broker_deletes_it() {
+async fn a_quorum_queue_keeps_its_messages_through_25_restarts_that_store_nothing() {
     let (broker, database) = (Broker::empty().await, Database::sqlite());
     broker
         .declare(
@@ -219,25 +219,34 @@ async fn a_message_that_ends_every_connection_stops_capture_before_the_broker_de
             ],
         )
         .await;
-    let proxy = Proxy::to(&setting("AMQP_PORT")).await;
-    proxy.spoil("not-utf-8");
-    let publisher =
-        Broker::connect(&broker.url_at("guest:guest", &proxy.port), broker.vhost.clone()).await;
-    publisher.publish("dlq", &[letter("not-utf-8", "")]).await;
-
-    let server = Server::start(&broker.url(), &database, &[]).await;
-    until("capture stops", async || server.queue().await.health == Health::Stopped).await;
-    assert!(server.queue().await.problem.unwrap().contains("not UTF-8"));
-    server.kill();
-    let server = Server::start(&broker.url(), &database, &[]).await;
-    until("it is still stopped", async || server.output().contains("Capture stopped")).await;
-    assert!(!server.output().contains("Capturing"));
-    until("it is back in the queue", async || broker.depth("dlq").await == 1).await;
-
-    broker.channel.queue_purge("dlq".into(), Default::default()).await.unwrap();
-    Api::ok(server.request(Method::POST, "/queues/1/resume")).await;
     broker.publish("dlq", &numbered(3)).await;
-    server.await_count("", 3).await;
+    let proxy = Proxy::to(&setting("AMQP_PORT")).await;
+    let url = broker.url_at("guest:guest", &proxy.port);
+    // The first start asks for the permission with a subscription too.
+    Server::start(&url, &database, &[]).await.await_count("", 3).await;
+    until("it is empty", async || broker.consumers("dlq").await == 0).await;
+    broker.channel.queue_purge("dlq".into(), Default::default()).await.unwrap();
+    broker.publish("dlq", &numbered(3)).await;
+
+    let mut subscriptions = 0;
+    for _ in 0..25 {
+        until("all are back", async || broker.depth("dlq").await == 3).await;
+        proxy.restore();
+        proxy.lose_replies_after("\x03dlq\x05nixie");
+        let server = Server::start(&url, &database, &[]).await;
+        until("it takes some, or gives up", async || {
+            broker.depth("dlq").await < 3 || server.output().contains("Capture stopped")
+        })
+        .await;
+        subscriptions += i32::from(proxy.has_sprung());
+    }
+    assert!((4..=8).contains(&subscriptions), "{subscriptions}");
+
+    proxy.restore();
+    let server = Server::start(&url, &database, &[]).await;
+    until("capture is stopped", async || server.queue().await.health == Health::Stopped).await;
+    Api::ok(server.request(Method::POST, "/queues/1/resume")).await;
+    server.await_count("", 6).await;
     assert_eq!(server.audit("").await[0].action, AuditAction::ResumeCapture);
 }
 

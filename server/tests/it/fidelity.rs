@@ -18,7 +18,10 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both_databases!(every_header_type_and_property_survives_capture_edit_and_replay);
+on_both_databases!(
+    every_header_type_and_property_survives_capture_edit_and_replay,
+    what_lapin_cannot_carry_is_captured_and_replayed_exactly
+);
 
 const CASES: usize = 60;
 const SHORT_TEXT: &str = "[^\0]{1,12}";
@@ -68,7 +71,7 @@ fn table(
     btree_map(SHORT_TEXT.prop_map(ShortString::from), value, 0..most).prop_map(FieldTable::from)
 }
 
-fn any_letter() -> impl Strategy<Value = Letter> {
+pub fn any_letter() -> impl Strategy<Value = Letter> {
     let texts = vec(option::of(SHORT_TEXT.prop_map(ShortString::from)), 7);
     (table(value(), 16), texts, any::<(u8, u64)>(), vec(any::<u8>(), 0..300)).prop_map(
         |(headers, texts, (priority, timestamp), body)| {
@@ -139,6 +142,57 @@ async fn every_header_type_and_property_survives_capture_edit_and_replay(databas
         assert_eq!(
             arrived.properties.headers().as_ref().unwrap().contains_key("edited"),
             case % 3 > 0
+        );
+    }
+}
+
+/// The test's own lapin cannot either, so a proxy swaps the bytes on their way in and out.
+async fn what_lapin_cannot_carry_is_captured_and_replayed_exactly(database: Database) {
+    let (broker, server) = start(&database).await;
+    let proxy = Proxy::to(&setting("AMQP_PORT")).await;
+    proxy.swap(&[(b"<binary>", b"\xff\0\xc3(\xf4\x8f\xbc\x81"), (b"\x04deepS", b"\x04deepA")]);
+    let swapped =
+        Broker::connect(&broker.url_at("guest:guest", &proxy.port), broker.vhost.clone()).await;
+    broker.exchange("events", lapin::ExchangeKind::Fanout, &[("work", "")]).await;
+
+    let arrays = (0..100).fold(b"V".to_vec(), |inner, _| {
+        [b"A", &(inner.len() as u32).to_be_bytes()[..], &inner].concat()
+    });
+    let mut odd = letter("id <binary>", "odd")
+        .with_header("<binary>", text("value"))
+        .with_header("deep", AMQPValue::LongString(arrays.into()));
+    odd.properties = odd.properties.with_correlation_id("<binary>".repeat(31).as_str().into());
+    swapped
+        .publish_to(
+            "events",
+            "key <binary>",
+            &[odd.clone(), odd.clone(), letter("plain", "behind them")],
+        )
+        .await;
+    swapped.reject("work", 3).await;
+    server.await_count("", 3).await;
+    assert!(
+        server
+            .message(1)
+            .await
+            .properties
+            .correlation_id
+            .unwrap()
+            .starts_with("\u{10ffff}\0\u{10ffc3}(")
+    );
+
+    let (elsewhere, file) =
+        (Database::sqlite(), server.cli(&["export", "--unmasked"]).await.exits(0));
+    let other =
+        Server::run(nixie(&["serve", "--broker", &broker.url(), "--database", &elsewhere.url]))
+            .await;
+    run(other.client(&["import"]), &file).await.exits(0);
+    for installation in [&server, &other] {
+        installation.replay(&[1, 2]).await;
+        let [sent] = &swapped.take_all("work").await[..] else { panic!("twins are sent once") };
+        assert_eq!(
+            (sent.routing_key.as_str(), comparable(&sent.properties)),
+            ("key <binary>", comparable(&odd.properties))
         );
     }
 }

@@ -13,14 +13,16 @@ on_both_databases!(a_limit_to_some_origins_holds_everywhere);
 /// The least that each route takes. `*` is without a limit to some origins; `!` is not by an API token.
 const ROUTES: &str = "
     anyone: GET /healthz, GET /readyz, GET /sign-in, POST /sign-in, POST /setup, POST /sign-in-link, POST /sign-out
-    anyone: GET /oidc, GET /oidc-callback
+    anyone: GET /oidc, GET /oidc-callback, GET /openapi.json, GET /docs
     viewer: GET /session, GET /status, GET /events, GET /overview, GET /retention, GET /publishing, GET /queues
     viewer: GET /messages, GET /messages/{id}, GET /messages/{id}/masked-body, GET /messages/{id}/diff, GET /messages/{id}/twins
     viewer: GET /groups, GET /groups/{id}, GET /search/facets, GET /search/fields, GET /search/mistake, GET /search/saved
     viewer: GET /operations, GET /operations/{id}, GET /operations/{id}/samples, GET /operations/{id}/items
     viewer: GET /operations/{id}/report, GET /audit, GET /audit/export/{format}, GET /tokens, DELETE /tokens/{id}
     viewer!: POST /tokens, PUT /password
-    viewer*: GET /metrics, GET /audit/head, GET /discovery
+    viewer*: GET /metrics, GET /audit/head, GET /discovery, GET /doctor
+    viewer: GET /export
+    admin*: POST /import
     operator: GET /messages/{id}/body, PUT /messages/{id}/body, POST /messages/{id}/revisions, POST /messages/{id}/preview
     operator: POST /messages/{id}/reveal, GET /messages/{id}/fixes, PUT /groups/{id}, PUT /search/saved, DELETE /search/saved
     operator: POST /operations, PATCH /operations/{id}, POST /operations/{id}/start, POST /operations/{id}/approve

@@ -76,10 +76,10 @@ impl Evidence {
             .map(|index| &self.standings[index]);
         // Even `not_done` does not tell that it is not waiting in its target.
         let is_suspect = standing.is_some_and(|one| one.is_suspect);
-        let by_restore = Holds::from_iter(is_suspect.then_some((Hold::BeforeRestore, None)));
+        let by_suspicion = Holds::from_iter(is_suspect.then_some((Hold::Unrecorded, None)));
         // A return claims nothing, so no twin bears on it.
         if work.keys.is_empty() {
-            return Ruling::of(by_restore, force);
+            return Ruling::of(by_suspicion, force);
         }
         if let Some(&Standing { discarded_twin, edited_twin, .. }) = standing {
             (work.discarded_twin, work.edited_twin) = (discarded_twin, edited_twin);
@@ -90,7 +90,7 @@ impl Evidence {
             _ => Holds::new(),
         };
         holds.extend(self.earlier.get(&work.id).map(|earlier| (Hold::Behind, Some(*earlier))));
-        holds.extend(by_restore);
+        holds.extend(by_suspicion);
         holds.extend(ready.has_two_configs.then_some((Hold::TwoConfigs, None)));
         // No answer is no sign: what was edited was often malformed.
         if let Some(Ok(Status::Done | Status::InProgress)) = ready.original_answer {

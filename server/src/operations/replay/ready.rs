@@ -226,7 +226,16 @@ impl<'a> Described<'a> {
         let to_origin = origin.as_ref() == Some(&target.queue);
         let expired = "It only expired in its origin. If that is a delay queue, choose the queue behind it as the target.";
         let bound = "Its origin comes from the broker's bindings at the time of capture, not from its headers.";
+        let imported = |has_lost_types| match has_lost_types {
+            true => {
+                "It was imported from \"Get messages\", which changes the types and some values of headers. Its original may still be in its queue."
+            }
+            false => {
+                "It was imported, and Nixie cannot tell whether its original has been sent since."
+            }
+        };
         let cautions = [
+            self.candidate.has_lost_types.map(|lost| Change::Warning(imported(lost).into())),
             (self.candidate.revision > 0).then_some(Change::Edited),
             (routing_key.is_none() && route == Route::OwnExchange)
                 .then_some(Change::GuessesRoutingKey),

@@ -137,7 +137,7 @@ fn was_forced(item: &OperationItem, holds: &Holds) -> bool {
     holds.iter().all(|(hold, other)| match hold {
         Hold::TwinDiscarded | Hold::TwinEdited => item.related_id == *other,
         Hold::Behind
-        | Hold::BeforeRestore
+        | Hold::Unrecorded
         | Hold::InProgress
         | Hold::TwoConfigs
         | Hold::OriginalRecorded

@@ -3,6 +3,7 @@
 //! Both have one writer at a time, so each rule is reasoned about once: what a write transaction
 //! has read cannot change before it commits. Work is batched, so the single writer costs little.
 
+mod copy;
 mod files;
 mod render;
 

@@ -1,13 +1,16 @@
 mod broker;
+mod command;
 mod database;
 mod ledger;
 mod process;
 mod proxy;
 mod server;
+pub mod storm;
 
 use std::time::{Duration, Instant};
 
-pub use broker::{Broker, Letter, header, letter, text};
+pub use broker::{Broker, Letter, header, letter, manage, text};
+pub use command::{Ran, run, shell};
 pub use database::Database;
 pub use ledger::{listen, reconciled};
 pub use process::Process;

@@ -15,7 +15,7 @@ use reqwest::{Client, Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Database, Process, eventually, until};
+use super::{Database, Process, Ran, eventually, run, until};
 
 pub const TOKEN: &str = "a-token-for-the-tests";
 
@@ -63,6 +63,19 @@ impl Server {
         Self::start(broker, database, &["--config", path.to_str().unwrap()]).await
     }
 
+    /// The same as `start`, but it outlives [`Self::limit_files`].
+    pub async fn with_limitable_files(broker: &str, database: &Database) -> Self {
+        let own =
+            nixie(&["serve", "--broker", broker, "--queue", "dlq", "--database", &database.url]);
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", r#"trap '' XFSZ; exec "$@""#, "sh"])
+            .arg(own.get_program())
+            .args(own.get_args());
+        shell.envs(own.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        Self::run(shell).await
+    }
+
     pub async fn run(command: Command) -> Self {
         let mut process = Process::spawn(command);
         Self { api: Api::at(process.line_after("Nixie is at ").await), process }
@@ -84,6 +97,12 @@ impl Server {
     pub async fn terminate(mut self) -> ExitStatus {
         self.signal("TERM");
         eventually("the server ends", async || self.process.child.try_wait().unwrap()).await
+    }
+
+    /// Fails its writes past that size of file, as a full disk does. That needs no root to set and lift.
+    pub fn limit_files(&self, bytes: &str) {
+        let limit = [format!("--pid={}", self.id()), format!("--fsize={bytes}:")];
+        assert!(Command::new("prlimit").args(limit).status().unwrap().success());
     }
 
     pub fn kill(self) {
@@ -120,6 +139,22 @@ impl Api {
 
     pub fn with_token(&self, token: &str) -> Self {
         Self { url: self.url.clone(), credential: ("authorization", format!("Bearer {token}")) }
+    }
+
+    /// The command line, as a client of this server.
+    pub fn client(&self, arguments: &[&str]) -> Command {
+        let mut command = nixie(arguments);
+        let token =
+            self.credential.1.strip_prefix("Bearer ").expect("the command line takes a token");
+        command
+            .env("NIXIE_URL", &self.url)
+            .env("NIXIE_TOKEN", token)
+            .env("PATH", std::env::var("PATH").unwrap());
+        command
+    }
+
+    pub async fn cli(&self, arguments: &[&str]) -> Ran {
+        run(self.client(arguments), "").await
     }
 
     /// Creates the user, and signs in by the link.

@@ -11,7 +11,6 @@ pub fn Code(
     format: BodyFormat,
     xml_mistake: RwSignal<Option<(usize, String)>>,
 ) -> impl IntoView {
-    load_script();
     let mistake = Memo::new(move |_| {
         // The server finds these, so that the first load need not carry a parser.
         if format == BodyFormat::Xml {
@@ -42,7 +41,7 @@ pub fn Code(
     }
 }
 
-fn load_script() -> Option<()> {
+pub fn load_script() -> Option<()> {
     if dom::find("script#editor").is_none() {
         let script = document().create_element("script").ok()?;
         for (name, value) in

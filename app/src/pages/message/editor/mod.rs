@@ -30,6 +30,8 @@ const MOST_EDITED_BYTES: usize = 2 << 20;
 
 #[component]
 pub fn Editor() -> impl IntoView {
+    // Beside the message, so that a large text is seldom laid out before the script is there.
+    code::load_script();
     let id = links::use_id();
     // Loaded once for each id: a reload must never replace what someone is typing.
     move || {

@@ -1,6 +1,8 @@
-//! Numbers and names, as the console spells them.
+//! Numbers and names, as the console and the command line spell them.
 
-use nixie_api::{Action, Message, OperationState, Outcome, Outcomes};
+use crate::{Action, Message, Operation, OperationState, Outcome, Outcomes, Verdict};
+
+const MOST_NAMED_TARGETS: usize = 3;
 
 pub fn number(number: i64) -> String {
     let digits = number.to_string();
@@ -98,5 +100,53 @@ pub fn failure(message: &Message) -> (String, String) {
     match (kind, &message.failure.message) {
         (None, None) => (by_broker.to_owned(), explained.to_owned()),
         (kind, text) => (kind.unwrap_or("Error").to_owned(), text.clone().unwrap_or_default()),
+    }
+}
+
+/// Such as "38,112 to payments, 1,870 duplicates skipped, 18 held".
+pub fn plan(Operation { plan, summary, action, .. }: &Operation) -> String {
+    let mut targets: Vec<(&str, i64)> = Vec::new();
+    for (target, count) in
+        summary.lines.iter().filter_map(|line| Some((line.target.as_ref()?, line.count)))
+    {
+        match targets.iter_mut().find(|(queue, _)| *queue == target.queue) {
+            Some((_, total)) => *total += count,
+            None => targets.push((&target.queue, count)),
+        }
+    }
+    let part = |(verdict, count): (&Verdict, &i64)| {
+        let number = self::number(*count);
+        match verdict {
+            Verdict::Send if targets.len() > MOST_NAMED_TARGETS => {
+                format!("{number} to {} queues", targets.len())
+            }
+            Verdict::Send => Vec::from_iter(
+                targets.iter().map(|(queue, count)| format!("{} to {queue}", self::number(*count))),
+            )
+            .join(", "),
+            Verdict::Apply => {
+                format!("{number} to be {}", verb(*action).1.to_ascii_lowercase())
+            }
+            Verdict::Duplicate => format!("{} skipped", self::count(*count, "duplicate")),
+            Verdict::Processed => format!("{number} already processed"),
+            Verdict::Unchanged | Verdict::Held | Verdict::Blocked => format!("{number} {verdict}"),
+        }
+    };
+    if plan.is_empty() {
+        "No message matches".into()
+    } else {
+        Vec::from_iter(plan.iter().map(part)).join(", ")
+    }
+}
+
+/// What becomes of the messages of a plan's line. For those that are sent, their target follows.
+pub fn fate(verdict: Verdict, action: Action) -> String {
+    match verdict {
+        Verdict::Send => "to ".into(),
+        Verdict::Apply => format!("to be {}", verb(action).1.to_ascii_lowercase()),
+        Verdict::Duplicate => "to be closed, not sent".into(),
+        Verdict::Processed => "to be closed as processed".into(),
+        Verdict::Held => "left open".into(),
+        Verdict::Unchanged | Verdict::Blocked => "left alone".into(),
     }
 }

@@ -1,0 +1,98 @@
+//! Waiting for an operation, with a bar on standard error if that is a terminal.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use nixie_api::{Operation, OperationState::*, Reason};
+
+use super::{
+    Ending,
+    client::Client,
+    operations::conclude,
+    output::{one_line, remark},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnInterrupt {
+    /// Whoever started it expects Ctrl-C to stop it. Such a wait also ends when it needs a person.
+    Pause,
+    Leave,
+}
+
+pub fn bar(length: Option<u64>, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is ours");
+    let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
+    let bar = bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(200));
+    bar
+}
+
+pub async fn planned(client: &Client, operation: Operation) -> anyhow::Result<Operation> {
+    let _bar = (operation.state == Planning).then(|| bar(None, "{spinner} Planning"));
+    tokio::select! {
+        plan = poll(client, operation, |one| one.state != Planning) => plan,
+        _ = tokio::signal::ctrl_c() => bail!("nothing was done"),
+    }
+}
+
+pub async fn follow(
+    client: &Client,
+    operation: Operation,
+    on_interrupt: OnInterrupt,
+    json: bool,
+) -> anyhow::Result<Ending> {
+    let id = operation.id;
+    let bar = bar(
+        Some(operation.outcome.total() as u64),
+        "{bar:30} {human_pos} of {human_len}, {eta} left  {wide_msg}",
+    );
+    let mut told = None;
+    let has_ended = |now: &Operation| {
+        bar.set_length(now.outcome.total() as u64);
+        bar.set_position((now.outcome.total() - now.outcome.pending) as u64);
+        bar.set_message(one_line(now.note.as_deref().unwrap_or_default()));
+        // A log has no bar, and must still say why nothing moves.
+        if bar.is_hidden() && now.state == Running && told != now.note {
+            told.clone_from(&now.note);
+            told.iter().for_each(|note| remark(note));
+        }
+        match now.state {
+            Done | Cancelled | Expired => true,
+            Paused | AwaitingApproval => on_interrupt == OnInterrupt::Pause,
+            Planning | Planned | Running => false,
+        }
+    };
+    let ended = tokio::select! {
+        ended = poll(client, operation, has_ended) => Some(ended),
+        _ = tokio::signal::ctrl_c() => None,
+    };
+    bar.finish_and_clear();
+    let goes_on =
+        format!("operation {id} may still be running; `nixie operations wait {id}` follows it");
+    match ended {
+        Some(ended) => return Ok(conclude(client, &ended.context(goes_on)?, json)),
+        None if on_interrupt == OnInterrupt::Pause => {
+            let paused = client.post(&format!("/operations/{id}/pause"), &Reason::default()).await;
+            conclude(client, &paused.context(goes_on)?, json);
+        }
+        None => {}
+    }
+    Ok(Ending::Interrupted)
+}
+
+async fn poll(
+    client: &Client,
+    mut operation: Operation,
+    mut has_ended: impl FnMut(&Operation) -> bool,
+) -> anyhow::Result<Operation> {
+    let began = Instant::now();
+    while !has_ended(&operation) {
+        tokio::time::sleep(
+            (began.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_millis(250)),
+        )
+        .await;
+        operation = client.poll(&format!("/operations/{}", operation.id), &()).await?;
+    }
+    Ok(operation)
+}

@@ -1,0 +1,136 @@
+//! A search's matches as JSON Lines, in capture order.
+
+use std::sync::Arc;
+
+use futures_util::{FutureExt, Stream, future::BoxFuture, stream};
+use nixie_api::{
+    AuditAction, Exported, ExportedContent, ExportedRevision, Message, MessageId, Right, Role,
+};
+use tokio::sync::mpsc;
+
+use crate::{
+    Error, Nixie, Result,
+    access::Caller,
+    archive::{self, exported},
+    edits, frameworks,
+    message::Content,
+    now,
+    query::Query,
+    runtime::off_the_runtime,
+    search::Scan,
+    store::{NewAuditEntry, Whole},
+};
+
+/// Lines that another core is writing, or `None` once all are given.
+type Chunk = Result<Option<BoxFuture<'static, Vec<u8>>>>;
+
+/// Records the export, and then yields the messages that were captured before it.
+pub async fn export(
+    nixie: Arc<Nixie>,
+    caller: &Caller,
+    search: &str,
+    unmasked: bool,
+    reason: Option<&str>,
+) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
+    if unmasked {
+        caller.require(Right::Role(Role::Operator))?;
+    }
+    let (query, reason) = (caller.query(&nixie, search)?, edits::reason(&nixie, reason)?);
+    let mut writer = nixie.store.write().await?;
+    let through = writer.last_message_id().await?;
+    let summary = format!(
+        "Exported the messages up to #{through} that match {:?}, {}",
+        nixie.mask.text(search),
+        if unmasked { "unmasked" } else { "masked" }
+    );
+    let entry = NewAuditEntry::new(&caller.actor, AuditAction::Export, summary);
+    writer.record(NewAuditEntry { reason: reason.as_deref(), ..entry }, now()).await?;
+    writer.commit().await?;
+
+    let (sender, chunks) = mpsc::channel::<Chunk>(1);
+    tokio::spawn(async move {
+        tokio::select! {
+            end = send_all(&nixie, &query, through, unmasked, &sender) => drop(sender.send(end.map(|()| None)).await),
+            () = sender.closed() => {}
+        }
+    });
+    // Any other end than `None` breaks the reply off, so that part of an export never passes for all.
+    Ok(stream::try_unfold(chunks, async |mut chunks| {
+        match chunks.recv().await.ok_or(Error::Interrupted)?? {
+            Some(lines) => Ok(Some((lines.await, chunks))),
+            None => Ok(None),
+        }
+    }))
+}
+
+async fn send_all(
+    nixie: &Arc<Nixie>,
+    query: &Query,
+    through: MessageId,
+    unmasked: bool,
+    sender: &mpsc::Sender<Chunk>,
+) -> Result<()> {
+    let mut scan = Scan::new(nixie.search(), query, through).await?;
+    while let Some(mut ids) = scan.next_ids().await? {
+        while !ids.is_empty() {
+            let mut reader = nixie.store.read().await?;
+            let (taken, wholes) = reader.wholes(&ids).await?;
+            let messages = reader.messages(&ids[..taken]).await?;
+            drop(reader);
+            ids.drain(..taken);
+
+            let nixie = nixie.clone();
+            let lines = off_the_runtime(move || {
+                let mut lines = Vec::new();
+                for (message, whole) in messages.into_iter().zip(wholes) {
+                    serde_json::to_writer(&mut lines, &line(&nixie, message, whole, unmasked))
+                        .expect("its keys are strings, and it goes to memory");
+                    lines.push(b'\n');
+                }
+                lines
+            });
+            sender.send(Ok(Some(lines.boxed()))).await.map_err(|_| Error::Interrupted)?;
+        }
+    }
+    Ok(())
+}
+
+fn line(nixie: &Nixie, message: Message, whole: Whole, unmasked: bool) -> Exported {
+    let (received, edits) = whole.revisions.split_first().expect("each message has its revision 0");
+    let shown = |content: &Content, original| match unmasked {
+        true => exported::content(&content.envelope, &content.body, false),
+        false => masked(nixie, content, original),
+    };
+    let revisions = edits.iter().map(|edit| ExportedRevision {
+        actor: edit.actor.clone(),
+        note: edit.note.clone(),
+        at: edit.created_at.unwrap_or(message.captured_at),
+        content: shown(&edit.content, Some(&received.content)),
+    });
+    let previous = whole.previous_captured_at.zip(message.previous_id);
+    Exported {
+        uid: hex::encode(
+            whole.uid.unwrap_or_else(|| archive::uid(message.captured_at, message.id)),
+        ),
+        previous_uid: whole
+            .previous_uid
+            .or(previous.map(|(at, id)| archive::uid(at, id)))
+            .map(hex::encode),
+        may_have_been_sent: whole.may_have_been_sent,
+        has_lost_types: whole.has_lost_types,
+        content: shown(&received.content, None),
+        revisions: revisions.collect(),
+        broker_host: whole.broker_host,
+        message,
+    }
+}
+
+/// A framework's report cannot be masked, so the message inside stands for it.
+fn masked(nixie: &Nixie, stored: &Content, original: Option<&Content>) -> ExportedContent {
+    let (inside, inside_original) =
+        (frameworks::unwrap(stored), original.and_then(frameworks::unwrap));
+    let content = inside.as_ref().unwrap_or(stored);
+    let (shown, _) =
+        nixie.mask.show(&nixie.decoder, content, inside_original.as_ref().or(original));
+    exported::content(&shown.envelope, shown.bytes(), shown.is_masked() || inside.is_some())
+}

@@ -1,0 +1,263 @@
+//! Reads a whole file, and only then stores the messages of it that are not here yet.
+
+use std::{
+    collections::{HashMap, HashSet, hash_map::Entry},
+    io::{self, Read},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures_util::TryFutureExt;
+use nixie_api::{AuditAction, Imported, MessageId, Target};
+use tokio::sync::mpsc;
+
+use super::{Place, spool::Spool};
+use crate::{
+    Error, Nixie, Result,
+    archive::{self, Letter},
+    capture::{Delivery, derive::edited_order_key},
+    frameworks::BUILT_PREFIX,
+    message::digest::Digest,
+    now,
+    operations::words::messages,
+    query::Sieve,
+    runtime::off_the_runtime,
+    store::{Arrival, Known, NewAuditEntry, NewImport, NewMessage, NewRevision, Writer},
+    topology::Topology,
+};
+
+pub const MAX_FILE_BYTES: usize = 64 << 30;
+
+/// The error is a sentence about the file.
+type Reading<T> = std::result::Result<T, String>;
+
+/// A letter, with what capture would have read from it. Its content has moved into the delivery.
+struct Parcel {
+    letter: Letter,
+    queue: Target,
+    broker_host: String,
+    delivery: Delivery,
+}
+
+pub async fn import(
+    nixie: Arc<Nixie>,
+    actor: String,
+    place: Place,
+    file: impl Read + Send + 'static,
+) -> Result<Imported> {
+    place.check(&nixie).map_err(Error::Invalid)?;
+    let (spool, report, place, needs_bindings) = {
+        let nixie = nixie.clone();
+        off_the_runtime(move || {
+            let mut file = file.take(MAX_FILE_BYTES as u64);
+            let read = read_all(&nixie, &place, &mut file);
+            // A client that is still sending would see a broken connection in place of the reason.
+            let _ = io::copy(&mut file, &mut io::sink());
+            let read =
+                if file.limit() == 0 { Err("A file takes at most 64 GiB.".into()) } else { read };
+            read.map(|(spool, report, needs_bindings)| (spool, report, place, needs_bindings))
+        })
+    }
+    .await
+    .map_err(|problem| Error::Invalid(format!("{problem} Nothing was imported.")))?;
+
+    let topology = match place.vhost(&nixie) {
+        Ok(vhost) if needs_bindings => vhost.topology(Duration::ZERO).await.ok(),
+        _ => None,
+    };
+    // It goes on if the client hangs up.
+    tokio::spawn(store_all(nixie, actor, place, topology, spool, report))
+        .unwrap_or_else(|_| Err(Error::Interrupted))
+        .await
+}
+
+/// Also says whether any message has no origin from an earlier capture.
+fn read_all(nixie: &Nixie, place: &Place, file: impl Read) -> Reading<(Spool, Imported, bool)> {
+    let (mut spool, mut needs_bindings) = (Spool::new().map_err(cannot_spool)?, false);
+    let report = archive::read(file, |letter| {
+        place.queue(nixie, letter.capture.as_ref())?;
+        needs_bindings |= letter.capture.is_none();
+        spool.push(letter).map_err(cannot_spool)
+    })?;
+    Ok((spool, report, needs_bindings))
+}
+
+fn cannot_spool(error: io::Error) -> String {
+    format!("The server cannot hold the file in its folder for temporary files ({error}).")
+}
+
+async fn store_all(
+    nixie: Arc<Nixie>,
+    actor: String,
+    place: Place,
+    topology: Option<Arc<Topology>>,
+    spool: Spool,
+    mut report: Imported,
+) -> Result<Imported> {
+    let summary =
+        format!("Imported a file of {}, but for those that were here", messages(spool.count));
+    let (sender, mut batches) = mpsc::channel(1);
+    let reading = off_the_runtime({
+        let nixie = nixie.clone();
+        move || {
+            for batch in spool.batches().map_err(cannot_spool)? {
+                let parcel = |letter| Parcel::new(&nixie, &place, topology.as_deref(), letter);
+                let parcels: Vec<_> =
+                    batch.map_err(cannot_spool)?.into_iter().map(parcel).collect::<Reading<_>>()?;
+                let sieve = Sieve::of(&parcels, |parcel| parcel.delivery.text(&nixie), || true);
+                if sender.blocking_send((parcels, sieve)).is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        }
+    });
+
+    let mut audit_id = None;
+    while let Some((parcels, sieve)) = batches.recv().await {
+        let mut writer = nixie.store.write().await?;
+        let (new, mut here) = leave_out_known(&mut writer, &parcels).await?;
+        if !new.is_empty() {
+            if audit_id.is_none() {
+                writer
+                    .record(NewAuditEntry::new(&actor, AuditAction::Import, &summary), now())
+                    .await?;
+            }
+            let audit_id = *audit_id.get_or_insert(writer.last_audit_id().await?);
+            let first_id = insert(&mut writer, &new, &mut here, audit_id).await?;
+            insert_revisions(&nixie, &mut writer, first_id, &new).await?;
+            if !nixie.has_current_rules(&mut writer).await? {
+                writer.rebuild_from(first_id).await?;
+            } else if new.len() == parcels.len() {
+                writer.insert_sieve(first_id, &sieve).await?;
+            }
+        }
+        writer.commit().await?;
+        report.added += new.len() as i64;
+        report.known += (parcels.len() - new.len()) as i64;
+    }
+    reading.await.map_err(Error::Conflict)?;
+    Ok(report)
+}
+
+impl Parcel {
+    fn new(
+        nixie: &Nixie,
+        place: &Place,
+        topology: Option<&Topology>,
+        mut letter: Letter,
+    ) -> Reading<Self> {
+        let (queue, broker_host) = place.queue(nixie, letter.capture.as_ref())?;
+        let mut delivery = Delivery::read(nixie, &queue, std::mem::take(&mut letter.received));
+        match (&letter.capture, topology) {
+            (Some(told), _) => {
+                delivery.recall_origin(nixie, &queue, told.origin.as_ref(), &told.routing_key)
+            }
+            (None, Some(topology)) => delivery.resolve_origin(nixie, &queue, topology),
+            (None, None) => {}
+        }
+        Ok(Self { letter, queue, broker_host, delivery })
+    }
+}
+
+/// By uid.
+type Here = HashMap<Digest, Known>;
+
+/// Also returns the earlier deaths of the new ones, where those are here.
+async fn leave_out_known<'a>(
+    writer: &mut Writer,
+    parcels: &'a [Parcel],
+) -> Result<(Vec<&'a Parcel>, Here)> {
+    let uids =
+        parcels.iter().flat_map(|Parcel { letter, .. }| [Some(letter.uid), letter.previous_uid]);
+    let here = writer.known(&Vec::from_iter(uids.flatten())).await?;
+    let mut seen = HashSet::new();
+    let is_new = |Parcel { letter, .. }: &&Parcel| {
+        !here.contains_key(&letter.uid) && seen.insert(letter.uid)
+    };
+    Ok((parcels.iter().filter(is_new).collect(), here))
+}
+
+/// Returns the id of the first.
+async fn insert(
+    writer: &mut Writer,
+    parcels: &[&Parcel],
+    here: &mut Here,
+    audit_id: i64,
+) -> Result<MessageId> {
+    let (mut queues, mut messages, now) = (HashMap::new(), Vec::new(), now());
+    for (id, Parcel { letter, queue, broker_host, delivery }) in
+        (writer.last_message_id().await? + 1..).zip(parcels)
+    {
+        let queue_id = match queues.entry(queue) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) if queue.queue.starts_with(BUILT_PREFIX) => {
+                *new.insert(writer.register_source(queue).await?)
+            }
+            Entry::Vacant(new) => *new.insert(writer.register_queue(queue).await?),
+        };
+        let parent = letter.previous_uid.and_then(|uid| here.get(&uid).copied());
+        let derived = delivery.keys.columns(
+            queue,
+            delivery.inner(),
+            &delivery.facts,
+            parent.map(|parent| parent.dedup_key),
+        );
+        let first_id = parent.map_or(id, |parent| parent.first_id);
+        here.insert(letter.uid, Known { id, first_id, dedup_key: derived.dedup_key });
+        let at = letter.capture.as_ref().map_or(now, |told| told.at);
+        messages.push(NewMessage {
+            arrival: Arrival {
+                queue_id,
+                broker_host,
+                at,
+                state: letter.state,
+                closed_at: letter.closed_at,
+            },
+            content: &delivery.received,
+            derived,
+            parent: parent.map(|parent| (parent.id, parent.first_id)),
+        });
+    }
+    let first_id = writer.insert_messages(&messages, None).await?;
+    let imports = parcels.iter().map(|Parcel { letter, .. }| NewImport {
+        uid: &letter.uid,
+        may_have_been_sent: letter.may_have_been_sent,
+        has_lost_types: letter.has_lost_types,
+    });
+    writer.insert_imports(first_id, audit_id, &Vec::from_iter(imports)).await?;
+    Ok(first_id)
+}
+
+async fn insert_revisions(
+    nixie: &Nixie,
+    writer: &mut Writer,
+    first_id: MessageId,
+    parcels: &[&Parcel],
+) -> Result<()> {
+    let mut edited = Vec::from_iter((first_id..).zip(parcels));
+    for index in 0.. {
+        edited.retain(|(_, parcel)| index < parcel.letter.revisions.len());
+        if edited.is_empty() {
+            break;
+        }
+        let (mut revisions, mut order_keys) = (Vec::new(), Vec::new());
+        for (id, Parcel { letter, queue, delivery, .. }) in &edited {
+            let archive::Revision { actor, note, at, content } = &letter.revisions[index];
+            let (actor, note) = (actor.as_deref(), note.as_deref());
+            revisions.push(NewRevision {
+                message_id: *id,
+                number: index as i64 + 1,
+                content,
+                actor,
+                note,
+                at: *at,
+            });
+            let key = edited_order_key(nixie, queue, delivery.facts.origin.as_ref(), content);
+            order_keys.extend(key.map(|key| (*id, key)));
+        }
+        writer.insert_revisions(&revisions).await?;
+        writer.set_order_keys(&order_keys).await?;
+    }
+    Ok(())
+}
