@@ -185,6 +185,8 @@ pub struct Operation {
     pub plan: BTreeMap<Verdict, i64>,
     pub summary: PlanSummary,
     pub outcome: Outcomes,
+    /// How many of the skipped it closed, as duplicates or as processed.
+    pub closed: i64,
     /// How many of those that it sent have died again since.
     pub failed_again: i64,
     pub created_at: Timestamp,

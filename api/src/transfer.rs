@@ -15,8 +15,7 @@ pub struct Exported {
     pub broker_host: String,
     /// Whether it or a twin may have reached its target.
     pub may_have_been_sent: bool,
-    /// Whether it once came through RabbitMQ's management API, which changes some headers.
-    pub has_lost_types: bool,
+    pub fidelity: Fidelity,
     #[serde(flatten)]
     pub content: ExportedContent,
     /// Oldest first.
@@ -51,6 +50,16 @@ pub struct ExportedContent {
 }
 
 words! {
+    /// What RabbitMQ's management API did to a message's headers, if it once came through that.
+    pub enum Fidelity {
+        Exact,
+        LostTypes,
+        /// One may have been a decimal, whose value that API gets wrong.
+        DoubtfulValues,
+    }
+}
+
+words! {
     pub enum BodyEncoding {
         /// The body is UTF-8, and stands as it is.
         String,
@@ -63,8 +72,12 @@ words! {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Imported {
     pub added: i64,
-    /// Those that were here already.
+    /// Of those: how many cannot be replayed, as the config lacks their broker or virtual host.
+    pub unconfigured: i64,
+    /// Those that are here already, or were imported and then erased.
     pub known: i64,
+    /// Of those: how many the file shows to have been sent since. A replay now holds them.
+    pub sent_since: i64,
     /// Messages that are not whole, and so could never be replayed.
     pub left_out: Vec<Remark>,
     /// What the file's format had done to the messages that it holds.

@@ -91,11 +91,11 @@ CREATE TABLE revisions (
     PRIMARY KEY (message_id, number)
 );
 
--- The messages that came from a file.
+-- The messages that came from a file. A row outlives its message, so that no import undoes an erasure.
 CREATE TABLE imports (
     message_id BIGINT PRIMARY KEY,
     uid BYTEA NOT NULL UNIQUE,
     audit_id BIGINT NOT NULL,
     may_have_been_sent BIGINT NOT NULL,
-    has_lost_types BIGINT NOT NULL
+    fidelity TEXT NOT NULL
 );

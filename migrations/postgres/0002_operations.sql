@@ -28,6 +28,8 @@ CREATE TABLE operations (
     failed BIGINT NOT NULL DEFAULT 0,
     in_doubt BIGINT NOT NULL DEFAULT 0,
     pending BIGINT NOT NULL DEFAULT 0,
+    -- Of the skipped: those that were closed as duplicates or as processed.
+    closed BIGINT NOT NULL DEFAULT 0,
     failed_again BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL,
     started_at BIGINT,

@@ -91,11 +91,11 @@ CREATE TABLE revisions (
     PRIMARY KEY (message_id, number)
 ) STRICT;
 
--- The messages that came from a file.
+-- The messages that came from a file. A row outlives its message, so that no import undoes an erasure.
 CREATE TABLE imports (
     message_id INTEGER PRIMARY KEY,
     uid BLOB NOT NULL UNIQUE,
     audit_id INTEGER NOT NULL,
     may_have_been_sent INTEGER NOT NULL,
-    has_lost_types INTEGER NOT NULL
+    fidelity TEXT NOT NULL
 ) STRICT;

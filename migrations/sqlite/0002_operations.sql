@@ -28,6 +28,8 @@ CREATE TABLE operations (
     failed INTEGER NOT NULL DEFAULT 0,
     in_doubt INTEGER NOT NULL DEFAULT 0,
     pending INTEGER NOT NULL DEFAULT 0,
+    -- Of the skipped: those that were closed as duplicates or as processed.
+    closed INTEGER NOT NULL DEFAULT 0,
     failed_again INTEGER NOT NULL DEFAULT 0,
     created_at INTEGER NOT NULL,
     started_at INTEGER,

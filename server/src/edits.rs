@@ -62,7 +62,7 @@ pub async fn save(
     }
     if holds_more_masks(nixie, &content, &base) {
         return Err(Error::Invalid(format!(
-            "The edit holds {MASK}, which would be sent in place of a secret. Edit the real body, from /messages/{id}/body."
+            "The edit holds {MASK}, which would be sent in place of a secret. Edit the real body, not its masked view."
         )));
     }
     let origin = nixie.origin(&message.captured_from(), message.origin.as_ref());

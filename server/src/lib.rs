@@ -50,6 +50,8 @@ mod credentials;
 mod frameworks;
 mod masking;
 mod message;
+#[cfg(test)]
+mod mutations;
 mod payload;
 mod query;
 mod repair;

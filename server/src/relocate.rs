@@ -13,8 +13,15 @@ use crate::{
 /// No database has it, so the old file counts as a restored copy if it is served again.
 const MOVED: &str = "moved";
 
-/// Returns the id of the newest message, and how many entries of the audit were verified.
-pub async fn relocate(from: &Location, to: &Location) -> anyhow::Result<(MessageId, i64)> {
+pub struct Moved {
+    pub newest: MessageId,
+    /// Of the audit, all verified.
+    pub entries: i64,
+    /// The file was a backup, or had been moved before. The new database then counts as restored too.
+    pub is_a_copy: bool,
+}
+
+pub async fn relocate(from: &Location, to: &Location) -> anyhow::Result<Moved> {
     let (Location::Sqlite(_), Location::Postgres(_)) = (from, to) else {
         bail!("`nixie move` goes from sqlite:// to postgres://");
     };
@@ -25,12 +32,13 @@ pub async fn relocate(from: &Location, to: &Location) -> anyhow::Result<(Message
     moved
 }
 
-async fn copy(source: &Store, target: &Store, to: &Location) -> anyhow::Result<(MessageId, i64)> {
+async fn copy(source: &Store, target: &Store, to: &Location) -> anyhow::Result<Moved> {
     let (mut old, mut new) = (source.write().await?, target.write().await?);
     ensure!(new.is_new().await?, "{to} has been used by Nixie; create an empty one");
     new.fill_from(&mut old).await?;
-    // A backup, or a file that was moved before, must still count as a restored copy.
-    if old.installation().await?.identity == Some(old.identity().await?) {
+    let own = old.identity().await?;
+    let is_a_copy = old.installation().await?.identity.is_some_and(|stored| stored != own);
+    if !is_a_copy {
         let identity = new.identity().await?;
         new.set_identity(&identity).await?;
     }
@@ -50,5 +58,5 @@ async fn copy(source: &Store, target: &Store, to: &Location) -> anyhow::Result<(
         "all is moved, but the audit is not as it was written: {}",
         verdict.faults.join(" ")
     );
-    Ok((newest, verdict.entries))
+    Ok(Moved { newest, entries: verdict.entries, is_a_copy })
 }

@@ -33,7 +33,7 @@ fn checkup(Checkup { items, queues, unchecked }: Checkup) -> AnyView {
             .into_any();
     }
     view! {
-        <div class="content checkup">
+        <div class="checkup">
             {unchecked.into_iter().map(|why| view! { <p class="note warning">{why}</p> }).collect_view()}
             <p class="muted">{checked}</p>
             {items.into_iter().map(diagnosis).collect_view()}

@@ -63,7 +63,7 @@ pub(super) fn read(text: &str) -> Result<Reading, String> {
             .or(Some(message.captured_at))
             .filter(|_| !state.is_unfinished()),
         may_have_been_sent: line.may_have_been_sent,
-        has_lost_types: line.has_lost_types,
+        fidelity: line.fidelity,
         received: read_content(content)?,
         revisions: revisions.into_iter().map(revision).collect::<Result<_, String>>()?,
         capture: Some(Capture {

@@ -12,13 +12,13 @@ const MAX_ITEM_MIB: usize = 512;
 const LEAST_READ: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Position {
     line: usize,
     /// Inside a list, how many items have begun.
     in_list: Option<usize>,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "line {}", self.line)?;
         self.in_list.map_or(Ok(()), |number| write!(f, ", message {number} of the list"))
@@ -27,17 +27,20 @@ impl fmt::Display for Place {
 
 pub fn for_each(
     file: impl Read,
-    mut take: impl FnMut(Place, &str) -> Result<(), String>,
+    mut take: impl FnMut(Position, &str) -> Result<(), String>,
 ) -> Result<(), String> {
     // PowerShell's `>` writes UTF-16.
     let mut file = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    let (mut buffer, mut place) = (Vec::new(), Place { line: 1, in_list: None });
+    let (mut buffer, mut place) = (Vec::new(), Position { line: 1, in_list: None });
     loop {
         // Doubling keeps the time of a large item linear, though its start is parsed again.
         let wanted = buffer.len().max(LEAST_READ);
         let read = file.by_ref().take(wanted as u64).read_to_end(&mut buffer);
         let is_last = read.map_err(|error| format!("The file was cut short ({error})."))? < wanted;
-        let taken = take_whole(&buffer, &mut place, &mut take)?;
+        // serde takes a number that is cut after one of these for a mistake, not for an end.
+        let unfinished =
+            buffer.iter().rev().take_while(|byte| !is_last && b"+-.eE".contains(byte)).count();
+        let taken = take_whole(&buffer[..buffer.len() - unfinished], &mut place, &mut take)?;
         buffer.drain(..taken);
         if is_last && buffer.is_empty() && place.in_list.is_none() {
             return Ok(());
@@ -55,8 +58,8 @@ pub fn for_each(
 /// Returns how many bytes it got through. The rest is the start of an item.
 fn take_whole(
     bytes: &[u8],
-    place: &mut Place,
-    take: &mut impl FnMut(Place, &str) -> Result<(), String>,
+    place: &mut Position,
+    take: &mut impl FnMut(Position, &str) -> Result<(), String>,
 ) -> Result<usize, String> {
     let mut rest = bytes;
     while let Some(first) = rest.first() {
@@ -66,7 +69,7 @@ fn take_whole(
             (b']', Some(_)) => place.in_list = None,
             (b',', Some(_)) | (b' ' | b'\t' | b'\r' | b'\n', _) => {}
             (b'{', _) => {
-                let item = Place { in_list: place.in_list.map(|count| count + 1), ..*place };
+                let item = Position { in_list: place.in_list.map(|count| count + 1), ..*place };
                 match Deserializer::from_slice(rest).into_iter::<&RawValue>().next() {
                     Some(Ok(text)) => {
                         take(item, text.get())?;

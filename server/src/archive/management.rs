@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use nixie_api::{BodyEncoding, MessageState, Properties};
+use nixie_api::{BodyEncoding, Fidelity, MessageState, Properties};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value as Json;
 
@@ -21,7 +21,7 @@ const STRINGS: &str = "Its string headers may have been byte arrays. They are no
 const INTEGERS: &str =
     "Its whole-number headers may have been timestamps, or narrower. They are now i64.";
 const FRACTIONS: &str = "A header has a fraction, and is now f64. If it was a decimal its value is wrong: \
-    the API shows 19.99 as 2.1999. Check it before a replay.";
+    the API shows 19.99 as 2.1999. A replay holds it until it is edited.";
 const VOIDS: &str = "A header is the string \"undefined\", which may have been void.";
 const BINARY: &str = "A header was not UTF-8. Its bytes are restored, as a byte array, but it may have been a string.";
 const IN_BASE64: &str = "Not UTF-8, base64 is: ";
@@ -37,6 +37,12 @@ struct Item {
     payload_bytes: usize,
 }
 
+#[derive(Deserialize)]
+struct Refusal {
+    error: String,
+    reason: String,
+}
+
 /// Equal messages are real twins. So each is told by how many came before it in the file.
 #[derive(Default)]
 pub struct Fetched(HashMap<Digest, u64>);
@@ -44,7 +50,7 @@ pub struct Fetched(HashMap<Digest, u64>);
 impl Fetched {
     pub fn if_meant_by(item: &str) -> Option<Self> {
         let fields: BTreeMap<String, IgnoredAny> = serde_json::from_str(item).ok()?;
-        fields.contains_key("payload").then(Self::default)
+        ["payload", "error"].iter().any(|name| fields.contains_key(*name)).then(Self::default)
     }
 
     pub(super) fn read(&mut self, text: &str) -> Result<Reading, String> {
@@ -54,7 +60,13 @@ impl Fetched {
                 without_position(&error)
             )
         };
-        let item: Item = serde_json::from_str(text).map_err(malformed)?;
+        let item: Item =
+            serde_json::from_str(text).map_err(|error| match serde_json::from_str(text) {
+                Ok(Refusal { error, reason }) => {
+                    format!("the management API answered {error:?}: {reason}")
+                }
+                Err(_) => malformed(error),
+            })?;
         let body = decode(item.payload, item.payload_encoding)?;
         let mut fields = item.properties.as_object().cloned().unwrap_or_default();
         let is_described = |text: &str| text.starts_with(IN_BASE64);
@@ -91,7 +103,11 @@ impl Fetched {
             state: MessageState::Open,
             closed_at: None,
             may_have_been_sent: false,
-            has_lost_types: !damage.is_empty(),
+            fidelity: match damage.len() {
+                0 => Fidelity::Exact,
+                _ if damage.contains(FRACTIONS) => Fidelity::DoubtfulValues,
+                _ => Fidelity::LostTypes,
+            },
             received,
             revisions: Vec::new(),
         };

@@ -8,7 +8,7 @@ mod tests;
 
 use std::io::Read;
 
-use nixie_api::{Imported, MessageId, MessageState, Remark, Target, Timestamp};
+use nixie_api::{Fidelity, Imported, MessageId, MessageState, Remark, Target, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::message::{Content, digest::Digest};
@@ -23,7 +23,7 @@ pub struct Letter {
     pub state: MessageState,
     pub closed_at: Option<Timestamp>,
     pub may_have_been_sent: bool,
-    pub has_lost_types: bool,
+    pub fidelity: Fidelity,
     pub received: Content,
     pub revisions: Vec<Revision>,
 }

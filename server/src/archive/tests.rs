@@ -53,6 +53,10 @@ fn a_bad_item_is_named_by_its_place() {
         (format!("[{good},\n{good}"), "At line 2, the file is cut short."),
         (format!("[{good},{{}}]"), "At line 1, message 2 of the list, the message is not as"),
         (format!("Dead letters\n{good}"), "At line 1, there is something other than"),
+        (
+            r#"{"error":"not_found","reason":"no queue"}"#.into(),
+            "At line 1, the management API answered \"not_found\": no queue",
+        ),
         ("{\"id\": 1}".into(), "At line 1, the message is not as `nixie export` writes it"),
     ] {
         let problem = letters(&file).unwrap_err();
@@ -69,4 +73,16 @@ fn headers_that_nobody_could_type_are_read_back() {
         ("e".into(), " spaced ".into()),
     ]);
     assert_eq!(read_table(&table.to_api(), Author::Broker), Ok(table));
+}
+
+#[test]
+fn a_read_may_end_anywhere_in_a_number() {
+    let mut item = fetched("a");
+    item["properties"] = json!({"headers": {"n": -1.5e-30}});
+    let item = item.to_string();
+    let number = item.find("-1.5").unwrap();
+    for into in 0..9 {
+        let file = " ".repeat((1 << 20) - number - into) + &item;
+        assert_eq!(letters(file).unwrap()[0].fidelity, Fidelity::DoubtfulValues);
+    }
 }

@@ -207,3 +207,32 @@ impl<'a> Rewriter<'a> {
         self.copy(width).map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sized(start: &[u8], inside: &[u8]) -> Vec<u8> {
+        [start, &(inside.len() as u32).to_be_bytes(), inside].concat()
+    }
+
+    #[test]
+    fn whatever_comes_in_goes_out_the_same() {
+        let deep = (0..40).fold(b"V".to_vec(), |inner, _| sized(b"A", &inner));
+        let table = [&b"\x01\xfft\x01"[..], &sized(b"\x01sS", b"\xff"), b"\x01d", &deep].concat();
+        let properties =
+            [&sized(b"\0\x3c\0\0\0\0\0\0\0\0\0\0\x24\0", &table)[..], b"\x02\xc3("].concat();
+        let frames = [
+            sized(b"\x02\0\x01", &properties),
+            sized(b"\x01\0\x01", b"\0\x3c\0\x28\0\0\x01x\x01\xff\0"),
+        ];
+        let frames = frames.map(|frame| [&frame[..], b"\xce"].concat());
+        crate::mutations::each(&frames, |bytes| {
+            let (aliases, mut inside, mut outside) = (Aliases::default(), Vec::new(), Vec::new());
+            let whole = rewrite(bytes, &mut inside, &aliases, Direction::In);
+            assert!(inside != bytes || !frames.iter().any(|frame| frame == bytes));
+            assert_eq!(rewrite(&inside, &mut outside, &aliases, Direction::Out), inside.len());
+            assert_eq!(outside, bytes[..whole]);
+        });
+    }
+}

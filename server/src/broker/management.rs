@@ -66,34 +66,27 @@ struct QueueInfo {
 }
 
 impl QueueInfo {
-    /// The argument's value, and then the policy's.
-    fn settings(&self, name: &str) -> impl Iterator<Item = &Value> + use<'_> {
-        let by_policy =
-            self.effective_policy_definition.as_ref().and_then(|policy| policy.get(name));
-        self.arguments.get(format!("x-{name}")).into_iter().chain(by_policy)
-    }
-
     fn shape(&self) -> QueueShape {
-        let text = |name| self.settings(name).find_map(Value::as_str).map(String::from);
+        let others = self.members.iter().chain(&self.slave_nodes).flatten();
+        let declared = Declared {
+            is_quorum: self.kind == "quorum",
+            is_durable: self.durable == Some(true),
+            is_temporary: [self.auto_delete, self.exclusive].contains(&Some(true)),
+            arguments: table(Some(&self.arguments)),
+            policy: self.policy.clone(),
+            by_policy: table(self.effective_policy_definition.as_ref()),
+            nodes: others.chain(&self.node).cloned().collect(),
+        };
+        let has_ttl = declared.settings("message-ttl").next().is_some();
         QueueShape {
             is_stream: self.kind == "stream",
             consumers: self.consumers.unwrap_or(0),
             depth: self.messages,
-            dead_letter_exchange: text("dead-letter-exchange"),
-            dead_letter_key: text("dead-letter-routing-key"),
-            has_ttl: self.settings("message-ttl").next().is_some(),
+            dead_letter_exchange: declared.word("dead-letter-exchange").map(String::from),
+            dead_letter_key: declared.word("dead-letter-routing-key").map(String::from),
+            has_ttl,
             knows_policy: self.effective_policy_definition.is_some(),
-            declared: Declared {
-                is_quorum: self.kind == "quorum",
-                is_durable: self.durable == Some(true),
-                is_temporary: [self.auto_delete, self.exclusive].contains(&Some(true)),
-                arguments: table(Some(&self.arguments)),
-                policy: self.policy.clone(),
-                by_policy: table(self.effective_policy_definition.as_ref()),
-                nodes: (self.members.iter().chain(&self.slave_nodes).flatten().chain(&self.node))
-                    .cloned()
-                    .collect(),
-            },
+            declared,
         }
     }
 }
@@ -105,6 +98,7 @@ fn table(value: Option<&Value>) -> Map<String, Value> {
 #[derive(Deserialize)]
 struct PolicyInfo {
     name: String,
+    pattern: String,
     priority: i64,
     definition: Value,
 }
@@ -168,12 +162,12 @@ impl Management {
 
     pub async fn limit(&self, vhost: &str, queue: &str) -> Result<Limit> {
         let info = self.queue(vhost, queue).await?;
-        let lowest = |name| info.settings(name).filter_map(Value::as_u64).min();
+        let QueueShape { declared, knows_policy, .. } = info.shape();
         Ok(Limit {
-            messages: lowest("max-length"),
-            bytes: lowest("max-length-bytes"),
+            messages: declared.lowest("max-length"),
+            bytes: declared.lowest("max-length-bytes"),
             last_counted: info.messages_ready.zip(info.message_bytes_ready),
-            knows_policy: info.shape().knows_policy,
+            knows_policy,
         })
     }
 
@@ -216,8 +210,8 @@ impl Management {
             async { self.get::<Vec<PolicyInfo>>(&["policies", vhost], &[]).await },
             self.pages::<ExchangeInfo>("exchanges", vhost, "name,type,arguments,policy"),
         )?;
-        let policy = |PolicyInfo { name, priority, definition }| {
-            (name, Policy { priority, definition: table(Some(&definition)) })
+        let policy = |PolicyInfo { name, pattern, priority, definition }| {
+            (name, Policy { pattern, priority, definition: table(Some(&definition)) })
         };
         let policies = BTreeMap::from_iter(policies.into_iter().map(policy));
         let alternate = |ExchangeInfo { name, arguments, policy, .. }| {

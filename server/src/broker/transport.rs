@@ -23,6 +23,9 @@ pub struct Transport<S> {
     aliases: Arc<Aliases>,
     incoming: Pipe,
     outgoing: Pipe,
+    /// lapin must not count these as written while any is still here, or it may never wake to send them.
+    /// It offers the same bytes again until it can.
+    accepted: usize,
 }
 
 #[derive(Default)]
@@ -51,7 +54,7 @@ impl Pipe {
 
 impl<S: Duplex> Transport<S> {
     pub fn new(stream: S, aliases: Arc<Aliases>) -> Self {
-        Self { stream, aliases, incoming: Pipe::default(), outgoing: Pipe::default() }
+        Self { stream, aliases, incoming: Pipe::default(), outgoing: Pipe::default(), accepted: 0 }
     }
 
     fn poll_drain(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -91,20 +94,19 @@ impl<S: Duplex> AsyncWrite for Transport<S> {
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         let this = self.get_mut();
+        if this.accepted == 0 {
+            this.outgoing.push(bytes, &this.aliases, Direction::Out);
+            this.accepted = bytes.len();
+        }
         ready!(this.poll_drain(cx))?;
-        this.outgoing.push(bytes, &this.aliases, Direction::Out);
-        // lapin flushes whatever this leaves.
-        let _ = this.poll_drain(cx)?;
-        Poll::Ready(Ok(bytes.len()))
+        Poll::Ready(Ok(std::mem::take(&mut this.accepted)))
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_drain(cx))?;
         Pin::new(&mut self.stream).poll_flush(cx)
     }
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_drain(cx))?;
         Pin::new(&mut self.stream).poll_close(cx)
     }
 }

@@ -11,11 +11,11 @@ use nixie_api::{
 
 use super::{
     Ending,
-    client::{Client, Server},
+    client::{Away, Client, Server},
     consent::Consent,
     fixes::Fixes,
-    operations,
     output::{self, tell},
+    plan::{conclude, ending, present},
     progress::{self, OnInterrupt},
     values,
 };
@@ -243,18 +243,23 @@ impl Plan {
         );
 
         let created: Operation = client.post("/operations", &request).await?;
-        let path = format!("/operations/{}", created.id);
+        let id = created.id;
         match self.agree(&client, created).await {
             Ok(None) => {}
             other => {
                 // It would otherwise wait in the console for someone to start it.
-                let _ = client.post::<Operation>(&format!("{path}/drop"), &Reason::default()).await;
-                return other.map(|ending| ending.unwrap_or(Ending::Complete));
+                let _ = drop_plan(&client, id).await;
+                return other.map(|end| end.unwrap_or(Ending::Complete));
             }
         }
-        let started: Operation = client.post(&format!("{path}/start"), &Reason::default()).await?;
+        let started: Operation = client
+            .post(&format!("/operations/{id}/start"), &Reason::default())
+            .await
+            .map_err(|error| {
+                if error.is::<Away>() { error.context(progress::may_run_on(id)) } else { error }
+            })?;
         if self.no_wait {
-            return Ok(operations::conclude(&client, &started, self.json));
+            return Ok(conclude(&client, &started, self.json));
         }
         progress::follow(&client, started, OnInterrupt::Pause, self.json).await
     }
@@ -268,7 +273,7 @@ impl Plan {
             plan.state,
             plan.note.unwrap_or_default()
         );
-        if !operations::present(client, &plan, &self.consent, self.json).await? {
+        if !present(client, &plan, &self.consent, self.json).await? {
             return Ok(Some(Ending::Complete));
         } else if plan
             .plan
@@ -276,10 +281,14 @@ impl Plan {
             .all(|verdict| matches!(verdict, Verdict::Held | Verdict::Blocked | Verdict::Unchanged))
         {
             if self.json {
-                tell(&output::json(&plan));
+                tell(&output::json(&drop_plan(client, plan.id).await?));
             }
-            return Ok(Some(operations::ending(&plan)));
+            return Ok(Some(ending(&plan)));
         }
         self.consent.ask(&format!("{}?", words::verb(plan.action).0)).await.map(|()| None)
     }
+}
+
+async fn drop_plan(client: &Client, id: OperationId) -> anyhow::Result<Operation> {
+    client.post(&format!("/operations/{id}/drop"), &Reason::default()).await
 }

@@ -34,7 +34,7 @@ pub struct Client {
 /// Asking again may help.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Away(String);
+pub struct Away(String);
 
 impl Server {
     pub fn connect(&self) -> anyhow::Result<Client> {
@@ -80,7 +80,7 @@ impl Client {
     ) -> anyhow::Result<T> {
         let deadline = tokio::time::Instant::now() + OUTAGE;
         loop {
-            match self.get(path, query).await {
+            match self.ask(self.request(Method::GET, path).query(query).timeout(OUTAGE)).await {
                 Err(error) if error.is::<Away>() && tokio::time::Instant::now() < deadline => {
                     tokio::time::sleep(Duration::from_millis(500)).await;
                 }
@@ -94,7 +94,7 @@ impl Client {
         path: &str,
         body: &impl Serialize,
     ) -> anyhow::Result<T> {
-        self.ask(self.request(Method::POST, path).json(body)).await
+        self.ask(self.request(Method::POST, path).json(body).timeout(OUTAGE)).await
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {

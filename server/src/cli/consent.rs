@@ -1,11 +1,27 @@
 //! Asking before anything changes.
 
-use std::io::{IsTerminal, Write, stderr, stdin};
+use std::{
+    io::{IsTerminal, Write, stderr, stdin},
+    sync::LazyLock,
+};
 
 use anyhow::bail;
 use clap::Args;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 use crate::runtime::off_the_runtime;
+
+/// Ctrl-C. From its first use on, that no longer ends the process, and is remembered until someone looks.
+pub fn interrupt() -> &'static CancellationToken {
+    static PRESSED: LazyLock<CancellationToken> = LazyLock::new(|| {
+        if let Ok(mut presses) = signal(SignalKind::interrupt()) {
+            tokio::spawn(async move { presses.recv().await.map(|()| PRESSED.cancel()) });
+        }
+        CancellationToken::new()
+    });
+    &PRESSED
+}
 
 #[derive(Args)]
 pub struct Consent {
@@ -24,7 +40,9 @@ impl Consent {
 
     /// Anything but a yes is an error.
     pub async fn ask(&self, question: &str) -> anyhow::Result<()> {
-        if self.yes {
+        if interrupt().is_cancelled() {
+            bail!("nothing was done");
+        } else if self.yes {
             return Ok(());
         } else if !self.will_ask() {
             bail!("nothing was done, as there is no terminal to ask on; add --yes");
@@ -32,7 +50,7 @@ impl Consent {
         write!(stderr(), "{question} [y/N] ")?;
         let answer = tokio::select! {
             line = off_the_runtime(|| stdin().lines().next()) => line.transpose()?.unwrap_or_default(),
-            _ = tokio::signal::ctrl_c() => String::new(),
+            () = interrupt().cancelled() => String::new(),
         };
         match answer.trim().to_lowercase().as_str() {
             "y" | "yes" => Ok(()),

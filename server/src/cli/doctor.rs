@@ -63,8 +63,9 @@ fn in_words(Checkup { items, queues, unchecked }: &Checkup) -> String {
     }
     lines.extend(unchecked.iter().cloned());
     let faults = items.iter().map(|diagnosis| diagnosis.faults.len() as i64).sum();
+    let rest = if unchecked.is_empty() { "" } else { " The rest is unknown." };
     lines.push(format!(
-        "Checked {}, and found {}.",
+        "Checked {}, and found {}.{rest}",
         words::count(*queues, "queue"),
         words::count(faults, "fault")
     ));

@@ -197,7 +197,7 @@ impl Edit {
             client.ask(request.header(IF_MATCH, format!("\"{based_on}\""))).await?;
         tell(&match saved.revision {
             _ if self.json => output::json(&saved),
-            same if same == based_on => "Nothing changed.".into(),
+            same if same == based_on => "Nothing changed. An editor that returns at once needs its flag, such as `code --wait`.".into(),
             new => format!("Saved as revision {new}. To send it: nixie replay --id {}", self.id),
         });
         Ok(())

@@ -9,7 +9,7 @@ const FLAGS: [(&str, &str, &str, Parser); 9] = [
     (
         "set",
         "PATH=VALUE",
-        "Set a value of a JSON body. One that is not JSON is a string",
+        r#"Set a value of a JSON body. One that is not JSON is a string, so 12345 is a number and '"12345"' is not"#,
         |typed| {
             let (path, value) = pair(typed)?;
             Ok(Fix::Set { path, value: json(value)?, only_if: None })

@@ -12,6 +12,7 @@ mod lists;
 mod log;
 mod operations;
 mod output;
+mod plan;
 mod progress;
 mod recovery;
 mod serve;

@@ -10,6 +10,9 @@ use comfy_table::{ColumnConstraint, ContentArrangement, Row, Table, presets};
 use nixie_api::Timestamp;
 use serde::Serialize;
 
+/// Ids and states are of no use when they are cut.
+const NEVER_CUT: u16 = 12;
+
 #[derive(Debug, thiserror::Error)]
 #[error("standard output is closed")]
 pub struct ClosedPipe;
@@ -77,6 +80,9 @@ pub fn time(at: Timestamp) -> String {
 
 /// A table on a terminal. Anywhere else it is tab-separated, whole, and has no headings.
 pub fn table(headings: &[&str], rows: Vec<Vec<String>>) -> String {
+    let used = Vec::from_iter(
+        (0..headings.len()).map(|column| rows.iter().any(|row| !row[column].is_empty())),
+    );
     let rows = rows.iter().map(|row| Vec::from_iter(row.iter().map(|cell| one_line(cell))));
     if !is_terminal() {
         return Vec::from_iter(rows.map(|row| row.join("\t"))).join("\n");
@@ -91,10 +97,11 @@ pub fn table(headings: &[&str], rows: Vec<Vec<String>>) -> String {
         table.add_row(row);
     }
     let widths = table.column_max_content_widths();
-    for (column, width) in table.column_iter_mut().zip(widths) {
+    for ((column, width), is_used) in table.column_iter_mut().zip(widths).zip(used) {
         column.set_padding((0, 2));
-        // Ids, states and times are of no use when they are cut.
-        if width <= 20 {
+        if !is_used {
+            column.set_constraint(ColumnConstraint::Hidden);
+        } else if width <= NEVER_CUT {
             column.set_constraint(ColumnConstraint::ContentWidth);
         }
     }

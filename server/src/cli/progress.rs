@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use indicatif::{ProgressBar, ProgressStyle};
-use nixie_api::{Operation, OperationState::*, Reason};
+use nixie_api::{Operation, OperationId, OperationState::*, Reason};
 
 use super::{
     Ending,
     client::Client,
-    operations::conclude,
+    consent::interrupt,
     output::{one_line, remark},
+    plan::conclude,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +33,7 @@ pub async fn planned(client: &Client, operation: Operation) -> anyhow::Result<Op
     let _bar = (operation.state == Planning).then(|| bar(None, "{spinner} Planning"));
     tokio::select! {
         plan = poll(client, operation, |one| one.state != Planning) => plan,
-        _ = tokio::signal::ctrl_c() => bail!("nothing was done"),
+        () = interrupt().cancelled() => bail!("nothing was done"),
     }
 }
 
@@ -65,20 +66,22 @@ pub async fn follow(
     };
     let ended = tokio::select! {
         ended = poll(client, operation, has_ended) => Some(ended),
-        _ = tokio::signal::ctrl_c() => None,
+        () = interrupt().cancelled() => None,
     };
     bar.finish_and_clear();
-    let goes_on =
-        format!("operation {id} may still be running; `nixie operations wait {id}` follows it");
     match ended {
-        Some(ended) => return Ok(conclude(client, &ended.context(goes_on)?, json)),
+        Some(ended) => return Ok(conclude(client, &ended.context(may_run_on(id))?, json)),
         None if on_interrupt == OnInterrupt::Pause => {
             let paused = client.post(&format!("/operations/{id}/pause"), &Reason::default()).await;
-            conclude(client, &paused.context(goes_on)?, json);
+            conclude(client, &paused.context(may_run_on(id))?, json);
         }
         None => {}
     }
     Ok(Ending::Interrupted)
+}
+
+pub fn may_run_on(id: OperationId) -> String {
+    format!("operation {id} may be running; `nixie operations wait {id}` follows it")
 }
 
 async fn poll(

@@ -6,7 +6,11 @@ use clap::Subcommand;
 use nixie_api::words;
 
 use super::{client::DEFAULT_URL, output::say, setup::Storage};
-use crate::{access, relocate::relocate, restore, secrets};
+use crate::{
+    access,
+    relocate::{Moved, relocate},
+    restore, secrets,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -75,11 +79,17 @@ impl Command {
             }
             Self::Move { to, storage } => {
                 let to = secrets::fill_in(&to, ".".as_ref())?.parse()?;
-                let (newest, entries) = relocate(&storage.existing()?, &to).await?;
+                let Moved { newest, entries, is_a_copy } =
+                    relocate(&storage.existing()?, &to).await?;
                 say(&format!(
                     "Moved all to {to}: the messages up to #{newest}, and an audit of {} entries, which is intact.\n\
-                     Serve that from now on. The old file now counts as a backup.",
-                    words::number(entries)
+                     Serve that from now on. The old file now counts as a backup.{}",
+                    words::number(entries),
+                    if is_a_copy {
+                        "\nIt already did, so the new database starts as a restored one, with all publishing stopped."
+                    } else {
+                        ""
+                    }
                 ))
             }
         }

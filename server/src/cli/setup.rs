@@ -70,7 +70,7 @@ pub struct Brokers {
     /// amqp://USER:PASSWORD@HOST:PORT/VHOST, or amqps://. %2f stands for the virtual host "/".
     #[arg(long, env = "NIXIE_BROKER", hide_env_values = true, value_name = "URL")]
     broker: Option<String>,
-    /// A dead-letter queue to mirror and empty, or a pattern such as '*.dlq'. Repeat it, or separate names with commas.
+    /// A dead-letter queue, which `serve` mirrors and empties, or a pattern such as '*.dlq'. Repeat it, or separate names with commas.
     #[arg(long, env = "NIXIE_QUEUE", value_delimiter = ',', value_name = "NAME")]
     queue: Vec<String>,
     /// The broker's management API, to find dead-letter queues and origins, and to keep to length limits.

@@ -1,8 +1,8 @@
 //! `nixie export` and `nixie import`.
 
-use std::path::PathBuf;
+use std::{io::IsTerminal, path::PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail, ensure};
 use clap::Args;
 use futures_util::TryStreamExt;
 use nixie_api::{Imported, Remark, words};
@@ -83,9 +83,10 @@ impl Import {
                 let file = tokio::fs::File::open(&path)
                     .await
                     .with_context(|| format!("cannot read {}", path.display()))?;
-                anyhow::ensure!(!path.is_dir(), "{} is a folder; name a file", path.display());
+                ensure!(!path.is_dir(), "{} is a folder; name a file", path.display());
                 Box::new(file)
             }
+            None if std::io::stdin().is_terminal() => bail!("name a file, or pipe one in"),
             None => Box::new(tokio::io::stdin()),
         };
         let place = [("broker", self.broker), ("vhost", self.vhost), ("queue", self.queue)];
@@ -100,6 +101,8 @@ impl Import {
         let report = client.ask::<Imported>(request().body(Body::wrap_stream(chunks))).await;
         bar.finish_and_clear();
         let report = report?;
+        // That is what an export leaves when it fails.
+        ensure!(report != Imported::default(), "the file holds no message");
         tell(&if self.json { output::json(&report) } else { in_words(&report) });
         Ok(match (report.left_out.is_empty(), report.added + report.known) {
             (true, _) => Ending::Complete,
@@ -109,9 +112,19 @@ impl Import {
     }
 }
 
-fn in_words(Imported { added, known, left_out, damage }: &Imported) -> String {
+fn in_words(
+    Imported { added, unconfigured, known, sent_since, left_out, damage }: &Imported,
+) -> String {
     let mut text = format!("Added {}.", words::count(*added, "message"));
-    text.extend((*known > 0).then(|| format!(" Already here: {}.", words::number(*known))));
+    text.extend(
+        (*known > 0).then(|| format!(" Here already, or erased: {}.", words::number(*known))),
+    );
+    text.extend((*sent_since > 0).then(|| {
+        format!(" Of those, sent since and so now held: {}.", words::number(*sent_since))
+    }));
+    text.extend((*unconfigured > 0).then(|| {
+        format!("\nOf a broker or a virtual host that is not configured here: {}. To replay those, import with --broker and --vhost.", words::number(*unconfigured))
+    }));
     for (title, remarks) in [("Left out", left_out), ("Damaged by the file's format", damage)] {
         for Remark { text: why, count, first } in remarks {
             text += &format!("\n{title}: {}, the first at {first}. {why}", words::number(*count));

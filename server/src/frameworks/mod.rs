@@ -5,6 +5,8 @@ mod dramatiq;
 mod easynetq;
 mod laravel;
 mod masstransit;
+#[cfg(test)]
+mod mutated;
 pub mod nservicebus;
 pub mod rabbitmq;
 mod replay;

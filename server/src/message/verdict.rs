@@ -56,6 +56,10 @@ pub enum Hold {
         to_string = "It or its twin may have been sent unrecorded: it was in a backup that was restored, or was imported as sent."
     )]
     Unrecorded,
+    #[strum(
+        to_string = "It was imported from \"Get messages\", and a header with a fraction may have the wrong value. Check it, and edit it."
+    )]
+    DoubtfulValues,
     #[strum(to_string = "The consumer's records say that it is in progress.")]
     InProgress,
     #[strum(to_string = "The consumer's records have the work that it named before it was edited.")]

@@ -84,6 +84,9 @@ pub async fn run(job: &Job<'_>, verdict: Verdict, event: Event) -> Result<()> {
                 .await?;
         }
         writer.apply(event, &applied).await?;
+        if verdict != Verdict::Apply {
+            writer.count_closed(job.id, applied.len()).await?;
+        }
         writer.finish_items(job.id, &results, now()).await?;
         writer.commit().await?;
     }

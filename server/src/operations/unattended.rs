@@ -1,17 +1,15 @@
 //! Operations that no person watches: those of retention, of rules and of automatic repairs.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
-use nixie_api::{
-    AuditAction, MessageId, Operation, OperationId, OperationRequest, OperationState, Outcome,
-};
+use nixie_api::{AuditAction, Operation, OperationId, OperationRequest, OperationState};
 
-use super::{create, drop_plan, get};
+use super::{audit, create, drop_plan, find, get};
 use crate::{
     Error, Nixie, Result,
     access::Caller,
     now,
-    store::{ItemFilter, NewAuditEntry, Reader, Writer},
+    store::{NewAuditEntry, Writer},
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -53,28 +51,6 @@ pub async fn start(nixie: &Nixie, caller: &Caller, plan: &Operation) -> Result<b
 pub async fn take_back(writer: &mut Writer, actor: &str, id: OperationId, why: &str) -> Result<()> {
     writer.set_operation_state(id, OperationState::Cancelled, Some(why), now()).await?;
     let entry = NewAuditEntry::new(actor, AuditAction::Cancel, "Took back a request for approval");
-    Ok(writer
-        .record(NewAuditEntry { operation_id: Some(id), reason: Some(why), ..entry }, now())
-        .await?)
-}
-
-/// For each message of a small plan: that it would be acted on, or why not.
-pub async fn verdicts(
-    reader: &mut Reader,
-    plan: OperationId,
-) -> Result<HashMap<MessageId, std::result::Result<(), String>>> {
-    let items = reader.items(plan, ItemFilter::default(), 0, usize::MAX).await?.into_iter();
-    let verdict = |item: nixie_api::OperationItem| match item.outcome {
-        Outcome::Pending => (item.id, Ok(())),
-        _ => (
-            item.id,
-            Err(format!(
-                "Message #{} is {}. {}",
-                item.id,
-                item.verdict,
-                item.reason.unwrap_or_default()
-            )),
-        ),
-    };
-    Ok(items.map(verdict).collect())
+    let operation = find(writer, id).await?;
+    audit(writer, &operation, NewAuditEntry { reason: Some(why), ..entry }).await
 }

@@ -350,4 +350,19 @@ mod tests {
             assert_eq!(error.position, position, "{text}");
         }
     }
+
+    #[test]
+    fn any_text_is_a_search_or_a_mistake_inside_it() {
+        let searches = [
+            r#"ORD-1 "connection \" refused" state:open origin:pay* -group:12 #7"#,
+            r#"(body.a."b c".0:>=1.5e3 OR -header.x:"*") failed:>-2h captured:<2027-01-01T00:00Z error:*订单*"#,
+        ];
+        crate::mutations::each_text(&searches, |text| match parse(text, crate::now()) {
+            Ok(query) => drop(query.lookups()),
+            Err(mistake) => assert!(
+                mistake.position <= text.chars().count() && !searches.contains(&text),
+                "{mistake}"
+            ),
+        });
+    }
 }

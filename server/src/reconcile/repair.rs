@@ -1,10 +1,11 @@
 //! Finds or builds the messages that would put a discrepancy right. Sending them is an operation's work.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use nixie_api::{
     Action, AuditAction, Discrepancy, DiscrepancyId, DiscrepancyKind, DiscrepancyState, Message,
-    MessageId, MessageState::*, OperationRequest, RepairOffer, Run, Target, Unrepaired,
+    MessageId, MessageState::*, OperationId, OperationItem, OperationRequest, Outcome, RepairOffer,
+    Run, Target, Unrepaired,
 };
 
 use super::{Reconciliation, build, ledger, settings::Repair};
@@ -18,7 +19,7 @@ use crate::{
     origins, query,
     rows::comparable,
     search::with_twin_keys,
-    store::{BATCH, Lease, LedgerEntry, NewAuditEntry, Reader, Writer},
+    store::{BATCH, ItemFilter, Lease, LedgerEntry, NewAuditEntry, Reader, Writer},
 };
 
 /// What was built for it, and the dead letters whose business key or id is its key. Oldest first.
@@ -144,7 +145,7 @@ pub(super) async fn automatically(
 
     // Before the start, so that a crash can only count too many.
     let mut writer = nixie.write_under(lease).await?;
-    let verdicts = unattended::verdicts(&mut writer, plan.id).await?;
+    let verdicts = verdicts(&mut writer, plan.id).await?;
     for (id, messages) in repaired {
         match messages
             .iter()
@@ -274,4 +275,25 @@ fn choose(
         .ok_or_else(|| format!("No open dead letter of {} has its key.", target.queue))?;
     build::message(repair, body, discrepancy, &target.queue)
         .map(|content| Choice::Send(content.into()))
+}
+
+/// For each message of a small plan: that it would be acted on, or why not.
+async fn verdicts(
+    reader: &mut Reader,
+    plan: OperationId,
+) -> Result<HashMap<MessageId, std::result::Result<(), String>>> {
+    let items = reader.items(plan, ItemFilter::default(), 0, usize::MAX).await?.into_iter();
+    let verdict = |item: OperationItem| match item.outcome {
+        Outcome::Pending => (item.id, Ok(())),
+        _ => (
+            item.id,
+            Err(format!(
+                "Message #{} is {}. {}",
+                item.id,
+                item.verdict,
+                item.reason.unwrap_or_default()
+            )),
+        ),
+    };
+    Ok(items.map(verdict).collect())
 }

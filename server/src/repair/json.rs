@@ -58,7 +58,12 @@ pub fn set<'a>(
     adds: bool,
 ) -> Splices<'a> {
     let (holders, value) = (holders(body, path)?, value.as_str());
-    let no_place = || Err(format!("It has no place for {path}."));
+    let hint = if path.starts_with("body.") {
+        " Unlike in a search, a path has no `body.` before it."
+    } else {
+        ""
+    };
+    let no_place = || Err(format!("It has no place for {path}.{hint}"));
     if holders.is_empty() && adds {
         return no_place();
     }

@@ -130,3 +130,43 @@ fn an_edit_of_a_header_leaves_other_values_of_it_alone() {
         );
     }
 }
+
+/// `serde_json::Value` is the model. It rounds numbers, but alike on both sides.
+#[test]
+fn a_fix_does_to_any_body_what_it_would_to_its_parsed_value() {
+    use serde_json::{Value, json};
+    type Model = fn(&mut serde_json::Map<String, Value>);
+    let cases: [(_, Model); _] = [
+        (json!({"set": {"path": "b", "value": [1]}}), |fields| {
+            drop(fields.insert("b".into(), json!([1])))
+        }),
+        (json!({"remove": {"path": "b"}}), |fields| drop(fields.remove("b"))),
+        (json!({"rename": {"path": "b", "to": "new \"name"}}), |fields| {
+            let old = fields.remove("b");
+            fields.extend(old.map(|value| ("new \"name".into(), value)));
+        }),
+    ];
+    let bodies = [
+        r#"{"a": 1.10, "b": {"b": "}\\"}, "c": ["b", null]}"#,
+        "{\r\n\t\"\\u0062\" : true ,\"d\":\"订\"\r\n}",
+        "{}",
+    ];
+    for (fix, model) in cases {
+        let fixes: [Fix; 1] = [serde_json::from_str(&fix.to_string()).unwrap()];
+        crate::mutations::each_text(&bodies, |body| {
+            let content = Content { body: body.into(), ..Content::default() };
+            let repaired = apply(&fixes, &content, &Decoder::default(), |_| false);
+            assert!(repaired.is_ok() || !bodies.contains(&body), "{fix}");
+            if let (Ok(Value::Object(mut expected)), Ok(repaired)) =
+                (serde_json::from_str(body), repaired)
+            {
+                model(&mut expected);
+                assert_eq!(
+                    serde_json::from_slice::<Value>(&repaired.body).unwrap(),
+                    Value::Object(expected),
+                    "{fix}"
+                );
+            }
+        });
+    }
+}

@@ -34,7 +34,6 @@ impl Writer {
         for statement in [
             "DELETE FROM messages WHERE id IN (?)",
             "DELETE FROM revisions WHERE message_id IN (?)",
-            "DELETE FROM imports WHERE message_id IN (?)",
             "DELETE FROM word_index WHERE rowid IN (?)",
             "DELETE FROM large_sieves WHERE message_id IN (?)",
             "DELETE FROM stale_words WHERE message_id IN (?)",

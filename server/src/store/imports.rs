@@ -1,11 +1,12 @@
 //! Whole messages, on their way to a file or from one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use nixie_api::{MessageId, Timestamp};
+use nixie_api::{Fidelity, MessageId, OperationRequest, Timestamp};
 
 use super::{
     HELD_BYTES, Reader, Result, Writer,
+    operations::from_json,
     revisions::fitting,
     sql::{Rows, list, sql},
 };
@@ -13,6 +14,10 @@ use crate::{
     archive,
     message::{Content, digest::Digest},
 };
+
+const MAY_HAVE_BEEN_SENT: &str = "(m.state IN ('replaying', 'replayed', 'in_doubt', 'processed')
+    OR EXISTS (SELECT 1 FROM claims WHERE claims.key = m.twin_key)
+    OR EXISTS (SELECT 1 FROM suspect_keys s WHERE s.key = m.twin_key))";
 
 /// What an export needs of a message, beyond its summary.
 #[derive(sqlx::FromRow)]
@@ -24,7 +29,9 @@ pub struct Whole {
     pub previous_uid: Option<Digest>,
     pub previous_captured_at: Option<Timestamp>,
     pub may_have_been_sent: bool,
-    pub has_lost_types: bool,
+    pub fidelity: Fidelity,
+    /// What an attempt at it would claim, at whichever target.
+    pub key: Digest,
     /// As they are stored, from revision 0 on.
     #[sqlx(skip)]
     pub revisions: Vec<StoredRevision>,
@@ -41,25 +48,18 @@ pub struct StoredRevision {
 }
 
 /// A message that is here, with what a second death takes from it.
-#[derive(Clone, Copy, sqlx::FromRow)]
+#[derive(Clone, Copy)]
 pub struct Known {
     pub id: MessageId,
     pub first_id: MessageId,
     pub dedup_key: Digest,
 }
 
-#[derive(sqlx::FromRow)]
-struct KnownRow {
-    uid: Option<Digest>,
-    captured_at: Timestamp,
-    #[sqlx(flatten)]
-    known: Known,
-}
-
 pub struct NewImport<'a> {
+    pub message_id: MessageId,
     pub uid: &'a Digest,
     pub may_have_been_sent: bool,
-    pub has_lost_types: bool,
+    pub fidelity: Fidelity,
 }
 
 impl Reader {
@@ -77,15 +77,15 @@ impl Reader {
             &ids[..left_out.map_or(ids.len(), |(first, _)| ids.partition_point(|id| id < first))];
 
         let wholes = self.all::<Whole>(sql!(
-            "SELECT m.id, m.broker_host, i.uid, coalesce(i.has_lost_types, 0) = 1 AS has_lost_types,
+                        "SELECT m.id, m.broker_host, i.uid, coalesce(i.fidelity, 'exact') AS fidelity,
+                coalesce(m.business_key, m.dedup_key) AS key,
                 (SELECT uid FROM imports WHERE message_id = m.previous_id) AS previous_uid,
-                (SELECT captured_at FROM messages WHERE id = m.previous_id) AS previous_captured_at,
-                m.state IN ('replaying', 'replayed', 'in_doubt', 'processed')
-                    OR EXISTS (SELECT 1 FROM claims WHERE key = m.twin_key)
-                    OR EXISTS (SELECT 1 FROM suspect_keys WHERE key = m.twin_key) AS may_have_been_sent
-             FROM messages m LEFT JOIN imports i ON i.message_id = m.id WHERE m.id IN (?) ORDER BY m.id",
+                (SELECT captured_at FROM messages WHERE id = m.previous_id) AS previous_captured_at,"
+        ).then(sql!(MAY_HAVE_BEEN_SENT)).then(sql!(
+            "AS may_have_been_sent FROM messages m LEFT JOIN imports i ON i.message_id = m.id
+             WHERE m.id IN (?) ORDER BY m.id",
             list(ids)
-        ));
+        )));
         let mut wholes = wholes.await?;
         let revisions = self.all::<StoredRevision>(sql!(
             "SELECT message_id, actor, note, created_at, envelope, body FROM revisions
@@ -99,20 +99,56 @@ impl Reader {
         Ok((ids.len(), wholes))
     }
 
-    /// Those of the uids that were imported, or captured here.
-    pub async fn known(&mut self, uids: &[Digest]) -> Result<HashMap<Digest, Known>> {
+    /// The queues that anyone has replayed to in place of an origin.
+    pub async fn chosen_targets(&mut self) -> Result<BTreeSet<String>> {
+        let requests = "SELECT request FROM operations WHERE started_at IS NOT NULL AND request LIKE '%\"target\":\"%'";
+        let target = |(request,): (String,)| {
+            from_json::<OperationRequest>(&request).map(|request| request.target).transpose()
+        };
+        self.all(sql!(requests)).await?.into_iter().filter_map(target).collect()
+    }
+
+    /// Those of the keys that an attempt holds.
+    pub async fn claimed(&mut self, keys: &[Digest]) -> Result<HashSet<Digest>> {
+        let claims = self
+            .all(sql!("SELECT key FROM claims WHERE key IN (?)", Rows::of(keys).column(|key| key)));
+        Ok(claims.await?.into_iter().map(|(key,)| key).collect())
+    }
+
+    /// Those of the messages that nothing here shows to have been sent.
+    pub async fn unsent(&mut self, ids: &[MessageId]) -> Result<Vec<MessageId>> {
+        let these = sql!("SELECT m.id FROM messages m WHERE m.id IN (?) AND NOT", list(ids));
+        self.integers(these.then(sql!(MAY_HAVE_BEEN_SENT))).await
+    }
+
+    /// Those of the uids that were imported, or captured here. One that was erased has `None`.
+    pub async fn known(&mut self, uids: &[Digest]) -> Result<HashMap<Digest, Option<Known>>> {
+        // An imported message has its old time and a new id, which together may be another's uid.
         let ids = Vec::from_iter(uids.iter().map(archive::id_in));
-        let rows = self.all::<KnownRow>(sql!(
-            "SELECT uid, captured_at, id, first_id, dedup_key FROM imports i JOIN messages ON id = i.message_id
+        let rows = self.all(sql!(
+            "SELECT uid, captured_at, i.message_id AS id, first_id, dedup_key
+             FROM imports i LEFT JOIN messages ON id = i.message_id
              WHERE uid IN (?)
-             UNION ALL SELECT NULL, captured_at, id, first_id, dedup_key FROM messages WHERE id IN (?)",
+             UNION ALL SELECT NULL, captured_at, id, first_id, dedup_key FROM messages m
+             WHERE id IN (?) AND (SELECT 1 FROM imports WHERE message_id = m.id) IS NULL",
             Rows::of(uids).column(|uid| uid),
             list(&ids)
         ));
-        let by_uid = |KnownRow { uid, captured_at, known }| {
-            (uid.unwrap_or_else(|| archive::uid(captured_at, known.id)), known)
+        let by_uid = |(uid, captured_at, id, first_id, dedup_key): (
+            Option<_>,
+            Option<_>,
+            _,
+            Option<_>,
+            Option<_>,
+        )| {
+            let known = first_id.zip(dedup_key).map(|(first_id, dedup_key)| Known {
+                id,
+                first_id,
+                dedup_key,
+            });
+            Some((uid.or(captured_at.map(|at| archive::uid(at, id)))?, known))
         };
-        Ok(rows.await?.into_iter().map(by_uid).collect())
+        Ok(rows.await?.into_iter().filter_map(by_uid).collect())
     }
 
     /// When it was imported, and by whom.
@@ -123,20 +159,19 @@ impl Reader {
 }
 
 impl Writer {
-    /// For the messages from that id on.
-    pub async fn insert_imports(
-        &mut self,
-        first_id: MessageId,
-        audit_id: i64,
-        imports: &[NewImport<'_>],
-    ) -> Result<()> {
-        let rows = (Rows::of(imports).values(first_id..))
+    /// Of one that was imported before, it only notes that it may have been sent.
+    pub async fn insert_imports(&mut self, audit_id: i64, imports: &[NewImport<'_>]) -> Result<()> {
+        let rows = (Rows::of(imports).column(|new| new.message_id))
             .column(|new| new.uid)
             .column(|_| audit_id)
             .column(|new| new.may_have_been_sent)
-            .column(|new| new.has_lost_types);
-        self.run(sql!("INSERT INTO imports ?", rows)).await?;
-        let sent = (first_id..).zip(imports).filter(|(_, new)| new.may_have_been_sent);
-        self.mark_suspects(&Vec::from_iter(sent.map(|(id, _)| id))).await
+            .column(|new| new.fidelity);
+        self.run(sql!(
+            "INSERT INTO imports ? ON CONFLICT (message_id) DO UPDATE SET may_have_been_sent = 1",
+            rows
+        ))
+        .await?;
+        let sent = imports.iter().filter(|new| new.may_have_been_sent);
+        self.mark_suspects(&Vec::from_iter(sent.map(|new| new.message_id))).await
     }
 }

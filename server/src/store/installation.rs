@@ -78,7 +78,7 @@ impl Writer {
                 (state || '' <> 'replayed' AND id + 0 <= (SELECT restored_through FROM installation))
                 OR (SELECT may_have_been_sent FROM imports WHERE message_id = id) = 1
              ) ON CONFLICT DO NOTHING",
-list(ids)
+            list(ids)
         ))
         .await
     }

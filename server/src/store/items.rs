@@ -201,6 +201,14 @@ impl Writer {
         self.count_outcomes(operation, &finished, finished.len()).await
     }
 
+    pub async fn count_closed(&mut self, operation: OperationId, count: usize) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        self.run(sql!("UPDATE operations SET closed = closed + ? WHERE id = ?", count, operation))
+            .await
+    }
+
     async fn count_outcomes(
         &mut self,
         operation: OperationId,

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 use sqlx::{migrate::MigrateError, postgres::PgConnectOptions};
 
 use super::{
@@ -75,7 +75,12 @@ impl Location {
     /// Opens the database for a server, which on SQLite must be the only one.
     pub async fn open_to_serve(&self) -> anyhow::Result<Store> {
         let lock = match self {
-            Self::Sqlite(path) => Some(Arc::new(lock(path).with_context(|| self.cannot_open())?)),
+            Self::Sqlite(path) => {
+                Some(Arc::new(lock(path).map_err(|error| match error.is::<std::io::Error>() {
+                    true => error.context(self.cannot_open()),
+                    false => error.context(format!("cannot use {self}")),
+                })?))
+            }
             Self::Postgres(_) => None,
         };
         Ok(Store { lock, ..self.open().await? })

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use nixie_api::{
-    GroupId, Message, MessageId, MessageState, OperationId, QueueId, Target, Timestamp,
+    Fidelity, GroupId, Message, MessageId, MessageState, OperationId, QueueId, Target, Timestamp,
 };
 
 use super::{
@@ -62,8 +62,7 @@ pub struct Candidate {
     #[sqlx(flatten)]
     pub captured_keys: CapturedKeys,
     pub order_key: Option<Digest>,
-    /// Set if it was imported.
-    pub has_lost_types: Option<bool>,
+    pub imported: Option<Fidelity>,
     #[sqlx(flatten)]
     pub content: Content,
 }
@@ -194,7 +193,7 @@ impl Reader {
         let columns = sql!(
             "SELECT m.id, m.state, m.revision, q.broker, q.vhost, m.broker_host, q.name AS queue,
                     m.origin, m.order_key, r.envelope, r.body,
-                    (SELECT has_lost_types = 1 FROM imports WHERE message_id = m.id) AS has_lost_types,"
+                    (SELECT fidelity FROM imports WHERE message_id = m.id) AS imported,"
         )
         .then(sql!(CAPTURED_KEYS));
         let select = columns.then(sql!(FROM_MESSAGES)).then(current()).then(by_id(&ids[..taken]));

@@ -47,6 +47,7 @@ struct Stored {
     last_message_id: MessageId,
     #[sqlx(flatten)]
     outcome: Outcomes,
+    closed: i64,
     failed_again: i64,
     created_at: Timestamp,
     started_at: Option<Timestamp>,
@@ -81,6 +82,7 @@ impl Stored {
                 plan,
                 summary,
                 outcome,
+                closed: self.closed,
                 failed_again: self.failed_again,
                 created_at,
                 started_at,

@@ -6,8 +6,8 @@
 use std::borrow::Cow;
 
 use nixie_api::{
-    Action, AlertEvent, AuditAction, DeliveryState, DiscrepancyKind, DiscrepancyState, Health,
-    MessageState, OperationState, Outcome, Role, RunCause, RunState, Timestamp, Verdict,
+    Action, AlertEvent, AuditAction, DeliveryState, DiscrepancyKind, DiscrepancyState, Fidelity,
+    Health, MessageState, OperationState, Outcome, Role, RunCause, RunState, Timestamp, Verdict,
 };
 use uuid::Uuid;
 
@@ -133,7 +133,7 @@ bind!(Bytes: &'a [u8], &'a Vec<u8>, &'a [u8; 16], &'a [u8; 32] => AsRef::as_ref)
 bind!(Bytes: &'a Uuid => |id| &id.as_bytes()[..]);
 bind!(Texts: &'a str, &'a String => |text| without_nul(text));
 bind!(
-    Texts: Action, AlertEvent, AttemptState, AuditAction, DeliveryState, DiscrepancyKind, DiscrepancyState, Finding,
+    Texts: Action, AlertEvent, AttemptState, AuditAction, DeliveryState, DiscrepancyKind, DiscrepancyState, Fidelity, Finding,
     Health, MessageState, OperationState, Outcome, Role, RunCause, RunState, TicketKind, Verdict
     => |word| Cow::Borrowed(word.into())
 );

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 
 use nixie_api::{Fault, FaultKind, Severity};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Cluster, QueueShape, Topology, mending::Mending};
 use crate::message::outgoing::exchange_for;
 
 /// RabbitMQ 4's, which no argument or policy shows.
-const DEFAULT_DELIVERY_LIMIT: i64 = 20;
-const UNLIMITED: i64 = -1;
+const DEFAULT_DELIVERY_LIMIT: u64 = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
@@ -34,7 +33,10 @@ impl Topology {
         let queue = self.queues.get(name).filter(|queue| !queue.is_stream)?;
         match is_mirrored || self.looks_like_dead_letters(name) {
             true => Some(Part::DeadLetters),
-            false => (!queue.declared.is_temporary).then_some(Part::Work),
+            false if queue.declared.is_temporary || queue.declared.lowest("expires").is_some() => {
+                None
+            }
+            false => Some(Part::Work),
         }
     }
 
@@ -55,25 +57,12 @@ impl Patient<'_> {
         self.faults.push(Fault { kind, severity, text: text.into() });
     }
 
-    /// The argument's value, and then the policy's.
-    fn settings(&self, name: &str) -> impl Iterator<Item = &Value> + use<'_> {
-        let declared = &self.queue.declared;
-        declared.arguments.get(&format!("x-{name}")).into_iter().chain(declared.by_policy.get(name))
-    }
-
-    fn word(&self, name: &str) -> Option<&str> {
-        self.settings(name).find_map(Value::as_str)
-    }
-
-    fn lowest(&self, name: &str) -> Option<i64> {
-        self.settings(name).filter_map(Value::as_i64).filter(|number| *number >= 0).min()
-    }
-
     fn check_work_queue(&mut self) {
         match &self.queue.dead_letter_exchange {
             None => self.check_without_exchange(),
             Some(exchange) => self.check_route(exchange),
         }
+        self.check_cycle();
         self.check_strategy();
         self.check_negative_delivery_limit();
     }
@@ -95,7 +84,7 @@ impl Patient<'_> {
         if self.topology.routing.kind(&exchange).is_some_and(|kind| kind != "fanout") {
             self.mending.set("dead-letter-routing-key", json!(key));
         }
-        self.mending.lead_to_own_queue(&exchange, [key]);
+        self.mending.lead_to_dead_letter_queue(&exchange, [key]);
         self.mending.set("dead-letter-exchange", json!(exchange));
     }
 
@@ -108,7 +97,7 @@ impl Patient<'_> {
                 "Its dead-letter exchange {exchange:?} does not exist, so the broker drops its dead letters."
             );
             self.note(Severity::Danger, FaultKind::MissingExchange, text);
-            return self.mending.declare_exchange(exchange);
+            return self.mending.lead_to_dead_letter_queue(exchange, [""]);
         }
         let lost = Vec::from_iter(
             self.keys(exchange).into_iter().filter(|key| !self.arrives(exchange, Some(key))),
@@ -119,14 +108,14 @@ impl Patient<'_> {
                 "Its dead-letter exchange {exchange:?} routes nowhere with {keys}, so the broker drops those dead letters."
             );
             self.note(Severity::Danger, FaultKind::RoutesNowhere, text);
-            self.mending.lead_to_own_queue(exchange, lost.iter().map(String::as_str));
+            self.mending.lead_to_dead_letter_queue(exchange, lost.iter().map(String::as_str));
         } else if !self.arrives(exchange, None) {
             let text = format!(
                 "No queue is bound to its dead-letter exchange {exchange:?}, so the broker drops its dead letters."
             );
             self.note(Severity::Danger, FaultKind::RoutesNowhere, text);
             self.mending.set("dead-letter-routing-key", json!(name));
-            self.mending.lead_to_own_queue(exchange, [name]);
+            self.mending.lead_to_dead_letter_queue(exchange, [name]);
         }
     }
 
@@ -134,7 +123,7 @@ impl Patient<'_> {
         let text = match key {
             Some(key) if self.topology.queues.contains_key(key) => return,
             // Whoever publishes to such a queue gives the name of the next as the key.
-            None if self.topology.is_in_retry_loop(self.name) => return,
+            None if self.topology.is_in_retry_loop(self.name) || (self.queue.has_ttl && self.queue.consumers == 0) => return,
             Some(key) => format!("It dead-letters to the queue {key:?}, which does not exist, so the broker drops its dead letters."),
             None => "It dead-letters to the default exchange without a routing key, so its dead letters go round or are dropped.".into(),
         };
@@ -177,9 +166,46 @@ impl Patient<'_> {
         })
     }
 
+    /// Whether what it pushes out comes to rest elsewhere. The broker drops a message that comes round to a queue
+    /// again without having been rejected.
+    fn has_a_way_out(&self) -> bool {
+        let Topology { queues, outlets, .. } = self.topology;
+        let (mut seen, mut next) = (BTreeSet::from([self.name]), vec![self.name]);
+        while let Some(name) = next.pop() {
+            for (outlet, queue) in outlets
+                .get(name)
+                .into_iter()
+                .flatten()
+                .filter_map(|outlet| queues.get_key_value(outlet))
+            {
+                if !seen.insert(outlet) {
+                    continue;
+                } else if queue.dead_letter_exchange.is_none()
+                    || queue.consumers > 0
+                    || limits_of(queue).next().is_none()
+                {
+                    return true;
+                }
+                next.push(outlet);
+            }
+        }
+        false
+    }
+
+    fn check_cycle(&mut self) {
+        let has_outlets =
+            self.topology.outlets.get(self.name).is_some_and(|outlets| !outlets.is_empty());
+        let limits = Vec::from_iter(limits_of(self.queue));
+        if self.faults.is_empty() && has_outlets && !limits.is_empty() && !self.has_a_way_out() {
+            let text = "What expires or overflows in it is dead-lettered round to it again, and the broker then drops it.";
+            self.note(Severity::Danger, FaultKind::RoutesNowhere, text);
+            limits.into_iter().for_each(|limit| self.mending.unset(limit));
+        }
+    }
+
     fn check_strategy(&mut self) {
-        let is_safe = self.word("dead-letter-strategy") == Some("at-least-once")
-            && self.word("overflow") == Some("reject-publish");
+        let is_safe = self.queue.declared.word("dead-letter-strategy") == Some("at-least-once")
+            && self.queue.declared.word("overflow") == Some("reject-publish");
         if self.queue.declared.is_quorum && !is_safe {
             let text = "It dead-letters at most once, so a dead letter is lost if its target is down or full at that moment.";
             self.note(Severity::Caution, FaultKind::AtMostOnce, text);
@@ -189,19 +215,17 @@ impl Patient<'_> {
         }
     }
 
-    /// Says whether it has that fault.
-    fn check_negative_delivery_limit(&mut self) -> bool {
+    fn check_negative_delivery_limit(&mut self) {
         let is_negative = self
+            .queue
+            .declared
             .settings("delivery-limit")
             .any(|limit| limit.as_i64().is_some_and(i64::is_negative));
-        let is_faulty =
-            self.queue.declared.is_quorum && is_negative && self.cluster.major_version < 4;
-        if is_faulty {
+        if self.queue.declared.is_quorum && is_negative && self.cluster.major_version < 4 {
             let text = "Its delivery limit is -1. That means none only from RabbitMQ 4 on: this broker takes a message out at its first requeue.";
             self.note(Severity::Danger, FaultKind::DeliveryLimit, text);
             self.mending.unset("delivery-limit");
         }
-        is_faulty
     }
 
     fn check_dead_letter_queue(&mut self) {
@@ -211,7 +235,7 @@ impl Patient<'_> {
             self.note(Severity::Danger, FaultKind::NotDurable, text);
             self.mending.declare_anew();
         }
-        if let Some(millis) = self.lowest("expires") {
+        if let Some(millis) = self.queue.declared.lowest("expires") {
             let text = format!(
                 "The broker deletes it with its messages once it has been unused for {}.",
                 span(millis)
@@ -220,8 +244,8 @@ impl Patient<'_> {
             self.mending.unset("expires");
         }
         // What it drops then goes to another queue, unless it is refused on arrival.
-        let passes_on = self.topology.passes_on(self.name);
-        if let Some(millis) = self.lowest("message-ttl").filter(|_| !passes_on) {
+        let passes_on = self.has_a_way_out();
+        if let Some(millis) = self.queue.declared.lowest("message-ttl").filter(|_| !passes_on) {
             let text = format!(
                 "It drops each message after {}, if Nixie has not taken it by then.",
                 span(millis)
@@ -229,9 +253,10 @@ impl Patient<'_> {
             self.note(Severity::Danger, FaultKind::Ttl, text);
             self.mending.unset("message-ttl");
         }
-        let drops_overflow = !passes_on || self.word("overflow") == Some("reject-publish");
+        let drops_overflow =
+            !passes_on || self.queue.declared.word("overflow") == Some("reject-publish");
         for (setting, unit) in [("max-length", "messages"), ("max-length-bytes", "bytes")] {
-            if let Some(most) = self.lowest(setting).filter(|_| drops_overflow) {
+            if let Some(most) = self.queue.declared.lowest(setting).filter(|_| drops_overflow) {
                 self.note(
                     Severity::Danger,
                     FaultKind::LengthLimit,
@@ -240,7 +265,8 @@ impl Patient<'_> {
                 self.mending.unset(setting);
             }
         }
-        if declared.is_quorum && !passes_on && !self.check_negative_delivery_limit() {
+        if declared.is_quorum && !passes_on {
+            self.check_negative_delivery_limit();
             self.check_delivery_limit();
         }
         self.check_replicas();
@@ -248,17 +274,15 @@ impl Patient<'_> {
 
     fn check_delivery_limit(&mut self) {
         let has_default = self.cluster.major_version >= 4;
-        let by_default = (has_default && self.settings("delivery-limit").next().is_none())
-            .then_some(DEFAULT_DELIVERY_LIMIT);
-        if let Some(most) = self.lowest("delivery-limit").or(by_default) {
+        let by_default = (has_default
+            && self.queue.declared.settings("delivery-limit").next().is_none())
+        .then_some(DEFAULT_DELIVERY_LIMIT);
+        if let Some(most) = self.queue.declared.lowest("delivery-limit").or(by_default) {
             let text = format!(
                 "It deletes a message that has been requeued over {most} times, and each \"Get messages\" or lost connection counts."
             );
             self.note(Severity::Danger, FaultKind::DeliveryLimit, text);
-            match has_default {
-                true => self.mending.set("delivery-limit", json!(UNLIMITED)),
-                false => self.mending.unset("delivery-limit"),
-            }
+            self.mending.lift_delivery_limit();
         }
     }
 
@@ -275,9 +299,20 @@ impl Patient<'_> {
     }
 }
 
-fn span(millis: i64) -> String {
+/// The settings by which it pushes messages out.
+fn limits_of(queue: &QueueShape) -> impl Iterator<Item = &'static str> {
+    let refuses = queue.declared.word("overflow") == Some("reject-publish");
+    let limits = ["message-ttl", "max-length", "max-length-bytes"].into_iter().take(if refuses {
+        1
+    } else {
+        3
+    });
+    limits.filter(|limit| queue.declared.lowest(limit).is_some())
+}
+
+fn span(millis: u64) -> String {
     match millis {
         ..1000 => format!("{millis} ms"),
-        _ => nixie_api::words::duration(millis / 1000),
+        _ => nixie_api::words::duration((millis / 1000).cast_signed()),
     }
 }

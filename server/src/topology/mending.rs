@@ -2,11 +2,12 @@
 //!
 //! Only one policy applies to a queue. So all of its changes go into one, which keeps what the policy before it set.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::{Cluster, Declared, Topology};
+use super::{Cluster, Declared, Policy, Topology, shell::shell};
 
 const REPLICAS: usize = 3;
 
@@ -19,6 +20,8 @@ pub struct Mending<'a> {
     settings: BTreeMap<&'static str, Option<Value>>,
     /// As `import_definitions` takes them, by kind.
     definitions: BTreeMap<&'static str, Vec<Value>>,
+    /// A new queue that an existing policy would reach.
+    shielded: Option<String>,
     is_declared_anew: bool,
     is_replicated: bool,
     pub advice: Vec<String>,
@@ -27,7 +30,8 @@ pub struct Mending<'a> {
 impl<'a> Mending<'a> {
     pub(super) fn new(topology: &'a Topology, cluster: &'a Cluster, name: &'a str) -> Self {
         let declared = &topology.queues[name].declared;
-        let (settings, definitions, is_declared_anew, is_replicated, advice) = Default::default();
+        let (settings, definitions, shielded, is_declared_anew, is_replicated, advice) =
+            Default::default();
         Self {
             topology,
             cluster,
@@ -35,6 +39,7 @@ impl<'a> Mending<'a> {
             declared,
             settings,
             definitions,
+            shielded,
             is_declared_anew,
             is_replicated,
             advice,
@@ -69,6 +74,11 @@ impl<'a> Mending<'a> {
                  rabbitmqctl list_operator_policies shows it."
             ));
         }
+        if to.is_none() && own.is_some() {
+            self.advise(format!(
+                "The new policy takes the place of its present one, and has no {setting}."
+            ));
+        }
         if argument.is_none() || argument != to.as_ref() {
             self.settings.insert(setting, to);
         }
@@ -77,8 +87,8 @@ impl<'a> Mending<'a> {
     pub(super) fn declare_anew(&mut self) {
         self.is_declared_anew = true;
         self.advise(
-            "How a queue was declared cannot be changed, so it is deleted and declared again, only if it is empty. \
-             First stop whatever sends to it or consumes it, and change its declaration in the application.",
+            "How a queue was declared cannot be changed, so it is deleted and declared again, if the broker counts it as empty. \
+             First stop whatever sends to it or consumes it, wait ten seconds for that count, and change its declaration in the application.",
         );
     }
 
@@ -86,37 +96,39 @@ impl<'a> Mending<'a> {
         self.is_replicated = true;
         if !self.declared.is_quorum {
             self.declare_anew();
-            if self.cluster.major_version >= 4 {
-                self.set("delivery-limit", json!(-1));
-            }
+            self.lift_delivery_limit();
         }
+    }
+
+    /// Only from RabbitMQ 4 on is there one by default, and does -1 mean none.
+    pub(super) fn lift_delivery_limit(&mut self) {
+        self.change("delivery-limit", (self.cluster.major_version >= 4).then_some(json!(-1)));
     }
 
     pub(super) fn declare_queue(&mut self, name: &str) {
         if !self.topology.queues.contains_key(name) {
-            self.define(
-                "queues",
-                json!({"name": name, "durable": true, "auto_delete": false, "arguments": {}}),
-            );
+            // Spelled out, since the virtual host's default may bring a delivery limit.
+            let arguments = match (self.cluster.nodes.len(), self.cluster.major_version) {
+                (..2, _) => json!({"x-queue-type": "classic"}),
+                (_, ..4) => json!({"x-queue-type": "quorum"}),
+                _ => json!({"x-queue-type": "quorum", "x-delivery-limit": -1}),
+            };
+            self.define("queues", json!({"name": name, "durable": true, "auto_delete": false, "arguments": arguments}));
+            let covers = |policy: &Policy| {
+                Regex::new(&policy.pattern).ok().is_none_or(|pattern| pattern.is_match(name))
+            };
+            self.shielded = self.cluster.policies.values().any(covers).then(|| name.into());
         }
-        self.advise(format!("Then have Nixie mirror {name}."));
+        self.advise(format!("Nixie should then mirror {name}."));
     }
 
-    /// The same for every queue that names it, so that they do not each get a copy.
-    pub(super) fn declare_exchange(&mut self, exchange: &str) {
-        let queue = format!("{}.dlq", exchange.trim_end_matches(".dlx"));
-        self.lead(exchange, &queue, [""]);
-    }
-
-    pub(super) fn lead_to_own_queue<'k>(
+    /// The queue is named after the exchange. Others may share that, and must not each get a copy.
+    pub(super) fn lead_to_dead_letter_queue<'k>(
         &mut self,
         exchange: &str,
         keys: impl IntoIterator<Item = &'k str>,
     ) {
-        self.lead(exchange, &format!("{}.dlq", self.name), keys);
-    }
-
-    fn lead<'k>(&mut self, exchange: &str, queue: &str, keys: impl IntoIterator<Item = &'k str>) {
+        let queue = &format!("{}.dlq", exchange.trim_end_matches(".dlx"));
         if self.topology.routing.kind(exchange).is_none() {
             let fanout = json!({"name": exchange, "type": "fanout", "durable": true, "auto_delete": false, "arguments": {}});
             self.define("exchanges", fanout);
@@ -137,7 +149,9 @@ impl<'a> Mending<'a> {
     }
 
     pub fn commands(&self, vhost: &str) -> Vec<String> {
-        let mut commands = Vec::new();
+        let mut commands = Vec::from_iter(
+            self.shielded.iter().map(|queue| self.set_policy(vhost, queue, Map::new())),
+        );
         if !self.definitions.is_empty() {
             commands.push(import(vhost, self.definitions.clone()));
         }
@@ -161,16 +175,17 @@ impl<'a> Mending<'a> {
                 None => definition.remove(*setting),
             };
         }
-        if definition == before {
-            return None;
-        } else if definition.is_empty() {
-            // A policy cannot be empty. Without a length limit, this does nothing.
-            definition.insert("overflow".into(), json!("reject-publish"));
+        (definition != before).then(|| self.set_policy(vhost, self.name, definition))
+    }
+
+    fn set_policy(&self, vhost: &str, queue: &str, mut definition: Map<String, Value>) -> String {
+        if definition.is_empty() {
+            // A policy cannot be empty. This is the default, and an argument overrides it.
+            definition.insert("overflow".into(), json!("drop-head"));
         }
         let highest = self.cluster.policies.values().map(|policy| policy.priority).max();
         let priority = highest.map_or(0, |highest| highest + 1).to_string();
-        let (policy, pattern) =
-            (format!("nixie-{}", self.name), format!("^{}$", regex::escape(self.name)));
+        let (policy, pattern) = (format!("nixie-{queue}"), format!("^{}$", regex::escape(queue)));
         let options = [
             "rabbitmqctl",
             "set_policy",
@@ -181,11 +196,7 @@ impl<'a> Mending<'a> {
             "--priority",
             &priority,
         ];
-        Some(shell(options.into_iter().chain([
-            &*policy,
-            &pattern,
-            &Value::from(definition).to_string(),
-        ])))
+        shell(options.into_iter().chain([&*policy, &pattern, &Value::from(definition).to_string()]))
     }
 
     fn deletion(&self, vhost: &str) -> String {
@@ -258,35 +269,4 @@ fn import(vhost: &str, mut definitions: BTreeMap<&str, Vec<Value>>) -> String {
         "{} | rabbitmqctl import_definitions",
         shell(["printf", "%s", &json!(definitions).to_string()])
     )
-}
-
-/// Adds names to a user's configure, write and read patterns. Only an administrator can see those, so the command asks for them.
-pub fn widened_permissions(vhost: &str, user: &str, names: &[BTreeSet<String>; 3]) -> String {
-    let own_row = r#"awk -F'\t' '$1 == ENVIRON["name"] { print; found = 1 } END { exit !found }'"#;
-    let widened = |(column, names): (usize, &BTreeSet<String>)| {
-        let more = format!(
-            "^({})$",
-            Vec::from_iter(names.iter().map(|name| regex::escape(name))).join("|")
-        );
-        match names.is_empty() {
-            true => format!(r#""$(printf '%s\n' "$row" | cut -f{column})""#),
-            // An empty pattern grants nothing, but as one of two choices it would grant all.
-            false => format!(
-                r#""$(printf '%s\n' "$row" | cut -f{column} | sed 's/.$/&|/')"{}"#,
-                shell([&*more])
-            ),
-        }
-    };
-    format!(
-        "row=$({} | name={} {own_row}) && {} {}",
-        shell(["rabbitmqctl", "list_permissions", "--silent", "-p", vhost]),
-        shell([user]),
-        shell(["rabbitmqctl", "set_permissions", "-p", vhost, "--", user]),
-        Vec::from_iter((2..).zip(names).map(widened)).join(" "),
-    )
-}
-
-/// Each word stays one word. Single quotes keep JSON readable.
-fn shell<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    Vec::from_iter(words.into_iter().map(shell_words::quote)).join(" ")
 }

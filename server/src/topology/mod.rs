@@ -4,13 +4,14 @@
 pub mod faults;
 mod mending;
 mod routing;
+mod shell;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use mending::widened_permissions;
 pub use routing::{Binding, Routing};
+pub use shell::widened_permissions;
 
 use serde_json::{Map, Value};
 
@@ -65,6 +66,21 @@ pub struct Declared {
     pub nodes: BTreeSet<String>,
 }
 
+impl Declared {
+    /// The argument's value, and then the policy's.
+    pub fn settings(&self, name: &str) -> impl Iterator<Item = &Value> + use<'_> {
+        self.arguments.get(&format!("x-{name}")).into_iter().chain(self.by_policy.get(name))
+    }
+
+    pub fn word(&self, name: &str) -> Option<&str> {
+        self.settings(name).find_map(Value::as_str)
+    }
+
+    pub fn lowest(&self, name: &str) -> Option<u64> {
+        self.settings(name).filter_map(Value::as_u64).min()
+    }
+}
+
 /// What only a checkup asks of the broker.
 #[derive(Default)]
 pub struct Cluster {
@@ -77,6 +93,7 @@ pub struct Cluster {
 
 #[derive(Default)]
 pub struct Policy {
+    pub pattern: String,
     pub priority: i64,
     pub definition: Map<String, Value>,
 }

@@ -1,10 +1,11 @@
 //! A search's matches as JSON Lines, in capture order.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use futures_util::{FutureExt, Stream, future::BoxFuture, stream};
 use nixie_api::{
     AuditAction, Exported, ExportedContent, ExportedRevision, Message, MessageId, Right, Role,
+    Target,
 };
 use tokio::sync::mpsc;
 
@@ -13,12 +14,12 @@ use crate::{
     access::Caller,
     archive::{self, exported},
     edits, frameworks,
-    message::Content,
+    message::{Content, dedup},
     now,
     query::Query,
     runtime::off_the_runtime,
     search::Scan,
-    store::{NewAuditEntry, Whole},
+    store::{BATCH, NewAuditEntry, Reader, Whole},
 };
 
 /// Lines that another core is writing, or `None` once all are given.
@@ -70,12 +71,14 @@ async fn send_all(
     unmasked: bool,
     sender: &mpsc::Sender<Chunk>,
 ) -> Result<()> {
+    let chosen = nixie.store.read().await?.chosen_targets().await?;
     let mut scan = Scan::new(nixie.search(), query, through).await?;
     while let Some(mut ids) = scan.next_ids().await? {
         while !ids.is_empty() {
             let mut reader = nixie.store.read().await?;
-            let (taken, wholes) = reader.wholes(&ids).await?;
+            let (taken, mut wholes) = reader.wholes(&ids).await?;
             let messages = reader.messages(&ids[..taken]).await?;
+            note_detours(nixie, &mut reader, &chosen, &messages, &mut wholes).await?;
             drop(reader);
             ids.drain(..taken);
 
@@ -95,18 +98,49 @@ async fn send_all(
     Ok(())
 }
 
-fn line(nixie: &Nixie, message: Message, whole: Whole, unmasked: bool) -> Exported {
+/// A twin may have been sent to another queue than their origin, and its claim is then under that one's name.
+async fn note_detours(
+    nixie: &Nixie,
+    reader: &mut Reader,
+    chosen: &BTreeSet<String>,
+    messages: &[Message],
+    wholes: &mut [Whole],
+) -> Result<()> {
+    let mut detours = Vec::new();
+    for (index, (message, whole)) in messages.iter().zip(&*wholes).enumerate() {
+        let vhost = nixie.vhost(&message.broker, &message.vhost);
+        let redirect = vhost
+            .zip(message.origin.as_ref())
+            .and_then(|(vhost, origin)| vhost.redirects.get(origin));
+        let key = |queue: &String| {
+            dedup::scoped(&whole.key, &Target { queue: queue.clone(), ..message.captured_from() })
+        };
+        detours.extend(chosen.iter().chain(redirect).map(|queue| (index, key(queue))));
+    }
+    for some in detours.chunks(BATCH) {
+        let claimed = reader.claimed(&Vec::from_iter(some.iter().map(|(_, key)| *key))).await?;
+        for (index, key) in some {
+            wholes[*index].may_have_been_sent |= claimed.contains(key);
+        }
+    }
+    Ok(())
+}
+
+fn line(nixie: &Nixie, mut message: Message, whole: Whole, unmasked: bool) -> Exported {
     let (received, edits) = whole.revisions.split_first().expect("each message has its revision 0");
-    let shown = |content: &Content, original| match unmasked {
+    let captured_at = message.captured_at;
+    let mut shown = |content: &Content, original| match unmasked {
         true => exported::content(&content.envelope, &content.body, false),
-        false => masked(nixie, content, original),
+        false => masked(nixie, &mut message, content, original),
     };
+    let content = shown(&received.content, None);
     let revisions = edits.iter().map(|edit| ExportedRevision {
         actor: edit.actor.clone(),
         note: edit.note.clone(),
-        at: edit.created_at.unwrap_or(message.captured_at),
+        at: edit.created_at.unwrap_or(captured_at),
         content: shown(&edit.content, Some(&received.content)),
     });
+    let revisions = revisions.collect();
     let previous = whole.previous_captured_at.zip(message.previous_id);
     Exported {
         uid: hex::encode(
@@ -117,20 +151,32 @@ fn line(nixie: &Nixie, message: Message, whole: Whole, unmasked: bool) -> Export
             .or(previous.map(|(at, id)| archive::uid(at, id)))
             .map(hex::encode),
         may_have_been_sent: whole.may_have_been_sent,
-        has_lost_types: whole.has_lost_types,
-        content: shown(&received.content, None),
-        revisions: revisions.collect(),
+        fidelity: whole.fidelity,
+        content,
+        revisions,
         broker_host: whole.broker_host,
         message,
     }
 }
 
 /// A framework's report cannot be masked, so the message inside stands for it.
-fn masked(nixie: &Nixie, stored: &Content, original: Option<&Content>) -> ExportedContent {
+fn masked(
+    nixie: &Nixie,
+    summary: &mut Message,
+    stored: &Content,
+    original: Option<&Content>,
+) -> ExportedContent {
     let (inside, inside_original) =
         (frameworks::unwrap(stored), original.and_then(frameworks::unwrap));
     let content = inside.as_ref().unwrap_or(stored);
-    let (shown, _) =
+    let (shown, mut masker) =
         nixie.mask.show(&nixie.decoder, content, inside_original.as_ref().or(original));
+    // These are stored masked, but by the old rules until a rebuild has reached them.
+    let Message { routing_key, message_id, message_type, failure, .. } = summary;
+    for text in
+        [message_id, message_type, &mut failure.message].into_iter().flatten().chain([routing_key])
+    {
+        *text = masker.covered(text).into();
+    }
     exported::content(&shown.envelope, shown.bytes(), shown.is_masked() || inside.is_some())
 }

@@ -1,7 +1,7 @@
 //! Reads a whole file, and only then stores the messages of it that are not here yet.
 
 use std::{
-    collections::{HashMap, HashSet, hash_map::Entry},
+    collections::{HashMap, hash_map::Entry},
     io::{self, Read},
     sync::Arc,
     time::Duration,
@@ -17,7 +17,7 @@ use crate::{
     archive::{self, Letter},
     capture::{Delivery, derive::edited_order_key},
     frameworks::BUILT_PREFIX,
-    message::digest::Digest,
+    message::{dedup::scoped, digest::Digest},
     now,
     operations::words::messages,
     query::Sieve,
@@ -28,8 +28,7 @@ use crate::{
 
 pub const MAX_FILE_BYTES: usize = 64 << 30;
 
-/// The error is a sentence about the file.
-type Reading<T> = std::result::Result<T, String>;
+type OrSentence<T> = std::result::Result<T, String>;
 
 /// A letter, with what capture would have read from it. Its content has moved into the delivery.
 struct Parcel {
@@ -72,7 +71,7 @@ pub async fn import(
 }
 
 /// Also says whether any message has no origin from an earlier capture.
-fn read_all(nixie: &Nixie, place: &Place, file: impl Read) -> Reading<(Spool, Imported, bool)> {
+fn read_all(nixie: &Nixie, place: &Place, file: impl Read) -> OrSentence<(Spool, Imported, bool)> {
     let (mut spool, mut needs_bindings) = (Spool::new().map_err(cannot_spool)?, false);
     let report = archive::read(file, |letter| {
         place.queue(nixie, letter.capture.as_ref())?;
@@ -102,8 +101,11 @@ async fn store_all(
         move || {
             for batch in spool.batches().map_err(cannot_spool)? {
                 let parcel = |letter| Parcel::new(&nixie, &place, topology.as_deref(), letter);
-                let parcels: Vec<_> =
-                    batch.map_err(cannot_spool)?.into_iter().map(parcel).collect::<Reading<_>>()?;
+                let parcels: Vec<_> = batch
+                    .map_err(cannot_spool)?
+                    .into_iter()
+                    .map(parcel)
+                    .collect::<OrSentence<_>>()?;
                 let sieve = Sieve::of(&parcels, |parcel| parcel.delivery.text(&nixie), || true);
                 if sender.blocking_send((parcels, sieve)).is_err() {
                     break;
@@ -116,15 +118,23 @@ async fn store_all(
     let mut audit_id = None;
     while let Some((parcels, sieve)) = batches.recv().await {
         let mut writer = nixie.store.write().await?;
-        let (new, mut here) = leave_out_known(&mut writer, &parcels).await?;
-        if !new.is_empty() {
+        let Sorted { new, sent_since, mut here } = sort(&mut writer, &parcels).await?;
+        if !new.is_empty() || !sent_since.is_empty() {
             if audit_id.is_none() {
                 writer
                     .record(NewAuditEntry::new(&actor, AuditAction::Import, &summary), now())
                     .await?;
             }
             let audit_id = *audit_id.get_or_insert(writer.last_audit_id().await?);
-            let first_id = insert(&mut writer, &new, &mut here, audit_id).await?;
+            let first_id = insert(&mut writer, &new, &mut here).await?;
+            let imports = (first_id..).zip(new.iter().copied()).chain(sent_since.iter().copied());
+            let imports = imports.map(|(message_id, Parcel { letter, .. })| NewImport {
+                message_id,
+                uid: &letter.uid,
+                may_have_been_sent: letter.may_have_been_sent,
+                fidelity: letter.fidelity,
+            });
+            writer.insert_imports(audit_id, &Vec::from_iter(imports)).await?;
             insert_revisions(&nixie, &mut writer, first_id, &new).await?;
             if !nixie.has_current_rules(&mut writer).await? {
                 writer.rebuild_from(first_id).await?;
@@ -133,8 +143,12 @@ async fn store_all(
             }
         }
         writer.commit().await?;
+        let is_adrift =
+            |Parcel { queue, .. }: &&&Parcel| nixie.vhost(&queue.broker, &queue.vhost).is_none();
+        report.unconfigured += new.iter().filter(is_adrift).count() as i64;
         report.added += new.len() as i64;
         report.known += (parcels.len() - new.len()) as i64;
+        report.sent_since += sent_since.len() as i64;
     }
     reading.await.map_err(Error::Conflict)?;
     Ok(report)
@@ -146,7 +160,7 @@ impl Parcel {
         place: &Place,
         topology: Option<&Topology>,
         mut letter: Letter,
-    ) -> Reading<Self> {
+    ) -> OrSentence<Self> {
         let (queue, broker_host) = place.queue(nixie, letter.capture.as_ref())?;
         let mut delivery = Delivery::read(nixie, &queue, std::mem::take(&mut letter.received));
         match (&letter.capture, topology) {
@@ -156,35 +170,58 @@ impl Parcel {
             (None, Some(topology)) => delivery.resolve_origin(nixie, &queue, topology),
             (None, None) => {}
         }
+        // For another queue it is another message, so a wrong flag can be put right.
+        if letter.capture.as_ref().is_none_or(|told| told.queue != queue) {
+            (letter.uid, letter.previous_uid) =
+                (scoped(&letter.uid, &queue), letter.previous_uid.map(|uid| scoped(&uid, &queue)));
+        }
+        for note in letter.revisions.iter_mut().filter_map(|revision| revision.note.as_mut()) {
+            *note = nixie.mask.text(note).into();
+        }
         Ok(Self { letter, queue, broker_host, delivery })
     }
 }
 
 /// By uid.
-type Here = HashMap<Digest, Known>;
+type Here = HashMap<Digest, Option<Known>>;
 
-/// Also returns the earlier deaths of the new ones, where those are here.
-async fn leave_out_known<'a>(
-    writer: &mut Writer,
-    parcels: &'a [Parcel],
-) -> Result<(Vec<&'a Parcel>, Here)> {
+struct Sorted<'a> {
+    new: Vec<&'a Parcel>,
+    /// Those that are here as unsent, and that the file shows otherwise.
+    sent_since: Vec<(MessageId, &'a Parcel)>,
+    /// With the earlier deaths of the new ones.
+    here: Here,
+}
+
+async fn sort<'a>(writer: &mut Writer, parcels: &'a [Parcel]) -> Result<Sorted<'a>> {
     let uids =
         parcels.iter().flat_map(|Parcel { letter, .. }| [Some(letter.uid), letter.previous_uid]);
     let here = writer.known(&Vec::from_iter(uids.flatten())).await?;
-    let mut seen = HashSet::new();
-    let is_new = |Parcel { letter, .. }: &&Parcel| {
-        !here.contains_key(&letter.uid) && seen.insert(letter.uid)
-    };
-    Ok((parcels.iter().filter(is_new).collect(), here))
+    // A file may hold a message twice, and then the one that knows of its sending counts.
+    let mut chosen = HashMap::<_, &Parcel>::new();
+    for parcel in parcels {
+        let kept = chosen.entry(parcel.letter.uid).or_insert(parcel);
+        if parcel.letter.may_have_been_sent {
+            *kept = parcel;
+        }
+    }
+    let (mut new, mut sent_since) = (Vec::new(), Vec::new());
+    for parcel in parcels.iter().filter_map(|parcel| chosen.remove(&parcel.letter.uid)) {
+        match here.get(&parcel.letter.uid) {
+            None => new.push(parcel),
+            Some(Some(known)) if parcel.letter.may_have_been_sent => {
+                sent_since.push((known.id, parcel))
+            }
+            Some(_) => {}
+        }
+    }
+    let unsent = writer.unsent(&Vec::from_iter(sent_since.iter().map(|(id, _)| *id))).await?;
+    sent_since.retain(|(id, _)| unsent.contains(id));
+    Ok(Sorted { new, sent_since, here })
 }
 
 /// Returns the id of the first.
-async fn insert(
-    writer: &mut Writer,
-    parcels: &[&Parcel],
-    here: &mut Here,
-    audit_id: i64,
-) -> Result<MessageId> {
+async fn insert(writer: &mut Writer, parcels: &[&Parcel], here: &mut Here) -> Result<MessageId> {
     let (mut queues, mut messages, now) = (HashMap::new(), Vec::new(), now());
     for (id, Parcel { letter, queue, broker_host, delivery }) in
         (writer.last_message_id().await? + 1..).zip(parcels)
@@ -196,7 +233,7 @@ async fn insert(
             }
             Entry::Vacant(new) => *new.insert(writer.register_queue(queue).await?),
         };
-        let parent = letter.previous_uid.and_then(|uid| here.get(&uid).copied());
+        let parent = letter.previous_uid.and_then(|uid| *here.get(&uid)?);
         let derived = delivery.keys.columns(
             queue,
             delivery.inner(),
@@ -204,7 +241,7 @@ async fn insert(
             parent.map(|parent| parent.dedup_key),
         );
         let first_id = parent.map_or(id, |parent| parent.first_id);
-        here.insert(letter.uid, Known { id, first_id, dedup_key: derived.dedup_key });
+        here.insert(letter.uid, Some(Known { id, first_id, dedup_key: derived.dedup_key }));
         let at = letter.capture.as_ref().map_or(now, |told| told.at);
         messages.push(NewMessage {
             arrival: Arrival {
@@ -219,14 +256,7 @@ async fn insert(
             parent: parent.map(|parent| (parent.id, parent.first_id)),
         });
     }
-    let first_id = writer.insert_messages(&messages, None).await?;
-    let imports = parcels.iter().map(|Parcel { letter, .. }| NewImport {
-        uid: &letter.uid,
-        may_have_been_sent: letter.may_have_been_sent,
-        has_lost_types: letter.has_lost_types,
-    });
-    writer.insert_imports(first_id, audit_id, &Vec::from_iter(imports)).await?;
-    Ok(first_id)
+    Ok(writer.insert_messages(&messages, None).await?)
 }
 
 async fn insert_revisions(

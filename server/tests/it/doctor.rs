@@ -51,7 +51,7 @@ async fn each_way_to_lose_a_message_is_found_and_its_commands_mend_it() {
     let odd = "it's $(odd) 订单";
     broker.declare(odd, &[]).await;
     broker.declare("bare", &[]).await;
-    broker.policy("bare", json!({"max-length": 1000})).await;
+    broker.policy("bare.*", json!({"max-length": 1000})).await;
     broker.declare("orphan", &[exchange("gone")]).await;
     broker.declare("astray", &[exchange("dlx")]).await;
     broker
@@ -62,6 +62,11 @@ async fn each_way_to_lose_a_message_is_found_and_its_commands_mend_it() {
     broker.declare("ttl.dlq", &[("x-message-ttl", number(60_000))]).await;
     broker.exchange("keep", ExchangeKind::Fanout, &[("ttl.dlq", "")]).await;
     broker.declare("short.dlq", &[]).await;
+    broker.declare("leaky.dlq", &[exchange("gone too"), ("x-max-length", number(5))]).await;
+    broker.declare("round", &[exchange("loop"), ("x-message-ttl", number(1000))]).await;
+    broker.exchange("loop", ExchangeKind::Fanout, &[("round", "")]).await;
+    broker.declare("reply", &[("x-expires", number(600_000))]).await;
+    broker.declare("wait", &[exchange(""), ("x-message-ttl", number(1000))]).await;
     broker.policy("short.dlq", json!({"max-length": 5, "message-ttl": 5000})).await;
     broker.declare("limited.dlq", &[quorum.clone(), ("x-delivery-limit", number(3))]).await;
     broker.declare("endless.dlq", &[quorum, ("x-delivery-limit", number(-1))]).await;
@@ -76,8 +81,10 @@ async fn each_way_to_lose_a_message_is_found_and_its_commands_mend_it() {
         ("endless.dlq", vec![DeliveryLimit]),
         ("hasty", vec![AtMostOnce]),
         (odd, vec![NoDeadLetterExchange]),
+        ("leaky.dlq", vec![LengthLimit]),
         ("limited.dlq", vec![DeliveryLimit]),
         ("orphan", vec![MissingExchange]),
+        ("round", vec![RoutesNowhere]),
         ("short.dlq", vec![Ttl, LengthLimit]),
         ("ttl.dlq", vec![Ttl]),
     ];
@@ -120,7 +127,7 @@ async fn each_way_to_lose_a_message_is_found_and_its_commands_mend_it() {
     for queue in [odd, "orphan", "astray"] {
         broker.reject(queue, 1).await;
     }
-    for queue in [&*format!("{odd}.dlq"), "gone.dlq", "astray.dlq", "ttl.dlq"] {
+    for queue in [&*format!("{odd}.dlq"), "gone.dlq", "dlx.dlq", "ttl.dlq"] {
         until(&format!("{queue} has one"), async || broker.depth(queue).await == 1).await;
     }
 }

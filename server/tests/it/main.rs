@@ -67,3 +67,4 @@ mod support;
 mod targets;
 mod tokens;
 mod transfer;
+mod upgrade;

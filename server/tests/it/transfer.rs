@@ -59,7 +59,9 @@ async fn an_unmasked_export_loses_nothing(database: Database) {
         Imported { added: 43, ..Imported::default() }
     );
     // Each installation numbers its own groups.
-    let ungrouped = |file: &str| regex::Regex::new(r#""group_id":\d+"#).unwrap().replace_all(file, "").into_owned();
+    let ungrouped = |file: &str| {
+        regex::Regex::new(r#""group_id":\d+"#).unwrap().replace_all(file, "").into_owned()
+    };
     assert_eq!(ungrouped(&export(&target, "").await), ungrouped(&file));
     assert_eq!(
         (target.ids("second").await, target.ids("twice").await, target.count("state:open").await),
@@ -105,10 +107,24 @@ async fn what_was_sent_elsewhere_is_not_sent_again(database: Database) {
         (0, vec![Open, Open])
     );
 
-    let replay = target.replay(&[1, 2]).await;
     assert_eq!(
-        (replay.plan[&Verdict::Held], broker.take_bodies("work").await),
-        (1, vec!["2".to_owned()])
+        target.plan_replay(&[1, 2]).await.plan,
+        [(Verdict::Send, 1), (Verdict::Held, 1)].into()
+    );
+
+    // A later export tells of what was sent since, also where a twin went to another queue.
+    broker.declare("elsewhere", &[]).await;
+    dead_letters(&broker, &source, &[letter("due", "2")]).await;
+    source.perform(json!({"action": "replay", "ids": [4], "target": "elsewhere"})).await;
+    let later = export(&source, "state:open").await;
+    assert_eq!(import(&target, &later, &[]).await.json::<Imported>(0).sent_since, 1);
+    assert_eq!(target.plan_replay(&[1, 2]).await.plan, [(Verdict::Held, 2)].into());
+
+    target.perform(json!({"action": "discard", "ids": [1]})).await;
+    target.perform(json!({"action": "erase", "ids": [1], "reason": "Asked for"})).await;
+    assert_eq!(
+        import(&target, &later, &[]).await.json::<Imported>(0),
+        Imported { known: 2, ..Imported::default() }
     );
 }
 
@@ -201,11 +217,28 @@ async fn what_the_management_api_returns_is_imported_with_its_damage_named() {
 
     let first = server.message(1).await.summary;
     assert_eq!((first.origin.as_deref(), first.failed_at.is_some()), (Some("work"), true));
-    server.replay(&[1]).await;
+    assert_eq!(server.replay(&[1, 2]).await.plan[&Verdict::Held], 1);
     let sent = broker.take_all("work").await.remove(0);
     assert_eq!(sent.data, [0xff, 0]);
     assert_eq!(
         sent.properties.headers().as_ref().unwrap().inner()["raw"],
         AMQPValue::ByteArray(vec![0xff, 0, 0xfe].into())
     );
+}
+
+#[tokio::test]
+async fn parts_of_one_batch_and_copies_for_another_queue_are_each_imported() {
+    let (database, other, broker) = (Database::sqlite(), Database::sqlite(), Broker::new().await);
+    broker.publish("dlq", &numbered(200)).await;
+    let (source, target) =
+        (Server::start(&broker.url(), &database, &[]).await, beside(&broker, &other).await);
+    source.await_count("", 200).await;
+    for (query, flags) in
+        [("id:>100", &[][..]), ("id:<=100", &[]), ("id:<=100", &["--queue", "copy"])]
+    {
+        let file = export(&source, query).await;
+        assert_eq!(import(&target, &file, flags).await.json::<Imported>(0).added, 100);
+        assert_eq!(import(&target, &file, flags).await.json::<Imported>(0).known, 100);
+    }
+    import(&target, "", &[]).await.fails_with("no message");
 }

@@ -44,7 +44,7 @@ fn route(name: &str, operation: &Value) -> Html {
     let body = &operation["requestBody"];
     html! {
         details id=(text(&operation["operationId"])) {
-            summary { code { (name) } " " (text(&operation["summary"])) }
+            summary { code { (name) } " " span { (prose(&operation["summary"])) } }
             p.muted { (prose(&operation["description"])) }
             table {
                 @for parameter in items(&operation["parameters"]) {

@@ -55,6 +55,7 @@ pub async fn close(job: &Job<'_>) -> Result<()> {
             results.push(ItemResult::new(item.id, Outcome::Skipped, reason));
         }
         writer.apply(Event::ClosedAsDuplicate, &closed).await?;
+        writer.count_closed(job.id, closed.len()).await?;
         writer.finish_items(job.id, &results, now()).await?;
         writer.commit().await?;
     }

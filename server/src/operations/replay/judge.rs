@@ -76,7 +76,11 @@ impl Evidence {
             .map(|index| &self.standings[index]);
         // Even `not_done` does not tell that it is not waiting in its target.
         let is_suspect = standing.is_some_and(|one| one.is_suspect);
-        let by_suspicion = Holds::from_iter(is_suspect.then_some((Hold::Unrecorded, None)));
+        let doubts = [
+            is_suspect.then_some(Hold::Unrecorded),
+            ready.has_doubtful_values.then_some(Hold::DoubtfulValues),
+        ];
+        let by_suspicion = Holds::from_iter(doubts.into_iter().flatten().map(|hold| (hold, None)));
         // A return claims nothing, so no twin bears on it.
         if work.keys.is_empty() {
             return Ruling::of(by_suspicion, force);

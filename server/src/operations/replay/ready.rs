@@ -1,6 +1,6 @@
 //! Builds exactly what would be published for one message.
 
-use nixie_api::{Target, json};
+use nixie_api::{Fidelity, Target, json};
 use uuid::Uuid;
 
 use crate::{
@@ -35,6 +35,7 @@ pub struct Ready {
     pub is_ordered: bool,
     pub is_strict: bool,
     pub has_two_configs: bool,
+    pub has_doubtful_values: bool,
     /// For the consumer's records, where its origin has a check, and what they said.
     pub question: Option<Question>,
     pub answer: Option<Answer>,
@@ -46,7 +47,8 @@ pub struct Ready {
 impl Ready {
     /// As it came, for the queue that it came from. It does no work there, so it claims nothing.
     pub fn to_return(candidate: Candidate, route: Route, user: Option<&str>) -> Self {
-        let Candidate { id, revision, captured_from: target, mut content, .. } = candidate;
+        let Candidate { id, revision, captured_from: target, mut content, imported, .. } =
+            candidate;
         let routing_key = &content.envelope.routing_key.clone();
         let address = Address { queue: &target.queue, route, routing_key, user };
         let mut changes = outgoing::address(&mut content.envelope, &address);
@@ -65,6 +67,7 @@ impl Ready {
             is_ordered: false,
             is_strict: false,
             has_two_configs: false,
+            has_doubtful_values: imported == Some(Fidelity::DoubtfulValues),
             question: None,
             answer: None,
             original_question: None,
@@ -136,7 +139,14 @@ impl<'a> Described<'a> {
         let mut changes = self.cautions(&target, route);
         let Self { nixie, candidate, facts, .. } = self;
         let Candidate {
-            id, revision, captured_keys, order_key, captured_from, mut content, ..
+            id,
+            revision,
+            captured_keys,
+            order_key,
+            captured_from,
+            mut content,
+            imported,
+            ..
         } = candidate;
 
         let origin = nixie.origins.of(&target, facts.origin.as_deref());
@@ -203,6 +213,7 @@ impl<'a> Described<'a> {
 
         Ok(Ready {
             has_two_configs: nixie.origins.disagree(&target, facts.origin.as_deref()),
+            has_doubtful_values: imported == Some(Fidelity::DoubtfulValues) && !edited,
             work,
             revision,
             attempt,
@@ -226,16 +237,16 @@ impl<'a> Described<'a> {
         let to_origin = origin.as_ref() == Some(&target.queue);
         let expired = "It only expired in its origin. If that is a delay queue, choose the queue behind it as the target.";
         let bound = "Its origin comes from the broker's bindings at the time of capture, not from its headers.";
-        let imported = |has_lost_types| match has_lost_types {
-            true => {
-                "It was imported from \"Get messages\", which changes the types and some values of headers. Its original may still be in its queue."
-            }
-            false => {
+        let imported = |fidelity| match fidelity {
+            Fidelity::Exact => {
                 "It was imported, and Nixie cannot tell whether its original has been sent since."
+            }
+            _ => {
+                "It was imported from \"Get messages\", which changes the types of headers. Its original may still be in its queue."
             }
         };
         let cautions = [
-            self.candidate.has_lost_types.map(|lost| Change::Warning(imported(lost).into())),
+            self.candidate.imported.map(|fidelity| Change::Warning(imported(fidelity).into())),
             (self.candidate.revision > 0).then_some(Change::Edited),
             (routing_key.is_none() && route == Route::OwnExchange)
                 .then_some(Change::GuessesRoutingKey),

@@ -124,6 +124,7 @@ impl Window {
         let ids: Vec<_> = claimed.iter().map(|ready| ready.work.id).collect();
         writer.apply(Event::AttemptWritten, &ids).await?;
         writer.apply(Event::Proved, &processed).await?;
+        writer.count_closed(job.id, processed.len()).await?;
         writer.finish_items(job.id, &left, now()).await?;
         // Before the commit: from then on, another replica can take over.
         let claimed_at = Moment(Instant::now(), now());
@@ -138,6 +139,7 @@ fn was_forced(item: &OperationItem, holds: &Holds) -> bool {
         Hold::TwinDiscarded | Hold::TwinEdited => item.related_id == *other,
         Hold::Behind
         | Hold::Unrecorded
+        | Hold::DoubtfulValues
         | Hold::InProgress
         | Hold::TwoConfigs
         | Hold::OriginalRecorded

@@ -53,7 +53,10 @@ impl Broker {
     }
 
     pub async fn empty() -> Self {
-        let vhost = unique("test");
+        Self::named(unique("test")).await
+    }
+
+    pub async fn named(vhost: String) -> Self {
         manage(Method::PUT, &format!("vhosts/{vhost}"), json!({})).await;
         let everything = json!({"configure": ".*", "write": ".*", "read": ".*"});
         manage(Method::PUT, &format!("permissions/{vhost}/guest"), everything).await;

@@ -60,6 +60,43 @@ impl Database {
         dump.stdout
     }
 
+    /// SQLite's file, or a dump.
+    pub async fn whole(&self) -> Vec<u8> {
+        let Some(file) = self.url.strip_prefix("sqlite://") else { return self.dump() };
+        self.execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").await;
+        std::fs::read(file).unwrap()
+    }
+
+    pub async fn load(&self, whole: &[u8]) {
+        let file = self.folder.path().join("nixie.db");
+        std::fs::write(&file, whole).unwrap();
+        if self.url.starts_with("postgres") {
+            super::shell(&format!("psql -q -v ON_ERROR_STOP=1 -f {} {}", file.display(), self.url))
+                .await;
+        }
+    }
+
+    /// In order of their names.
+    pub async fn empty_tables(&self) -> Vec<&'static str> {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../migrations/postgres");
+        let mut empty = Vec::new();
+        for migration in std::fs::read_dir(folder).unwrap() {
+            for rest in std::fs::read_to_string(migration.unwrap().path())
+                .unwrap()
+                .leak()
+                .split("CREATE TABLE ")
+                .skip(1)
+            {
+                let table = rest.split(' ').next().unwrap();
+                if self.integer(format!("SELECT count(*) FROM {table}").leak()).await == 0 {
+                    empty.push(table);
+                }
+            }
+        }
+        empty.sort();
+        empty
+    }
+
     /// As an intruder would, before changing the audit.
     pub async fn unlock_audit(&self) {
         if self.url.starts_with("sqlite") {
