@@ -38,7 +38,8 @@ INSERT INTO message_sequence VALUES (0);
 -- From `origin` on, the columns are derived from revision 0, but `order_key` follows edits.
 CREATE TABLE messages (
     id BIGINT PRIMARY KEY,
-    queue_id BIGINT NOT NULL REFERENCES queues,
+    -- No queue is ever deleted, and checking a foreign key would double the time of an insert.
+    queue_id BIGINT NOT NULL,
     state TEXT NOT NULL,
     revision BIGINT NOT NULL DEFAULT 0,
     previous_id BIGINT,

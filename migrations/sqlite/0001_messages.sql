@@ -38,7 +38,7 @@ INSERT INTO message_sequence VALUES (0);
 -- From `origin` on, the columns are derived from revision 0, but `order_key` follows edits.
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY,
-    queue_id INTEGER NOT NULL REFERENCES queues,
+    queue_id INTEGER NOT NULL,
     state TEXT NOT NULL,
     revision INTEGER NOT NULL DEFAULT 0,
     previous_id INTEGER,

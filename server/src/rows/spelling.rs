@@ -146,6 +146,10 @@ impl Survey {
         if text.is_empty() || self.is_of_text() {
             return;
         }
+        // No date is an amount, so a column of dates need not try each as one.
+        if self.dates.fitting > self.amounts.fitting && self.dates.add(text) {
+            return;
+        }
         if self.amounts.add(text) {
             self.currencies.extend(text.chars().filter(|one| CURRENCIES.contains(one)));
         } else if !self.dates.add(text) {
@@ -250,6 +254,9 @@ fn date(text: &str, order: DateOrder) -> Option<Cow<'_, str>> {
     {
         return Some(text.into());
     }
+    if let Some(day) = day_in_ten_bytes(text, order) {
+        return Some(ISO.date_to_string(&day).into());
+    }
     let Some(colon) = text.find(':') else {
         return Some(ISO.date_to_string(&day(text, order)?).into());
     };
@@ -258,6 +265,23 @@ fn date(text: &str, order: DateOrder) -> Option<Cow<'_, str>> {
         ISO.datetime_to_string(&day(&text[..space], order)?.to_datetime(time(&text[space + 1..])?))
             .into(),
     )
+}
+
+/// What [`day`] gives for the usual `31.01.2027` and `01/31/2027`, several times sooner.
+fn day_in_ten_bytes(text: &str, order: DateOrder) -> Option<Date> {
+    let &[a, b, b'.' | b'/', c, d, b'.' | b'/', e, f, g, h] = text.as_bytes() else { return None };
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |sum, digit| {
+            digit.is_ascii_digit().then(|| sum * 10 + i16::from(digit - b'0'))
+        })
+    };
+    let (first, second) = (number(&[a, b])? as i8, number(&[c, d])? as i8);
+    let (day, month) = if order == DateOrder::MonthFirst && !text.contains('.') {
+        (second, first)
+    } else {
+        (first, second)
+    };
+    Date::new(number(&[e, f, g, h])?, month, day).ok()
 }
 
 fn day(text: &str, order: DateOrder) -> Option<Date> {
@@ -310,4 +334,16 @@ fn time(text: &str) -> Option<Time> {
         _ => return None,
     };
     Time::new(hour, minute, second, 0).ok()
+}
+
+#[cfg(test)]
+#[test]
+fn the_quick_reading_of_a_day_agrees_with_the_full_one() {
+    crate::mutations::each_text(&["31.01.2027", "01/02/2027", "12/31/1999"], |text| {
+        for order in [DateOrder::DayFirst, DateOrder::MonthFirst] {
+            assert!(
+                day_in_ten_bytes(text, order).is_none_or(|quick| day(text, order) == Some(quick))
+            );
+        }
+    });
 }

@@ -96,7 +96,8 @@ where
     let text = || row.try_get_unchecked::<&str, _>(index);
     let bytes;
     // SQLite gives each value a type of its own.
-    let cell = match value.type_info().name().trim_end_matches(" UNSIGNED") {
+    let kind = value.type_info();
+    let cell = match kind.name().strip_suffix(" UNSIGNED").unwrap_or(kind.name()) {
         _ if value.is_null() => Cell::NULL,
         "BOOL" => Cell::Literal(if text()? == "t" { "true" } else { "false" }),
         "BIGINT" | "BOOLEAN" | "DECIMAL" | "DOUBLE" | "FLOAT" | "FLOAT4" | "FLOAT8" | "INT"

@@ -123,15 +123,23 @@ impl Reader {
 
     /// Those of the uids that were imported, or captured here. One that was erased has `None`.
     pub async fn known(&mut self, uids: &[Digest]) -> Result<HashMap<Digest, Option<Known>>> {
+        // An export is in order, so a new one is ruled out without looking each up.
+        let near = sql!(
+            "SELECT 1 FROM imports WHERE uid BETWEEN ? AND ? LIMIT 1",
+            uids.iter().min(),
+            uids.iter().max()
+        );
+        let imported = if self.exists(near).await? { uids } else { &[] };
+        let newest = self.last_message_id().await?;
+        let ids = Vec::from_iter(uids.iter().map(archive::id_in).filter(|id| *id <= newest));
         // An imported message has its old time and a new id, which together may be another's uid.
-        let ids = Vec::from_iter(uids.iter().map(archive::id_in));
         let rows = self.all(sql!(
             "SELECT uid, captured_at, i.message_id AS id, first_id, dedup_key
              FROM imports i LEFT JOIN messages ON id = i.message_id
              WHERE uid IN (?)
              UNION ALL SELECT NULL, captured_at, id, first_id, dedup_key FROM messages m
              WHERE id IN (?) AND (SELECT 1 FROM imports WHERE message_id = m.id) IS NULL",
-            Rows::of(uids).column(|uid| uid),
+            Rows::of(imported).column(|uid| uid),
             list(&ids)
         ));
         let by_uid = |(uid, captured_at, id, first_id, dedup_key): (
