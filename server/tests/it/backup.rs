@@ -142,6 +142,14 @@ async fn a_database_of_a_newer_version_is_refused(database: Database) {
 }
 
 #[tokio::test]
+async fn a_log_that_cannot_be_written_stops_nothing() {
+    let (broker, database) = (Broker::new().await, Database::sqlite());
+    let server = Server::in_a_shell(r#"exec "$@" 2>/dev/full"#, &broker.url(), &database).await;
+    let ids = dead_letters(&broker, &server, &numbered(1)).await;
+    assert_eq!(server.replay(&ids).await.outcome.done, 1);
+}
+
+#[tokio::test]
 async fn a_full_disk_stops_capture_and_room_heals_it() {
     let (broker, database) = (Broker::new().await, Database::sqlite());
     let server = Server::with_limitable_files(&broker.url(), &database).await;

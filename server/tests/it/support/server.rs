@@ -65,13 +65,14 @@ impl Server {
 
     /// The same as `start`, but it outlives [`Self::limit_files`].
     pub async fn with_limitable_files(broker: &str, database: &Database) -> Self {
+        Self::in_a_shell(r#"trap '' XFSZ; exec "$@""#, broker, database).await
+    }
+
+    pub async fn in_a_shell(script: &str, broker: &str, database: &Database) -> Self {
         let own =
             nixie(&["serve", "--broker", broker, "--queue", "dlq", "--database", &database.url]);
         let mut shell = Command::new("sh");
-        shell
-            .args(["-c", r#"trap '' XFSZ; exec "$@""#, "sh"])
-            .arg(own.get_program())
-            .args(own.get_args());
+        shell.args(["-c", script, "sh"]).arg(own.get_program()).args(own.get_args());
         shell.envs(own.get_envs().filter_map(|(name, value)| Some((name, value?))));
         Self::run(shell).await
     }

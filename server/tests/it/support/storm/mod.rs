@@ -168,13 +168,13 @@ impl Storm {
             .await
     }
 
-    /// `None` while the server cannot answer.
+    /// `None` while its database is away.
     async fn ask<T: DeserializeOwned>(&self, method: Method, path: &str) -> Option<T> {
         self.server()
             .request(method, path)
             .send()
             .await
-            .ok()?
+            .expect("the server runs")
             .error_for_status()
             .ok()?
             .json()
