@@ -179,6 +179,10 @@ test("every page is accessible, and fits its screen", async ({ page, broker, nix
   await inspect("link");
   await visit("account", "account", "No tokens");
   await visit("queues", "queues", "refunds_error");
+  await visit("doctor", "doctor", "checked");
+  await page.goto(`${nixie.url}/api/v1/docs`);
+  await page.getByText("Plan an operation").click();
+  await inspect("api");
   await page.goto(`${nixie.url}/audit`);
   await page.getByText("What changed").click();
   await expect(page.getByLabel("Differences")).toBeVisible();
