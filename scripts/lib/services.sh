@@ -68,7 +68,7 @@ start_rabbitmq() {
   rabbitmq_pid=$!
   # The broker's own commands, aimed at this node.
   for tool in rabbitmqctl rabbitmq-queues; do
-    add_command "$tool" env HOME="$home" ERL_EPMD_PORT="$epmd_port" RABBITMQ_CONF_ENV_FILE="$home/none" \
+    add_command "$tool" env LC_ALL=C.UTF-8 HOME="$home" ERL_EPMD_PORT="$epmd_port" RABBITMQ_CONF_ENV_FILE="$home/none" \
       RABBITMQ_NODENAME="nixie-$amqp_port@localhost" "${rabbitmq_server%/*}/$tool"
   done
 }

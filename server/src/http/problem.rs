@@ -63,7 +63,7 @@ pub async fn from_plain_text(response: Response) -> Response {
     let detail = match status {
         StatusCode::METHOD_NOT_ALLOWED => "This route does not take that method.".into(),
         StatusCode::PAYLOAD_TOO_LARGE => {
-            "A request takes at most 1 MiB, 128 MiB with a message's body, or 64 GiB as an import."
+            "A request takes at most 1 MiB, or 128 MiB with a message's body. An import takes 64 GiB."
                 .into()
         }
         _ if text.is_empty() => "The request is malformed.".into(),

@@ -102,11 +102,15 @@ impl Decoder {
         };
         // Many binary formats are valid text by accident; their control characters give them away.
         // Spelled so that it is vectorised, which neither `any` nor `matches!` is.
-        let allowed =
-            |byte: u8| b"\t\n\x0c\r\x1b".iter().map(|one| u8::from(*one == byte)).sum::<u8>();
-        let has_control = |text: &str| {
-            text.bytes().fold(0, |has, byte| has | (u8::from(byte < b' ') ^ allowed(byte))) != 0
+        let is_control = |byte: u8| {
+            let spaces = (byte == b'\t') as u8
+                ^ (byte == b'\n') as u8
+                ^ (byte == 0x0c) as u8
+                ^ (byte == b'\r') as u8;
+            (byte < b' ') as u8 ^ spaces ^ (byte == 0x1b) as u8
         };
+        let has_control =
+            |text: &str| text.as_bytes().iter().fold(0, |has, byte| has | is_control(*byte)) != 0;
         decoded.text = text.filter(|text| !has_control(text));
         decoded.charset = decoded.text.as_ref().map(|_| charset);
         let claims_text = |kind: &String| ["text/", "json", "xml"].iter().any(|s| kind.contains(s));
