@@ -4,6 +4,7 @@ use lapin::ErrorKind;
 
 pub const ACCESS_REFUSED: u16 = 403;
 pub const NOT_FOUND: u16 = 404;
+pub const PRECONDITION_FAILED: u16 = 406;
 pub const NOT_ALLOWED: u16 = 530;
 
 const PATIENCE: Duration = Duration::from_secs(10);

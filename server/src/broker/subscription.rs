@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use lapin::{
     Acker, Channel, Connection, Consumer,
     options::{BasicAckOptions, BasicConsumeOptions, QueueDeclareOptions},
-    types::FieldTable,
+    types::{AMQPValue, FieldTable},
 };
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
@@ -15,14 +15,16 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Error, Result, Vhost,
     aliases::Aliases,
-    error::{ACCESS_REFUSED, NOT_FOUND, in_time, refusal},
+    error::{ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, in_time, refusal},
     permissions::refused_argument,
     throttle::{Budget, Held},
     wire,
 };
-use crate::message::Content;
+use crate::{message::Content, runtime::off_the_runtime};
 
 const CONSUMER_TAG: &str = "nixie";
+/// Without it, the broker moves a consumer to a queue that takes the place of its own, and tells nobody.
+const CANCEL_ON_CHANGE: &str = "x-cancel-on-ha-failover";
 /// Handing each delivery to another thread by itself would cost a switch between threads.
 const READ_AT_ONCE: usize = 256;
 
@@ -34,6 +36,7 @@ pub struct Source<'a> {
     channel: Channel,
     budget: Arc<Budget>,
     aliases: Arc<Aliases>,
+    can_go_deaf: bool,
 }
 
 impl<'a> Source<'a> {
@@ -48,14 +51,16 @@ impl<'a> Source<'a> {
             let _ = in_time(channel.queue_declare(queue.into(), durable, Default::default())).await;
         }
         let channel = in_time(connection.create_channel()).await??;
-        let source = Self { vhost, queue, connection, channel, budget, aliases };
+        let source =
+            Self { vhost, queue, connection, channel, budget, aliases, can_go_deaf: false };
         source.ready_messages().await?;
         Ok(source)
     }
 
     pub async fn check_permission(self) -> Result<()> {
-        let checked = match self.consume(1, refused_argument("x-priority")).await {
-            Err(refused @ Error::Refused(_)) => Err(refused),
+        let tried = in_time(self.consume(1, refused_argument("x-priority"))).await;
+        let checked = match tried.map(|tried| tried.map_err(|error| self.explain(error))) {
+            Ok(Err(refused @ Error::Refused(_))) => Err(refused),
             _ => Ok(()),
         };
         self.close().await;
@@ -64,16 +69,16 @@ impl<'a> Source<'a> {
 
     /// Each delivery is read as it arrives, which overlaps that work with the caller's commit.
     pub async fn subscribe<T: Send + 'static>(
-        self,
+        &mut self,
         prefetch: u16,
-        read: impl Fn(Content) -> T + Send + 'static,
-    ) -> Result<Subscription<'a, T>> {
-        let consumer = self.consume(prefetch, FieldTable::default()).await?;
-        let (sender, arrivals) = mpsc::unbounded_channel();
+        read: impl Fn(Content) -> T + Send + Sync + 'static,
+    ) -> Result<Subscription<'_, T>> {
+        let consumer = in_time(self.consume_attentively(prefetch)).await?;
+        let consumer = consumer.map_err(|error| self.explain(error))?;
         let (budget, aliases) = (self.budget.clone(), self.aliases.clone());
-        let (counted, unread) = std::sync::mpsc::channel();
+        let (counted, unread) = mpsc::unbounded_channel();
         // A task that only counts, so that arrivals count against the budget however slow the rest is.
-        let pump = tokio::spawn(async move {
+        let counting = tokio::spawn(async move {
             let count = |delivery: lapin::message::Delivery| {
                 let (acker, content) = (delivery.acker.clone(), wire::content(delivery, &aliases));
                 Arrival { acker, held: budget.hold(content.size()), content }
@@ -84,31 +89,32 @@ impl<'a> Source<'a> {
                 tokio::task::coop::consume_budget().await;
             }
         });
-        tokio::task::spawn_blocking(move || {
-            let read =
-                |Arrival { acker, held, content }| Arrival { acker, held, content: read(content) };
-            unread
-                .into_iter()
-                .flatten()
-                .all(|arrival| sender.send(arrival.map(read).map_err(Error::from)).is_ok())
-        });
-        Ok(Subscription {
-            source: self,
-            arrivals,
-            ended: None,
-            _pump: AbortOnDropHandle::new(pump),
-        })
+        let (sender, arrivals) = mpsc::unbounded_channel();
+        let reading = tokio::spawn(read_each(unread, Arc::new(read), sender));
+        let _tasks = [counting, reading].map(AbortOnDropHandle::new);
+        Ok(Subscription { source: self, arrivals, ended: None, _tasks })
     }
 
-    async fn consume(&self, prefetch: u16, arguments: FieldTable) -> Result<Consumer> {
-        let consuming = async {
-            self.channel.basic_qos(prefetch, Default::default()).await?;
-            let options = BasicConsumeOptions::default();
-            self.channel
-                .basic_consume(self.queue.into(), CONSUMER_TAG.into(), options, arguments)
-                .await
-        };
-        in_time(consuming).await?.map_err(|error| self.explain(error))
+    async fn consume_attentively(&mut self, prefetch: u16) -> lapin::Result<Consumer> {
+        if !self.can_go_deaf {
+            let mut arguments = FieldTable::default();
+            arguments.insert(CANCEL_ON_CHANGE.into(), AMQPValue::Boolean(true));
+            match self.consume(prefetch, arguments).await {
+                Err(error) if matches!(refusal(&error), Some((PRECONDITION_FAILED, _))) => {}
+                answer => return answer,
+            }
+            self.can_go_deaf = true;
+        }
+        // What a deaf consumer was given comes back only when its channel closes.
+        let _ = self.channel.close(200, "done".into()).await;
+        self.channel = self.connection.create_channel().await?;
+        self.consume(prefetch, FieldTable::default()).await
+    }
+
+    async fn consume(&self, prefetch: u16, arguments: FieldTable) -> lapin::Result<Consumer> {
+        self.channel.basic_qos(prefetch, Default::default()).await?;
+        let options = BasicConsumeOptions::default();
+        self.channel.basic_consume(self.queue.into(), CONSUMER_TAG.into(), options, arguments).await
     }
 
     async fn ready_messages(&self) -> Result<u32> {
@@ -139,7 +145,7 @@ impl<'a> Source<'a> {
         }
     }
 
-    async fn close(&self) {
+    pub async fn close(self) {
         // Closing the channel first makes the broker work through our acknowledgements.
         let _ = in_time(self.channel.close(200, "done".into())).await;
         let _ = in_time(self.connection.close(200, "done".into())).await;
@@ -150,6 +156,23 @@ struct Arrival<T> {
     content: T,
     acker: Acker,
     held: Held,
+}
+
+/// It holds no thread while it waits: there may be more queues than the runtime has threads.
+async fn read_each<T: Send + 'static>(
+    mut unread: mpsc::UnboundedReceiver<Vec<lapin::Result<Arrival<Content>>>>,
+    read: Arc<impl Fn(Content) -> T + Send + Sync + 'static>,
+    sender: mpsc::UnboundedSender<Result<Arrival<T>>>,
+) {
+    while let Some(chunk) = unread.recv().await {
+        let (read, sender) = (read.clone(), sender.clone());
+        off_the_runtime(move || {
+            let read =
+                |Arrival { acker, held, content }| Arrival { acker, held, content: read(content) };
+            chunk.into_iter().all(|one| sender.send(one.map(read).map_err(Error::from)).is_ok())
+        })
+        .await;
+    }
 }
 
 /// Deliveries in the order they came.
@@ -170,10 +193,10 @@ impl<T> Batch<T> {
 }
 
 pub struct Subscription<'a, T> {
-    source: Source<'a>,
+    source: &'a Source<'a>,
     arrivals: mpsc::UnboundedReceiver<Result<Arrival<T>>>,
     ended: Option<Error>,
-    _pump: AbortOnDropHandle<()>,
+    _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 impl<T> Subscription<'_, T> {
@@ -208,6 +231,12 @@ impl<T> Subscription<'_, T> {
         self.source.ready_messages().await.ok().filter(|_| self.source.budget.is_idle())
     }
 
+    /// So for a quorum queue on RabbitMQ 3. If that is deleted and declared again within a moment, the broker
+    /// counts the new queue's messages as delivered to us, and sends none. Only subscribing anew ends that.
+    pub fn can_go_deaf(&self) -> bool {
+        self.source.can_go_deaf
+    }
+
     /// Asks for no more deliveries. Those under way still arrive, and then the batches end.
     pub fn cancel(&self) {
         let channel = self.source.channel.clone();
@@ -215,9 +244,5 @@ impl<T> Subscription<'_, T> {
         tokio::spawn(
             async move { channel.basic_cancel(CONSUMER_TAG.into(), Default::default()).await },
         );
-    }
-
-    pub async fn close(self) {
-        self.source.close().await;
     }
 }

@@ -18,6 +18,9 @@ use crate::{
 /// How long a subscription is silent before we ask whether it is idle, and still ours.
 const QUIET: Duration = Duration::from_secs(1);
 
+/// How many of those in a row renew a subscription that can go deaf. It has nothing to requeue.
+const SUSPICIOUSLY_QUIET: u32 = 15;
+
 const PASSED_OVER_TOO_OFTEN: u32 = 3;
 const PASSED_OVER: &str = "The queue holds messages, but the broker delivers none to Nixie. It may be \
     a stream, which Nixie cannot mirror, or have a single active consumer that is not Nixie.";
@@ -30,6 +33,31 @@ pub struct Mirror<'a> {
     pub lease: &'a Lease,
     /// Asks for a clean end: on shutdown, or when the queue is no longer to be mirrored.
     pub stop: &'a CancellationToken,
+}
+
+/// What lasts through the renewals of a subscription.
+#[derive(Clone, Copy)]
+struct Standing {
+    strikes: Strikes,
+    /// How often in a row the queue held messages while we got none.
+    passed_over: u32,
+}
+
+impl Standing {
+    fn health(self) -> (Health, Option<&'static str>) {
+        match self.passed_over >= PASSED_OVER_TOO_OFTEN {
+            true => (Health::Retrying, Some(PASSED_OVER)),
+            false => (Health::Capturing, None),
+        }
+    }
+}
+
+/// Why we ended a subscription.
+#[derive(Clone, Copy, PartialEq)]
+enum End {
+    /// We are to stop, or to take another number of messages at a time.
+    Done,
+    Silent,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -85,88 +113,92 @@ impl Mirror<'_> {
     }
 
     async fn subscribe(&self, proved_healthy: &mut bool) -> std::result::Result<(), Failure> {
-        let mut strikes = self.strikes().await?;
+        let strikes = self.strikes().await?;
         if strikes.must_stop() {
             return Err(Failure::TooManyStrikes);
         }
         let opening = Source::open(self.vhost, &self.queue.queue);
-        let Some(source) = self.stop.run_until_cancelled(opening).await.transpose()? else {
+        let Some(mut source) = self.stop.run_until_cancelled(opening).await.transpose()? else {
             return Ok(());
         };
 
         // This write also proves that the database can take what we are about to ask for.
         self.store(Some(strikes.and_one()), Health::Capturing, None).await?;
-        let prefetch = strikes.prefetch();
-        let (nixie, queue) = (self.nixie.clone(), self.queue.clone());
-        let read = move |received| Delivery::read(&nixie, &queue, received);
-        let mut subscription = match source.subscribe(prefetch, read).await {
-            Ok(subscription) => subscription,
-            Err(error) => {
-                self.store(Some(strikes), Health::Retrying, None).await?;
-                return Err(error.into());
+        let (mut standing, mut is_first) = (Standing { strikes, passed_over: 0 }, true);
+        let (ended, is_clean) = loop {
+            let (nixie, queue) = (self.nixie.clone(), self.queue.clone());
+            let read = move |received| Delivery::read(&nixie, &queue, received);
+            let mut subscription = match source.subscribe(standing.strikes.prefetch(), read).await {
+                Ok(subscription) => subscription,
+                Err(error) => break (Err(error.into()), true),
+            };
+            if std::mem::take(&mut is_first) {
+                self.announce(strikes);
+            }
+            match self.drain(&mut subscription, &mut standing, proved_healthy).await {
+                Ok(End::Silent) if !self.stop.is_cancelled() => {}
+                Ok(_) => break (Ok(()), true),
+                Err(Failure::Cancelled) => break (Err(Failure::Cancelled), true),
+                Err(failure) => break (Err(failure), false),
             }
         };
-        match prefetch {
-            1 => warn!(
-                queue = self.queue.queue,
-                "Capturing one message at a time, after repeated failures"
-            ),
-            _ => info!(
-                queue = self.queue.queue,
-                vhost = self.queue.vhost,
-                "Capturing; this empties the queue"
-            ),
+        source.close().await;
+        if is_clean {
+            self.store(Some(standing.strikes), Health::Retrying, None).await?;
         }
+        ended
+    }
 
-        let drained = self.drain(&mut subscription, &mut strikes, proved_healthy).await;
-        subscription.close().await;
-        if matches!(drained, Ok(()) | Err(Failure::Cancelled)) {
-            self.store(Some(strikes), Health::Retrying, None).await?;
+    fn announce(&self, strikes: Strikes) {
+        let Target { queue, vhost, .. } = self.queue;
+        match strikes.prefetch() {
+            1 => warn!(queue, "Capturing one message at a time, after repeated failures"),
+            _ => info!(queue, vhost, "Capturing; this empties the queue"),
         }
-        drained
     }
 
     /// Commits deliveries until the subscription ends. `Ok` means that none is left uncommitted.
     async fn drain(
         &self,
         subscription: &mut Subscription<'_, Delivery>,
-        strikes: &mut Strikes,
+        standing: &mut Standing,
         proved_healthy: &mut bool,
-    ) -> std::result::Result<(), Failure> {
-        let prefetch = strikes.prefetch();
-        let (mut committed, mut ending) = (0, false);
-        let (mut passed_over, mut shown) = (0, (Health::Capturing, None));
+    ) -> std::result::Result<End, Failure> {
+        let prefetch = standing.strikes.prefetch();
+        let (mut committed, mut quiet, mut end) = (0, 0, None);
         loop {
-            // A cautious subscription that has proved itself makes way for a fast one.
-            if !ending && (self.stop.is_cancelled() || strikes.prefetch() != prefetch) {
-                subscription.cancel();
-                ending = true;
+            let before @ Standing { strikes, passed_over } = *standing;
+            if end.is_none() {
+                // A cautious subscription that has proved itself makes way for a fast one.
+                let is_done = self.stop.is_cancelled() || strikes.prefetch() != prefetch;
+                let is_silent = quiet >= SUSPICIOUSLY_QUIET && subscription.can_go_deaf();
+                end = is_done.then_some(End::Done).or(is_silent.then_some(End::Silent));
+                if end.is_some() {
+                    subscription.cancel();
+                }
             }
-            let left = tokio::select! {
+            *standing = tokio::select! {
                 batch = subscription.next_batch(BATCH) => {
-                    let Some(mut batch) = batch? else {
-                        return if ending { Ok(()) } else { Err(Failure::Cancelled) };
-                    };
-                    (committed, passed_over) = (committed + batch.contents.len(), 0);
+                    let Some(mut batch) = batch? else { return end.ok_or(Failure::Cancelled) };
+                    (committed, quiet) = (committed + batch.contents.len(), 0);
                     batch::store(self, std::mem::take(&mut batch.contents)).await?;
                     batch.acknowledge().await;
-                    strikes.after_committing(committed)
+                    Standing { strikes: strikes.after_committing(committed), passed_over: 0 }
                 }
                 () = tokio::time::sleep(QUIET) => {
                     self.check_lease().await?;
                     let depth = subscription.idle_depth().await;
-                    passed_over = if depth > Some(0) { passed_over + 1 } else { 0 };
-                    if depth.is_some() { Strikes::NONE } else { *strikes }
+                    quiet += u32::from(depth.is_some());
+                    Standing {
+                        strikes: if depth.is_some() { Strikes::NONE } else { strikes },
+                        passed_over: if depth > Some(0) { passed_over + 1 } else { 0 },
+                    }
                 }
-                () = self.stop.cancelled(), if !ending => continue,
+                () = self.stop.cancelled(), if end.is_none() => continue,
             };
-            let health = match passed_over >= PASSED_OVER_TOO_OFTEN {
-                true => (Health::Retrying, Some(PASSED_OVER)),
-                false => (Health::Capturing, None),
-            };
-            if (left, health) != (*strikes, shown) {
-                (*strikes, shown) = (left, health);
-                self.nixie.insist(|| self.store(Some(left.and_one()), health.0, health.1)).await?;
+            let (left, (health, problem)) = (standing.strikes, standing.health());
+            if (left, (health, problem)) != (strikes, before.health()) {
+                self.nixie.insist(|| self.store(Some(left.and_one()), health, problem)).await?;
             }
             *proved_healthy = left == Strikes::NONE;
         }

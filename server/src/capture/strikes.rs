@@ -11,7 +11,7 @@ pub const FULL_PREFETCH: u16 = 8000;
 impl Strikes {
     pub const NONE: Self = Self(0);
     /// From here on only the first message in the queue is put at risk.
-    pub const CAUTIOUS: Self = Self(3);
+    const CAUTIOUS: Self = Self(3);
     pub const LAST_CHANCE: Self = Self(7);
 
     pub fn must_stop(self) -> bool {

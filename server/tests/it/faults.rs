@@ -15,6 +15,8 @@ on_both_databases!(
     a_cut_connection_shows_and_heals,
 );
 
+const CONSUME_OK: &[u8] = b"\0\x3c\0\x15\x05nixie";
+
 async fn backlog(count: usize) -> Broker {
     let broker = Broker::new().await;
     broker.publish("work", &numbered(count)).await;
@@ -232,7 +234,7 @@ async fn a_quorum_queue_keeps_its_messages_through_25_restarts_that_store_nothin
     for _ in 0..25 {
         until("all are back", async || broker.depth("dlq").await == 3).await;
         proxy.restore();
-        proxy.lose_replies_after("\x03dlq\x05nixie");
+        proxy.lose_replies_from(CONSUME_OK);
         let server = Server::start(&url, &database, &[]).await;
         until("it takes some, or gives up", async || {
             broker.depth("dlq").await < 3 || server.output().contains("Capture stopped")
@@ -267,4 +269,19 @@ async fn a_deleted_dead_letter_queue_is_picked_up_again_when_it_returns() {
     broker.declare("dlq", &[]).await;
     dead_letters(&broker, &server, &numbered(1)).await;
     assert_eq!(server.queue().await.problem, None);
+}
+
+/// RabbitMQ 3 moves the consumer to the new queue, and then delivers nothing to it.
+#[tokio::test]
+async fn a_quorum_queue_that_is_replaced_in_a_moment_is_still_captured() {
+    let (broker, database) = (Broker::empty().await, Database::sqlite());
+    let quorum = [("x-queue-type", text("quorum"))];
+    broker.declare("dlq", &quorum).await;
+    let server = Server::start(&broker.url(), &database, &[]).await;
+    for count in 1..=4 {
+        broker.publish("dlq", &numbered(1)).await;
+        server.await_count("", count).await;
+        broker.delete("dlq").await;
+        broker.declare("dlq", &quorum).await;
+    }
 }

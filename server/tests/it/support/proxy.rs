@@ -26,7 +26,9 @@ enum Mode {
     Cut,
     /// From the first request that holds these bytes on, its connection's replies are lost.
     DeafAfter(&'static [u8]),
-    /// The same for that request and those after it, which never arrive.
+    /// The same from the first reply that holds them on.
+    DeafFrom(&'static [u8]),
+    /// The first request that holds them, and those after it, never arrive.
     MuteFrom(&'static [u8]),
     /// Once a request has held these bytes, the reply to the next COMMIT waits for a restore.
     StallingCommitAfter(&'static [u8]),
@@ -77,6 +79,10 @@ impl Proxy {
         self.mode.send_replace(Mode::DeafAfter(marker.as_bytes()));
     }
 
+    pub fn lose_replies_from(&self, marker: &'static [u8]) {
+        self.mode.send_replace(Mode::DeafFrom(marker));
+    }
+
     pub fn stall_commit_after(&self, marker: &'static str) {
         self.mode.send_replace(Mode::StallingCommitAfter(marker.as_bytes()));
     }
@@ -101,6 +107,10 @@ impl Proxy {
     pub fn acknowledge_early(&self) {
         self.mode.send_replace(Mode::AcknowledgingEarly);
     }
+}
+
+fn holds(bytes: &[u8], marker: &[u8]) -> bool {
+    memmem::find(bytes, marker).is_some()
 }
 
 /// Says whether there was any.
@@ -128,7 +138,6 @@ async fn relay(
         let (mut buffer, mut armed) = (vec![0; 64 << 10], false);
         while let Ok(count @ 1..) = from_client.read(&mut buffer).await {
             let bytes = &mut buffer[..count];
-            let holds = |bytes: &[u8], marker: &[u8]| memmem::find(bytes, marker).is_some();
             match of_requests
                 .wait_for(|mode| *mode != Mode::Stalled)
                 .await
@@ -156,14 +165,16 @@ async fn relay(
             let may_pass = |mode: &Mode| {
                 if stalled.load(SeqCst) { *mode == Mode::Open } else { *mode != Mode::Stalled }
             };
-            if let Ok(Mode::Swapping(pairs)) = of_replies.wait_for(may_pass).await.map(|mode| *mode)
-            {
-                pairs
-                    .iter()
-                    .for_each(|(ours, theirs)| _ = replace(&mut buffer[..count], (theirs, ours)));
+            let bytes = &mut buffer[..count];
+            match of_replies.wait_for(may_pass).await.map_or(Mode::Open, |mode| *mode) {
+                Mode::DeafFrom(marker) if holds(bytes, marker) => _ = spring(&deaf),
+                Mode::Swapping(pairs) => {
+                    pairs.iter().for_each(|(ours, theirs)| _ = replace(bytes, (theirs, ours)))
+                }
+                _ => {}
             }
             if !deaf.load(SeqCst) {
-                to_client.write_all(&buffer[..count]).await?;
+                to_client.write_all(bytes).await?;
             }
         }
         io::Result::Ok(())
