@@ -1,17 +1,19 @@
 //! Publishing a window of messages, and learning the fate of each.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures_util::{
-    StreamExt, TryFutureExt,
-    future::{self, maybe_done},
-    poll,
+    FutureExt, StreamExt,
+    future::{self, BoxFuture},
     stream::FuturesUnordered,
 };
-use lapin::{BasicProperties, Confirmation, options::BasicPublishOptions, types::ShortString};
+use lapin::{
+    BasicProperties, Channel, Confirmation, ConnectionStatus, options::BasicPublishOptions,
+    types::ShortString,
+};
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, Publisher, wire};
+use super::{Error, aliases::Aliases, wire};
 use crate::message::{
     Content, Envelope,
     digest::{Digest, digest, digest_of},
@@ -33,80 +35,25 @@ pub enum Fate {
     Unknown(String),
 }
 
-impl Publisher {
-    /// Publishes each message once, in order, and waits until all are settled. There was no
-    /// [objection](Self::objection) to any of them.
-    pub async fn publish(&mut self, window: &[Content], shutdown: &CancellationToken) -> Vec<Fate> {
-        let mut fates =
-            vec![Fate::Unknown("The broker did not confirm it in time.".into()); window.len()];
-        let mut returned = Vec::new();
-        tokio::select! {
-            () = self.send_and_confirm(window, &mut fates, &mut returned) => {}
-            () = self.out_of_patience(shutdown) => {}
-        }
-        self.broken = fates.iter().any(|fate| matches!(fate, Fate::Unknown(_)));
+/// The channel that a [connection](super::Publisher) publishes on. It never reconnects.
+#[derive(Clone)]
+pub struct Outlet {
+    pub(super) channel: Channel,
+    pub(super) connection: ConnectionStatus,
+    pub(super) aliases: Arc<Aliases>,
+}
 
-        // lapin hands a return to whichever confirm comes next, so match them by attempt. If some
-        // confirms never came, a return may have been left waiting for one of them.
-        if self.broken && !returned.is_empty() {
-            for fate in fates.iter_mut().filter(|fate| **fate == Fate::Confirmed) {
-                *fate = Fate::Unknown(
-                    "The connection failed while messages were being returned.".into(),
-                );
-            }
-        }
-        if !returned.is_empty() {
-            let mut positions = HashMap::<_, Vec<_>>::new();
-            for (position, content) in window.iter().enumerate() {
-                positions.entry(identity(content)).or_default().push(position);
-            }
-            for content in &returned {
-                if let Some(position) = positions.get_mut(&identity(content)).and_then(Vec::pop) {
-                    fates[position] = Fate::Returned;
-                }
-            }
-        }
-        fates
+impl Outlet {
+    pub fn is_blocked(&self) -> bool {
+        self.connection.blocked()
     }
 
-    async fn send_and_confirm(
-        &self,
-        window: &[Content],
-        fates: &mut [Fate],
-        returned: &mut Vec<Content>,
-    ) {
-        let mandatory = BasicPublishOptions { mandatory: true, immediate: false };
-        // In any order: one queue that does not confirm must not put the others in doubt.
-        let mut confirms = FuturesUnordered::new();
-        for (Content { envelope, body }, fate) in window.iter().zip(fates) {
-            match self.frames_for(envelope) {
-                Ok((exchange, key, properties)) => {
-                    let send =
-                        self.confirming.basic_publish(exchange, key, mandatory, body, properties);
-                    // The first poll queues its frames, which fixes the order without waiting.
-                    let mut send = Box::pin(maybe_done(send));
-                    let _ = poll!(&mut send);
-                    confirms.push(async move {
-                        send.as_mut().await;
-                        let sent = send.as_mut().take_output().expect("the send was just awaited");
-                        (future::ready(sent).try_flatten().await, fate)
-                    });
-                }
-                Err(reason) => *fate = Fate::NotSent(reason.into()),
-            }
-        }
-        while let Some((confirmation, fate)) = confirms.next().await {
-            *fate = match &confirmation {
-                Ok(Confirmation::Ack(_)) => Fate::Confirmed,
-                Ok(Confirmation::Nack(_)) => Fate::Nacked,
-                Ok(Confirmation::NotRequested) => {
-                    Fate::Unknown("The broker sent no confirm.".into())
-                }
-                Err(error) => Fate::Unknown(Error::from(error.clone()).to_string()),
-            };
-            let came_back = confirmation.ok().and_then(Confirmation::take_message);
-            returned
-                .extend(came_back.map(|message| wire::content(message.delivery, &self.aliases)));
+    pub fn flight(&self) -> Flight<'_> {
+        Flight {
+            outlet: self,
+            contents: Vec::new(),
+            fates: Vec::new(),
+            confirms: FuturesUnordered::new(),
         }
     }
 
@@ -114,7 +61,7 @@ impl Publisher {
         &self,
         envelope: &Envelope,
     ) -> Result<(ShortString, ShortString, BasicProperties), wire::Unsendable> {
-        if !self.confirming.status().connected() {
+        if !self.channel.status().connected() {
             return Err("The connection to the broker was lost before it was sent.");
         }
         let short = |text| wire::short(text, &self.aliases);
@@ -132,12 +79,98 @@ impl Publisher {
             while unblocked_for < CONFIRM_PATIENCE {
                 let tick = Duration::from_secs(1);
                 tokio::time::sleep(tick).await;
-                let blocked = self.connection.status().blocked();
-                unblocked_for = if blocked { Duration::ZERO } else { unblocked_for + tick };
+                unblocked_for =
+                    if self.is_blocked() { Duration::ZERO } else { unblocked_for + tick };
             }
         };
         if shutdown.run_until_cancelled(waiting).await.is_none() {
             tokio::time::sleep(SHUTDOWN_PATIENCE).await;
+        }
+    }
+}
+
+/// Messages that are published and settled together.
+pub struct Flight<'a> {
+    outlet: &'a Outlet,
+    contents: Vec<Arc<Content>>,
+    fates: Vec<Fate>,
+    /// In any order: one queue that does not confirm must not put the others in doubt.
+    confirms: FuturesUnordered<BoxFuture<'a, (usize, lapin::Result<Confirmation>)>>,
+}
+
+impl Flight<'_> {
+    /// Publishes it once, behind those before it. There was no [objection](super::Publisher::objection) to it.
+    pub fn send(&mut self, content: Content) {
+        let (exchange, key, properties) = match self.outlet.frames_for(&content.envelope) {
+            Ok(frames) => frames,
+            Err(reason) => return self.withhold(content, reason),
+        };
+        let (channel, position, content) =
+            (&self.outlet.channel, self.fates.len(), Arc::new(content));
+        self.contents.push(content.clone());
+        self.fates.push(Fate::Unknown("The broker did not confirm it in time.".into()));
+        let mandatory = BasicPublishOptions { mandatory: true, immediate: false };
+        let confirm = async move {
+            channel.basic_publish(exchange, key, mandatory, &content.body, properties).await?.await
+        };
+        let mut confirm = confirm.map(move |confirmation| (position, confirmation)).boxed();
+        // The first poll queues its frames, which fixes the order without waiting.
+        let at_once = (&mut confirm).now_or_never();
+        self.confirms.push(at_once.map_or(confirm, |failure| future::ready(failure).boxed()));
+    }
+
+    pub fn withhold(&mut self, content: Content, reason: &str) {
+        self.contents.push(content.into());
+        self.fates.push(Fate::NotSent(reason.into()));
+    }
+
+    /// Waits until all are settled, and returns their fates in order. After an unknown one, use another connection.
+    pub async fn land(mut self, shutdown: &CancellationToken) -> Vec<Fate> {
+        let (outlet, mut returned) = (self.outlet, Vec::new());
+        tokio::select! {
+            () = self.await_confirms(&mut returned) => {}
+            () = outlet.out_of_patience(shutdown) => {}
+        }
+        if !returned.is_empty() {
+            self.match_returns(&returned);
+        }
+        self.fates
+    }
+
+    async fn await_confirms(&mut self, returned: &mut Vec<Content>) {
+        while let Some((position, confirmation)) = self.confirms.next().await {
+            self.fates[position] = match &confirmation {
+                Ok(Confirmation::Ack(_)) => Fate::Confirmed,
+                Ok(Confirmation::Nack(_)) => Fate::Nacked,
+                Ok(Confirmation::NotRequested) => {
+                    Fate::Unknown("The broker sent no confirm.".into())
+                }
+                Err(error) => Fate::Unknown(Error::from(error.clone()).to_string()),
+            };
+            let came_back = confirmation.ok().and_then(Confirmation::take_message);
+            returned.extend(came_back.map(|one| wire::content(one.delivery, &self.outlet.aliases)));
+        }
+    }
+
+    /// lapin hands a return to whichever confirm comes next, so match them by attempt. If some
+    /// confirms never came, a return may have been left waiting for one of them.
+    fn match_returns(&mut self, returned: &[Content]) {
+        if self.fates.iter().any(|fate| matches!(fate, Fate::Unknown(_))) {
+            let why = "The connection failed while messages were being returned.";
+            for fate in self.fates.iter_mut().filter(|fate| **fate == Fate::Confirmed) {
+                *fate = Fate::Unknown(why.into());
+            }
+        }
+        let mut positions = HashMap::<_, Vec<_>>::new();
+        for (position, (content, fate)) in self.contents.iter().zip(&self.fates).enumerate() {
+            if !matches!(fate, Fate::NotSent(_)) {
+                positions.entry(identity(content)).or_default().push(position);
+            }
+        }
+        for content in returned {
+            if let Some(position) = positions.get_mut(&identity(content)).and_then(Vec::pop) {
+                self.fates[position] = Fate::Returned;
+            }
         }
     }
 }

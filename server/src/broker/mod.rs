@@ -14,7 +14,7 @@ mod transport;
 mod vhost;
 mod wire;
 
-pub use confirms::Fate;
+pub use confirms::{Fate, Outlet};
 pub use error::{Error, Result};
 pub use management::Limit;
 pub use permissions::{Lack, Reach};

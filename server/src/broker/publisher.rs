@@ -12,7 +12,7 @@ use lapin::{
 };
 
 use super::{
-    Error, Result, Vhost,
+    Error, Outlet, Result, Vhost,
     aliases::Aliases,
     error::{NOT_FOUND, in_time, refusal},
     wire,
@@ -37,10 +37,9 @@ pub(super) type Answer<T> = std::result::Result<T, (u16, String)>;
 
 /// A connection that only publishes, since the broker stops reading one during an alarm.
 pub struct Publisher {
-    pub(super) connection: Connection,
-    pub(super) confirming: Channel,
-    pub(super) aliases: Arc<Aliases>,
-    pub(super) broken: bool,
+    connection: Connection,
+    outlet: Outlet,
+    broken: bool,
     asking: Option<Channel>,
     largest_accepted: usize,
     smallest_refused: usize,
@@ -50,12 +49,11 @@ impl Publisher {
     pub async fn connect(vhost: &Vhost) -> Result<Self> {
         let aliases = Arc::<Aliases>::default();
         let connection = vhost.connect("replay", Arc::default(), aliases.clone()).await?;
-        let confirming = in_time(connection.create_channel()).await??;
-        in_time(confirming.confirm_select(Default::default())).await??;
+        let channel = in_time(connection.create_channel()).await??;
+        in_time(channel.confirm_select(Default::default())).await??;
         Ok(Self {
+            outlet: Outlet { channel, connection: connection.status().clone(), aliases },
             connection,
-            confirming,
-            aliases,
             asking: None,
             broken: false,
             largest_accepted: 0,
@@ -65,17 +63,19 @@ impl Publisher {
 
     /// A blocked connection counts as alive: a new one would only be blocked beside it.
     pub fn is_alive(&self) -> bool {
-        self.confirming.status().connected() && (!self.broken || self.connection.status().blocked())
+        self.outlet.channel.status().connected() && (!self.broken || self.outlet.is_blocked())
+    }
+
+    pub fn give_up(&mut self) {
+        self.broken = true;
     }
 
     pub fn check_not_blocked(&self) -> Result<()> {
-        if self.connection.status().blocked() { Err(Error::Blocked) } else { Ok(()) }
+        if self.outlet.is_blocked() { Err(Error::Blocked) } else { Ok(()) }
     }
 
-    /// Tells whether the broker blocks this connection, also while it is publishing.
-    pub fn alarm(&self) -> impl Fn() -> bool + use<> {
-        let status = self.connection.status().clone();
-        move || status.blocked()
+    pub fn outlet(&self) -> Outlet {
+        self.outlet.clone()
     }
 
     /// The inner error is a sentence on why the queue cannot be used.

@@ -6,16 +6,16 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use fastrand::Rng;
 use nixie_api::{
     Action, Edit, Message, MessageId, MessageState, OperationId, OperationRequest, OperationState,
-    Receipts, Target, Verdict,
+    Receipts, Target,
 };
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
 use super::{
-    fill,
     ready::Ready,
     recover,
     room::Rooms,
+    stock::Stock,
     targets::Targets,
     window::{self, Sent},
 };
@@ -321,20 +321,15 @@ impl World {
             }
             Phase::Idle => {
                 recover(&job).await.unwrap();
-                let items = job.pending(Verdict::Send, 0, self.rng.usize(1..5)).await.unwrap();
-                if items.is_empty() {
+                let (mut stock, size) = (Stock::default(), self.rng.usize(1..5));
+                let mut targets = Targets::new(&job).await.unwrap();
+                stock.top_up(&job, &mut targets, size).await.unwrap();
+                if stock.is_empty() {
                     return job.run().await.unwrap();
                 }
-                let mut targets = Targets::new(&job).await.unwrap();
-                let window = fill(
-                    &job,
-                    &mut targets,
-                    &mut Default::default(),
-                    &mut Rooms::default(),
-                    &items,
-                )
-                .await
-                .unwrap();
+                let (ramps, rooms) = (&mut Default::default(), &mut Rooms::default());
+                let window =
+                    stock.take_window(&job, &mut targets, ramps, rooms, size).await.unwrap();
                 Phase::Claimed(window.claim(&job).await.unwrap().0)
             }
             Phase::Claimed(claimed) => {

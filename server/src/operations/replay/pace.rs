@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The most attempts that are ever outstanding, which bounds the doubt after a crash.
-pub const WINDOW: usize = 500;
+const WINDOW: usize = 500;
 /// A paced window holds this much of a second's messages.
 const WINDOWS_PER_SECOND: usize = 10;
 /// How soon a wait notices that the operator has changed the pace.

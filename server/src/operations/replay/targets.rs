@@ -8,7 +8,7 @@ use nixie_api::{Action, MessageId, OperationRequest, Target};
 use super::ready::{Described, Ready};
 use crate::{
     Nixie,
-    broker::{self, Depth, Fate, Publisher, Routes, Vhost},
+    broker::{self, Depth, Fate, Outlet, Publisher, Routes, Vhost},
     capture::roster,
     message::{
         Content,
@@ -49,6 +49,7 @@ pub struct Targets<'a> {
     publishers: HashMap<(&'a str, &'a str), Publisher>,
     /// For each queue asked about: the ways in, or why there is none.
     surveyed: HashMap<Target, Result<(Routes, Depth), String>>,
+    has_forgotten: bool,
 }
 
 impl<'a> Targets<'a> {
@@ -62,6 +63,7 @@ impl<'a> Targets<'a> {
             originals,
             publishers,
             surveyed,
+            has_forgotten: false,
         })
     }
 
@@ -214,10 +216,23 @@ impl<'a> Targets<'a> {
         if *fate != Fate::Confirmed {
             self.forget(target);
         }
+        if let Fate::Unknown(_) = fate {
+            self.connected(target).into_iter().for_each(Publisher::give_up);
+        }
     }
 
     pub fn forget(&mut self, target: &Target) {
         self.surveyed.remove(target);
+        self.has_forgotten = true;
+    }
+
+    /// Whether what was prepared since the last call would be prepared alike now.
+    pub fn are_as_they_were(&mut self) -> bool {
+        let has_lost_any = self.publishers.extract_if(|_, one| !one.is_alive()).count() > 0;
+        if has_lost_any {
+            self.surveyed.clear();
+        }
+        !std::mem::take(&mut self.has_forgotten) && !has_lost_any
     }
 
     pub fn vhost_of(&self, target: &Target) -> &'a Vhost {
@@ -232,6 +247,7 @@ impl<'a> Targets<'a> {
             Entry::Occupied(entry) if entry.get().is_alive() => entry.into_mut(),
             entry => {
                 let publisher = Publisher::connect(vhost).await?;
+                self.has_forgotten |= matches!(entry, Entry::Occupied(_));
                 self.surveyed.retain(|target, _| (&*target.broker, &*target.vhost) != *entry.key());
                 entry.insert_entry(publisher).into_mut()
             }
@@ -241,7 +257,11 @@ impl<'a> Targets<'a> {
     }
 
     /// The connection that the target's messages were prepared on, even if it has died since.
-    pub fn connection_for(&mut self, target: &Target) -> Option<&mut Publisher> {
+    pub fn outlet_for(&mut self, target: &Target) -> Option<Outlet> {
+        self.connected(target).map(|publisher| publisher.outlet())
+    }
+
+    fn connected(&mut self, target: &Target) -> Option<&mut Publisher> {
         let vhost = self.vhost_of(target);
         self.publishers.get_mut(&(vhost.broker.as_str(), vhost.name()))
     }

@@ -12,11 +12,11 @@ use super::{
     judge::Evidence,
     ready::Ready,
     recovery::{self, doubt},
-    targets::{Prepared, Targets},
+    targets::Prepared,
 };
 use crate::{
     Error, Result,
-    broker::{self, Fate},
+    broker::{self, Fate, Outlet},
     claims, leases,
     message::{
         dedup::Ahead,
@@ -31,9 +31,10 @@ use crate::{
 };
 
 const SLOW_CONFIRM: Duration = Duration::from_secs(2);
+/// So many are claimed and published at a time, so that the broker and the database work at once.
+const PART: usize = 250;
 
 /// Items of one virtual host, in capture order.
-#[derive(Default)]
 pub struct Window {
     pub entries: Vec<(OperationItem, Prepared)>,
 }
@@ -55,30 +56,46 @@ impl Window {
         })
     }
 
-    pub async fn send(self, job: &Job<'_>, targets: &mut Targets<'_>) -> Result<Vec<Sent>> {
-        let (claimed, claimed_at) = self.claim(job).await?;
-        let Some(publisher) =
-            claimed.first().and_then(|first| targets.connection_for(&first.target))
-        else {
-            return Ok(Vec::new());
+    pub fn first_target(&self) -> Option<&Target> {
+        self.entries.iter().find_map(|(_, prepared)| Some(&prepared.ready()?.target))
+    }
+
+    /// It has an outlet unless all its messages are blocked. The other work runs once all are published.
+    pub async fn send(
+        mut self,
+        job: &Job<'_>,
+        outlet: Option<Outlet>,
+        other_work: impl Future,
+    ) -> Result<Vec<Sent>> {
+        let Some(outlet) = outlet else { return self.claim(job).await.map(|_| Vec::new()) };
+        let (mut flight, mut messages, mut claiming) = (outlet.flight(), Vec::new(), Ok(()));
+        while claiming.is_ok() && !self.entries.is_empty() {
+            let entries = self.entries.drain(..PART.min(self.entries.len())).collect();
+            claiming = Self { entries }.claim(job).await.map(|(claimed, claimed_at)| {
+                for Ready { work, target, content, .. } in claimed {
+                    messages.push((work.id, target));
+                    // If this process was frozen meanwhile, someone may have settled the attempt as not sent.
+                    match claimed_at.is_long_ago() {
+                        true => flight.withhold(content, "Nixie stalled before it could send it."),
+                        false => flight.send(content),
+                    }
+                }
+            });
+        }
+        if messages.is_empty() {
+            return claiming.map(|()| Vec::new());
+        }
+        let settle = async {
+            let fates = tokio::select! {
+                fates = flight.land(&job.nixie.shutdown) => fates,
+                never = explain_delay(job, &outlet) => never,
+            };
+            let sent = messages.into_iter().zip(fates);
+            let sent = Vec::from_iter(sent.map(|((id, target), fate)| Sent { id, target, fate }));
+            job.nixie.insist(|| record(job, &sent)).await.map(|()| sent)
         };
-        let (claimed, contents): (Vec<_>, Vec<_>) =
-            claimed.into_iter().map(|ready| ((ready.work.id, ready.target), ready.content)).unzip();
-        let is_blocked = publisher.alarm();
-        // If this process was frozen meanwhile, someone may have settled the attempts as not sent.
-        let fates = if claimed_at.is_long_ago() {
-            vec![Fate::NotSent("Nixie stalled before it could send it.".into()); claimed.len()]
-        } else {
-            tokio::select! {
-                fates = publisher.publish(&contents, &job.nixie.shutdown) => fates,
-                never = explain_delay(job, is_blocked) => never,
-            }
-        };
-        let sent =
-            claimed.into_iter().zip(fates).map(|((id, target), fate)| Sent { id, target, fate });
-        let sent: Vec<_> = sent.collect();
-        job.nixie.insist(|| record(job, &sent)).await?;
-        Ok(sent)
+        let (sent, _) = tokio::join!(biased; settle, other_work);
+        claiming.and(sent)
     }
 
     /// Checks each message again, and writes an attempt for those that are still to be sent.
@@ -165,10 +182,10 @@ impl Moment {
 }
 
 /// Never ends. Whatever stops it also stops the next step, once this window is recorded.
-async fn explain_delay<T>(job: &Job<'_>, is_blocked: impl Fn() -> bool) -> T {
+async fn explain_delay<T>(job: &Job<'_>, outlet: &Outlet) -> T {
     loop {
         tokio::time::sleep(SLOW_CONFIRM).await;
-        let _ = match is_blocked() {
+        let _ = match outlet.is_blocked() {
             true => {
                 job.pause(&super::Obstacle::Broker(broker::Error::Blocked).why_to_pause()).await
             }
