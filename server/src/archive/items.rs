@@ -25,9 +25,10 @@ impl fmt::Display for Position {
     }
 }
 
-pub fn for_each(
+/// Gives `take` the items in order, about a megabyte at a time.
+pub fn for_each_few(
     file: impl Read,
-    mut take: impl FnMut(Position, &str) -> Result<(), String>,
+    mut take: impl FnMut(&[(Position, &str)]) -> Result<(), String>,
 ) -> Result<(), String> {
     // PowerShell's `>` writes UTF-16.
     let mut file = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
@@ -40,8 +41,11 @@ pub fn for_each(
         // serde takes a number that is cut after one of these for a mistake, not for an end.
         let unfinished =
             buffer.iter().rev().take_while(|byte| !is_last && b"+-.eE".contains(byte)).count();
-        let taken = take_whole(&buffer[..buffer.len() - unfinished], &mut place, &mut take)?;
-        buffer.drain(..taken);
+        let mut items = Vec::new();
+        let taken = take_whole(&buffer[..buffer.len() - unfinished], &mut place, &mut items);
+        // A mistake in one of them comes before one behind them.
+        take(&items)?;
+        buffer.drain(..taken?);
         if is_last && buffer.is_empty() && place.in_list.is_none() {
             return Ok(());
         } else if is_last {
@@ -56,10 +60,10 @@ pub fn for_each(
 }
 
 /// Returns how many bytes it got through. The rest is the start of an item.
-fn take_whole(
-    bytes: &[u8],
+fn take_whole<'a>(
+    bytes: &'a [u8],
     place: &mut Position,
-    take: &mut impl FnMut(Position, &str) -> Result<(), String>,
+    items: &mut Vec<(Position, &'a str)>,
 ) -> Result<usize, String> {
     let mut rest = bytes;
     while let Some(first) = rest.first() {
@@ -72,7 +76,7 @@ fn take_whole(
                 let item = Position { in_list: place.in_list.map(|count| count + 1), ..*place };
                 match Deserializer::from_slice(rest).into_iter::<&RawValue>().next() {
                     Some(Ok(text)) => {
-                        take(item, text.get())?;
+                        items.push((item, text.get()));
                         (*place, length) = (item, text.get().len());
                     }
                     Some(Err(error)) if !error.is_eof() => {

@@ -9,6 +9,7 @@ mod tests;
 use std::io::Read;
 
 use nixie_api::{Fidelity, Imported, MessageId, MessageState, Remark, Target, Timestamp};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::message::{Content, digest::Digest};
@@ -69,29 +70,32 @@ pub fn read(
     mut take: impl FnMut(Letter) -> Result<(), String>,
 ) -> Result<Imported, String> {
     let (mut report, mut fetched) = (Imported::default(), None);
-    items::for_each(file, |place, text| {
-        let fetched = fetched.get_or_insert_with(|| management::Fetched::if_meant_by(text));
-        let reading = match fetched {
-            Some(fetched) => fetched.read(text),
-            None => exported::read(text),
-        };
-        let remark = |remarks: &mut Vec<Remark>, text: &str| match remarks
-            .iter_mut()
-            .find(|remark| remark.text == text)
-        {
-            Some(remark) => remark.count += 1,
-            None => remarks.push(Remark { text: text.into(), count: 1, first: place.to_string() }),
-        };
-        match reading.map_err(|problem| format!("At {place}, {problem}."))? {
-            Reading::LeftOut(why) => remark(&mut report.left_out, why),
-            Reading::Whole(letter, damage) => {
-                damage.iter().for_each(|text| remark(&mut report.damage, text));
-                take(*letter)?;
+    items::for_each_few(file, |items| {
+        let Some((_, first)) = items.first() else { return Ok(()) };
+        let readings: Vec<_> =
+            match fetched.get_or_insert_with(|| management::Fetched::if_meant_by(first)) {
+                Some(fetched) => items.iter().map(|(_, text)| fetched.read(text)).collect(),
+                None => items.par_iter().map(|(_, text)| exported::read(text)).collect(),
+            };
+        for ((place, _), reading) in items.iter().zip(readings) {
+            match reading.map_err(|problem| format!("At {place}, {problem}."))? {
+                Reading::LeftOut(why) => remark(&mut report.left_out, why, place),
+                Reading::Whole(letter, damage) => {
+                    damage.iter().for_each(|text| remark(&mut report.damage, text, place));
+                    take(*letter)?;
+                }
             }
         }
         Ok(())
     })?;
     Ok(report)
+}
+
+fn remark(remarks: &mut Vec<Remark>, text: &str, place: &items::Position) {
+    match remarks.iter_mut().find(|remark| remark.text == text) {
+        Some(remark) => remark.count += 1,
+        None => remarks.push(Remark { text: text.into(), count: 1, first: place.to_string() }),
+    }
 }
 
 /// serde counts from the start of the item, which would mislead.

@@ -10,7 +10,7 @@ use std::{
 use futures_util::FutureExt;
 use nixie_api::MessageId;
 
-use super::{delivery::Delivery, mirror::Mirror, origin};
+use super::{delivery::Delivery, derive::make_searchable, mirror::Mirror, origin};
 use crate::{
     Result,
     access::SYSTEM_ACTOR,
@@ -76,11 +76,8 @@ async fn commit(
         let first_id = insert(mirror, &mut writer, &deliveries).await?;
         let foreign = first_id + failures.len() as i64..first_id + deliveries.len() as i64;
         writer.apply(Event::Proved, &Vec::from_iter(foreign)).await?;
-        if !nixie.has_current_rules(&mut writer).await? {
-            writer.rebuild_from(first_id).await?;
-        } else if !failures.is_empty() {
-            writer.insert_sieve(first_id, &*sieve.await).await?;
-        }
+        make_searchable(nixie, &mut writer, first_id, (!failures.is_empty()).then_some(sieve))
+            .await?;
     }
     Ok(writer.commit().await?)
 }

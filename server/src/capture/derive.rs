@@ -1,15 +1,18 @@
 //! From what a message tells to the columns that are stored beside it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{
+    ops::Deref,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
-use nixie_api::Target;
+use nixie_api::{MessageId, Target};
 
 use crate::{
-    Nixie,
+    Nixie, Result,
     message::{Content, dedup, digest::Digest, facts::Facts},
     origins::Origin,
-    query::Text,
-    store::Derived,
+    query::{Sieve, Text},
+    store::{Derived, Writer},
 };
 
 /// What takes work to find, and so is found before the transaction.
@@ -101,4 +104,20 @@ pub fn edited_order_key(
     let facts = nixie.frameworks.read(edited, &queue.queue);
     let key = entry.ordering_key(&Text::of(edited, &facts, &nixie.decoder), &facts)?;
     Some(dedup::scoped(&key, &Target { queue: origin?.clone(), ..queue.clone() }))
+}
+
+/// For the messages from that one on, which were just stored. If another replica has brought other rules,
+/// they are to be read again. Without a sieve, searches read them until they are indexed.
+pub async fn make_searchable(
+    nixie: &Nixie,
+    writer: &mut Writer,
+    first_id: MessageId,
+    sieve: Option<impl Future<Output: Deref<Target = Sieve>>>,
+) -> Result<()> {
+    if !nixie.has_current_rules(writer).await? {
+        writer.rebuild_from(first_id).await?;
+    } else if let Some(sieve) = sieve {
+        writer.insert_sieve(first_id, &*sieve.await).await?;
+    }
+    Ok(())
 }

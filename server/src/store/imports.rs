@@ -7,8 +7,8 @@ use nixie_api::{Fidelity, MessageId, OperationRequest, Timestamp};
 use super::{
     HELD_BYTES, Reader, Result, Writer,
     operations::from_json,
-    revisions::fitting,
-    sql::{Rows, list, sql},
+    revisions::fitting_ids,
+    sql::{Rows, Sql, list, sql},
 };
 use crate::{
     archive,
@@ -55,6 +55,25 @@ pub struct Known {
     pub dedup_key: Digest,
 }
 
+/// Of one that was imported and then erased, only the uid and the id are left.
+#[derive(sqlx::FromRow)]
+struct KnownRow {
+    uid: Option<Digest>,
+    captured_at: Option<Timestamp>,
+    id: MessageId,
+    first_id: Option<MessageId>,
+    dedup_key: Option<Digest>,
+}
+
+impl KnownRow {
+    fn by_uid(self) -> Option<(Digest, Option<Known>)> {
+        let Self { uid, captured_at, id, first_id, dedup_key } = self;
+        let known =
+            first_id.zip(dedup_key).map(|(first_id, dedup_key)| Known { id, first_id, dedup_key });
+        Some((uid.or(captured_at.map(|at| archive::uid(at, id)))?, known))
+    }
+}
+
 pub struct NewImport<'a> {
     pub message_id: MessageId,
     pub uid: &'a Digest,
@@ -71,22 +90,21 @@ impl Reader {
              WHERE message_id IN (?) GROUP BY 1 ORDER BY 1",
             list(ids)
         ));
-        let sizes = sizes.await?;
-        let left_out = sizes.get(fitting(sizes.iter().map(|(_, size)| *size), HELD_BYTES / 4));
-        let ids =
-            &ids[..left_out.map_or(ids.len(), |(first, _)| ids.partition_point(|id| id < first))];
+        let ids = fitting_ids(ids, &sizes.await?, HELD_BYTES / 4);
 
-        let wholes = self.all::<Whole>(sql!(
-                        "SELECT m.id, m.broker_host, i.uid, coalesce(i.fidelity, 'exact') AS fidelity,
+        let columns = sql!(
+            "SELECT m.id, m.broker_host, i.uid, coalesce(i.fidelity, 'exact') AS fidelity,
                 coalesce(m.business_key, m.dedup_key) AS key,
                 (SELECT uid FROM imports WHERE message_id = m.previous_id) AS previous_uid,
                 (SELECT captured_at FROM messages WHERE id = m.previous_id) AS previous_captured_at,"
-        ).then(sql!(MAY_HAVE_BEEN_SENT)).then(sql!(
+        );
+        let from = sql!(
             "AS may_have_been_sent FROM messages m LEFT JOIN imports i ON i.message_id = m.id
              WHERE m.id IN (?) ORDER BY m.id",
             list(ids)
-        )));
-        let mut wholes = wholes.await?;
+        );
+        let mut wholes: Vec<Whole> =
+            self.all(columns.then(sql!(MAY_HAVE_BEEN_SENT)).then(from)).await?;
         let revisions = self.all::<StoredRevision>(sql!(
             "SELECT message_id, actor, note, created_at, envelope, body FROM revisions
              WHERE message_id IN (?) ORDER BY message_id, number",
@@ -133,7 +151,7 @@ impl Reader {
         let newest = self.last_message_id().await?;
         let ids = Vec::from_iter(uids.iter().map(archive::id_in).filter(|id| *id <= newest));
         // An imported message has its old time and a new id, which together may be another's uid.
-        let rows = self.all(sql!(
+        let rows = self.all::<KnownRow>(sql!(
             "SELECT uid, captured_at, i.message_id AS id, first_id, dedup_key
              FROM imports i LEFT JOIN messages ON id = i.message_id
              WHERE uid IN (?)
@@ -142,21 +160,7 @@ impl Reader {
             Rows::of(imported).column(|uid| uid),
             list(&ids)
         ));
-        let by_uid = |(uid, captured_at, id, first_id, dedup_key): (
-            Option<_>,
-            Option<_>,
-            _,
-            Option<_>,
-            Option<_>,
-        )| {
-            let known = first_id.zip(dedup_key).map(|(first_id, dedup_key)| Known {
-                id,
-                first_id,
-                dedup_key,
-            });
-            Some((uid.or(captured_at.map(|at| archive::uid(at, id)))?, known))
-        };
-        Ok(rows.await?.into_iter().filter_map(by_uid).collect())
+        Ok(rows.await?.into_iter().filter_map(KnownRow::by_uid).collect())
     }
 
     /// When it was imported, and by whom.
@@ -167,19 +171,29 @@ impl Reader {
 }
 
 impl Writer {
-    /// Of one that was imported before, it only notes that it may have been sent.
-    pub async fn insert_imports(&mut self, audit_id: i64, imports: &[NewImport<'_>]) -> Result<()> {
-        let rows = (Rows::of(imports).column(|new| new.message_id))
-            .column(|new| new.uid)
-            .column(|_| audit_id)
-            .column(|new| new.may_have_been_sent)
-            .column(|new| new.fidelity);
-        self.run(sql!(
-            "INSERT INTO imports ? ON CONFLICT (message_id) DO UPDATE SET may_have_been_sent = 1",
-            rows
-        ))
-        .await?;
-        let sent = imports.iter().filter(|new| new.may_have_been_sent);
-        self.mark_suspects(&Vec::from_iter(sent.map(|new| new.message_id))).await
+    /// Of those that were `here` before, it only notes that they may have been sent.
+    pub async fn insert_imports(
+        &mut self,
+        audit_id: i64,
+        new: &[NewImport<'_>],
+        here: &[NewImport<'_>],
+    ) -> Result<()> {
+        // Allowing for a conflict makes each row twice as costly on PostgreSQL.
+        self.run(insert(audit_id, new)).await?;
+        if !here.is_empty() {
+            let or_note = sql!("ON CONFLICT (message_id) DO UPDATE SET may_have_been_sent = 1");
+            self.run(insert(audit_id, here).then(or_note)).await?;
+        }
+        let sent = new.iter().chain(here).filter(|one| one.may_have_been_sent);
+        self.mark_suspects(&Vec::from_iter(sent.map(|one| one.message_id))).await
     }
+}
+
+fn insert<'a>(audit_id: i64, imports: &'a [NewImport<'_>]) -> Sql<'a> {
+    let rows = (Rows::of(imports).column(|new| new.message_id))
+        .column(|new| new.uid)
+        .column(|_| audit_id)
+        .column(|new| new.may_have_been_sent)
+        .column(|new| new.fidelity);
+    sql!("INSERT INTO imports ?", rows)
 }

@@ -93,9 +93,7 @@ impl Location {
                 create_privately(path)?;
             }
             let store = self.connect(Purpose::Writing).await?;
-            let mut writer = store.write().await?;
-            writer.reserve_message_ids(0).await?;
-            writer.commit().await?;
+            store.flush().await?;
             Ok(store)
         };
         opening.await.map_err(|error| self.explain(error))

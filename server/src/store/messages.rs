@@ -7,7 +7,7 @@ use nixie_api::{
 use super::{
     BATCH, Derived, Filter, HELD_BYTES, Reader, Result, Span, Writer, derived,
     groups::Seen,
-    revisions::{fitting, unwrap},
+    revisions::{fitting_ids, unwrap},
     sql::{Rows, Sql, list, sql},
     tallies::{Tally, minute},
 };
@@ -187,21 +187,20 @@ impl Reader {
         let sizes = sql!(
             "SELECT m.id, CAST(length(r.body) + length(r.envelope) AS BIGINT) FROM messages m"
         );
-        let sizes: Vec<(MessageId, i64)> = self.all(sizes.then(current()).then(by_id(ids))).await?;
-        let left_out = sizes.get(fitting(sizes.iter().map(|(_, size)| *size), HELD_BYTES));
-        let taken = left_out.map_or(ids.len(), |(first, _)| ids.partition_point(|id| id < first));
+        let sizes = self.all(sizes.then(current()).then(by_id(ids))).await?;
+        let ids = fitting_ids(ids, &sizes, HELD_BYTES);
         let columns = sql!(
             "SELECT m.id, m.state, m.revision, q.broker, q.vhost, m.broker_host, q.name AS queue,
                     m.origin, m.order_key, r.envelope, r.body,
                     (SELECT fidelity FROM imports WHERE message_id = m.id) AS imported,"
         )
         .then(sql!(CAPTURED_KEYS));
-        let select = columns.then(sql!(FROM_MESSAGES)).then(current()).then(by_id(&ids[..taken]));
+        let select = columns.then(sql!(FROM_MESSAGES)).then(current()).then(by_id(ids));
         let mut candidates: Vec<Candidate> = self.all(select).await?;
         if version == Version::Current {
             candidates.iter_mut().for_each(|candidate| unwrap(&mut candidate.content));
         }
-        Ok((taken, candidates))
+        Ok((ids.len(), candidates))
     }
 
     /// For each of the messages that has one: the last before it with its ordering key that is
@@ -301,7 +300,7 @@ fn tallies(
 
 impl Writer {
     /// Returns the first of `count` new ids.
-    pub async fn reserve_message_ids(&mut self, count: usize) -> Result<MessageId> {
+    pub(super) async fn reserve_message_ids(&mut self, count: usize) -> Result<MessageId> {
         let reserve =
             sql!("UPDATE message_sequence SET last_id = last_id + ? RETURNING last_id", count);
         Ok(self.integer(reserve).await? - count as i64 + 1)

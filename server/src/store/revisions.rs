@@ -83,7 +83,17 @@ impl Reader {
     }
 }
 
-pub(super) fn fitting(sizes: impl Iterator<Item = i64>, bytes: i64) -> usize {
+/// Those of the ids, from the first on, whose sizes fit. Both are in order, and an id may have no size.
+pub(super) fn fitting_ids<'a>(
+    ids: &'a [MessageId],
+    sizes: &[(MessageId, i64)],
+    bytes: i64,
+) -> &'a [MessageId] {
+    let left_out = sizes.get(fitting(sizes.iter().map(|(_, size)| *size), bytes));
+    &ids[..left_out.map_or(ids.len(), |(first, _)| ids.partition_point(|id| id < first))]
+}
+
+fn fitting(sizes: impl Iterator<Item = i64>, bytes: i64) -> usize {
     let before_each = sizes.scan(0, |total, size| Some(std::mem::replace(total, *total + size)));
     before_each.take_while(|before| *before < bytes).count()
 }

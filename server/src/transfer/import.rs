@@ -15,7 +15,10 @@ use super::{Place, spool::Spool};
 use crate::{
     Error, Nixie, Result,
     archive::{self, Letter},
-    capture::{Delivery, derive::edited_order_key},
+    capture::{
+        Delivery,
+        derive::{edited_order_key, make_searchable},
+    },
     frameworks::BUILT_PREFIX,
     message::{dedup::scoped, digest::Digest},
     now,
@@ -120,29 +123,23 @@ async fn store_all(
         let mut writer = nixie.store.write().await?;
         let Sorted { new, sent_since, mut here } = sort(&mut writer, &parcels).await?;
         if !new.is_empty() || !sent_since.is_empty() {
-            if audit_id.is_none() {
-                writer
-                    .record(NewAuditEntry::new(&actor, AuditAction::Import, &summary), now())
-                    .await?;
-            }
-            let audit_id = *audit_id.get_or_insert(writer.last_audit_id().await?);
+            let audit_id = match audit_id {
+                Some(id) => id,
+                None => {
+                    let entry = NewAuditEntry::new(&actor, AuditAction::Import, &summary);
+                    writer.record(entry, now()).await?;
+                    *audit_id.insert(writer.last_audit_id().await?)
+                }
+            };
             let first_id = insert(&mut writer, &new, &mut here).await?;
-            let imports = (first_id..).zip(new.iter().copied()).chain(sent_since.iter().copied());
-            let imports = imports.map(|(message_id, Parcel { letter, .. })| NewImport {
-                message_id,
-                uid: &letter.uid,
-                may_have_been_sent: letter.may_have_been_sent,
-                fidelity: letter.fidelity,
-            });
-            writer.insert_imports(audit_id, &Vec::from_iter(imports)).await?;
+            let imports = Vec::from_iter((first_id..).zip(&new).map(|(id, one)| one.import(id)));
+            let noted = Vec::from_iter(sent_since.iter().map(|(id, one)| one.import(*id)));
+            writer.insert_imports(audit_id, &imports, &noted).await?;
             insert_revisions(&nixie, &mut writer, first_id, &new).await?;
-            if !nixie.has_current_rules(&mut writer).await? {
-                writer.rebuild_from(first_id).await?;
-            } else if new.len() == parcels.len() {
-                writer.insert_sieve(first_id, &sieve).await?;
-            }
+            let sieve = (new.len() == parcels.len()).then_some(async { &sieve });
+            make_searchable(&nixie, &mut writer, first_id, sieve).await?;
         }
-        writer.commit().await?;
+        writer.commit_lazily().await?;
         let is_adrift =
             |Parcel { queue, .. }: &&&Parcel| nixie.vhost(&queue.broker, &queue.vhost).is_none();
         report.unconfigured += new.iter().filter(is_adrift).count() as i64;
@@ -150,6 +147,7 @@ async fn store_all(
         report.known += (parcels.len() - new.len()) as i64;
         report.sent_since += sent_since.len() as i64;
     }
+    nixie.store.flush().await?;
     reading.await.map_err(Error::Conflict)?;
     Ok(report)
 }
@@ -179,6 +177,11 @@ impl Parcel {
             *note = nixie.mask.text(note).into();
         }
         Ok(Self { letter, queue, broker_host, delivery })
+    }
+
+    fn import(&self, message_id: MessageId) -> NewImport<'_> {
+        let Letter { ref uid, may_have_been_sent, fidelity, .. } = self.letter;
+        NewImport { message_id, uid, may_have_been_sent, fidelity }
     }
 }
 

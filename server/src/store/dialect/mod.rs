@@ -92,7 +92,7 @@ impl Pools {
             .synchronous(SqliteSynchronous::Full)
             // Else an erased message would stay in the file, until its page is used again.
             .pragma("secure_delete", "on")
-            .pragma("cache_size", "-32768")
+            .pragma("cache_size", "-16384")
             .pragma("wal_autocheckpoint", "8192")
             .pragma("journal_size_limit", "67108864");
         let writer = pool(1).connect_with(writing).await?;
@@ -237,6 +237,14 @@ impl Transaction {
             }
         };
         Ok(self.all::<(String,)>(sql!(identity)).await?.remove(0).0)
+    }
+
+    /// SQLite cannot be told so within a transaction.
+    pub async fn forgo_flush(&mut self) -> Result<()> {
+        if let Self::Postgres(..) = self {
+            self.change(sql!("SET LOCAL synchronous_commit = off")).await?;
+        }
+        Ok(())
     }
 
     pub async fn commit(self) -> Result<()> {

@@ -38,7 +38,7 @@ pub fn for_sqlite(sql: Sql<'_>) -> Prepared<SqliteArguments> {
 /// On SQLite each size of batch is a statement of its own, and a large one takes megabytes to keep.
 /// Full batches have round sizes.
 pub fn may_recur(sql: &Sql<'_>) -> bool {
-    let is_odd = |param: &Param<'_>| matches!(param, Param::Rows { count: count @ 100.., .. } if count % 100 != 0);
+    let is_odd = |param: &Param<'_>| matches!(param, Param::Rows { count: count @ 100.., .. } if count % 250 != 0);
     !sql.params.iter().any(is_odd)
 }
 
@@ -66,11 +66,11 @@ pub fn for_postgres(sql: Sql<'_>) -> Prepared<PgArguments> {
                 }?;
                 arrays.push(format!("${}", arguments.len()));
             }
-            let arrays = arrays.join(",");
             // As a join, a list could be the inner side, and be read again for each row of a table.
             match text.strip_suffix("IN (") {
-                Some(operand) => *text = format!("{operand}= ANY({arrays}"),
-                None => write!(text, "SELECT * FROM unnest({arrays})")?,
+                Some(operand) => *text = format!("{operand}= ANY({}", arrays.join(",")),
+                // In a FROM, each array would first be copied to a table.
+                None => write!(text, "SELECT unnest({})", arrays.join("), unnest("))?,
             }
             Ok(())
         }
