@@ -50,9 +50,23 @@ pub fn done_a_second(done: &Operation) -> f64 {
 }
 
 pub async fn rate(count: usize, work: impl Future<Output = ()>) -> f64 {
+    count as f64 * 1000.0 / milliseconds(work).await
+}
+
+pub async fn milliseconds(work: impl Future) -> f64 {
     let started = Instant::now();
     work.await;
-    count as f64 / started.elapsed().as_secs_f64()
+    started.elapsed().as_secs_f64() * 1000.0
+}
+
+/// The median, in milliseconds.
+pub async fn latency(server: &Api, path: &str, tries: usize) -> f64 {
+    let mut times = Vec::new();
+    for _ in 0..tries {
+        times.push(milliseconds(server.get::<Value>(path)).await);
+    }
+    times.sort_by(f64::total_cmp);
+    times[tries / 2]
 }
 
 pub fn order(number: usize) -> Letter {
@@ -109,4 +123,9 @@ pub async fn captured(server: &Server, count: usize) {
 pub async fn index(database: &Database, count: usize) {
     let progress = "SELECT last_message_id FROM word_index_progress";
     until("all are indexed", async || database.integer(progress).await as usize == count).await;
+}
+
+/// With all its queues.
+pub async fn remove(broker: Broker) {
+    manage(reqwest::Method::DELETE, &format!("vhosts/{}", broker.vhost), json!({})).await;
 }

@@ -11,6 +11,7 @@ mod memory;
 mod rates;
 mod reconciling;
 mod scale;
+mod shapes;
 mod transfer;
 
 use std::time::Duration;
@@ -18,7 +19,8 @@ use std::time::Duration;
 use support::Database;
 
 const PATIENCE: Duration = Duration::from_mins(30);
-const SECTIONS: [&str; 6] = ["rates", "scale", "keys", "transfer", "memory", "reconciling"];
+const SECTIONS: [&str; 7] =
+    ["rates", "scale", "shapes", "keys", "transfer", "memory", "reconciling"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Engine {
@@ -60,6 +62,7 @@ async fn main() {
             match *section {
                 "rates" => rates::run(engine).await,
                 "scale" => scale::run(engine, count).await,
+                "shapes" => shapes::run(engine).await,
                 "keys" => keys::run(engine, count).await,
                 "transfer" => transfer::run(engine, count).await,
                 "memory" => memory::run(engine).await,

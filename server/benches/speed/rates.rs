@@ -53,7 +53,7 @@ async fn turn(engine: Engine, kind: &str, count: usize) -> Turn {
     let some = json!({"action": "replay", "query": format!("id:<={}", count / 4), "ramp": false});
     let replaying = done_a_second(&server.perform(some).await);
     server.terminate().await;
-    manage(Method::DELETE, &format!("vhosts/{}", broker.vhost), json!({})).await;
+    remove(broker).await;
     Turn {
         publish: publishing,
         drain: draining,

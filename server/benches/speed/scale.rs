@@ -2,7 +2,7 @@
 
 use std::{pin::Pin, process::Command, time::Instant};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{Engine, load::*, support::*};
 
@@ -150,18 +150,10 @@ fn report(when: &str, large: &[f64], small: &[f64]) {
     }
 }
 
-/// The median of 15, in milliseconds.
 async fn latencies(server: &Api) -> Vec<f64> {
     let mut medians = Vec::new();
     for path in REQUESTS {
-        let mut times = Vec::new();
-        for _ in 0..15 {
-            let asked = Instant::now();
-            server.get::<Value>(path).await;
-            times.push(asked.elapsed());
-        }
-        times.sort();
-        medians.push(times[7].as_secs_f64() * 1000.0);
+        medians.push(latency(server, path, 15).await);
     }
     medians
 }
