@@ -163,6 +163,10 @@ impl Reader {
         Ok(rows.await?.into_iter().filter_map(KnownRow::by_uid).collect())
     }
 
+    pub async fn has_imported(&mut self, id: MessageId, uid: &Digest) -> Result<bool> {
+        self.exists(sql!("SELECT 1 FROM imports WHERE message_id = ? AND uid = ?", id, uid)).await
+    }
+
     /// When it was imported, and by whom.
     pub async fn import_of(&mut self, id: MessageId) -> Result<Option<(Timestamp, String)>> {
         let entry = "SELECT at, actor FROM audit WHERE id = (SELECT audit_id FROM imports WHERE message_id = ?)";

@@ -93,7 +93,7 @@ impl Location {
                 create_privately(path)?;
             }
             let store = self.connect(Purpose::Writing).await?;
-            store.flush().await?;
+            store.write().await?.flush().await?;
             Ok(store)
         };
         opening.await.map_err(|error| self.explain(error))

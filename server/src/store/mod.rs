@@ -99,13 +99,6 @@ impl Store {
         self.pools.begin_write().await.map(Reader).map(Writer)
     }
 
-    /// Proves that the database can be written, and makes all earlier commits durable.
-    pub async fn flush(&self) -> Result<()> {
-        let mut writer = self.write().await?;
-        writer.reserve_message_ids(0).await?;
-        writer.commit().await
-    }
-
     /// Gets what was erased out of the files themselves, as far as the database allows.
     pub async fn purge(&self) -> Result<()> {
         self.pools.purge().await
@@ -147,9 +140,15 @@ impl Writer {
         self.0.0.commit().await
     }
 
-    /// For work that is done again if it is lost. The next [`commit`](Self::commit) of a change makes it durable.
+    /// A crash can undo it until the next [`flush`](Self::flush), so the caller must check that it has not.
     pub async fn commit_lazily(mut self) -> Result<()> {
         self.0.0.forgo_flush().await?;
+        self.commit().await
+    }
+
+    /// Commits a change, which proves that the database can be written and makes all earlier commits durable.
+    pub async fn flush(mut self) -> Result<()> {
+        self.reserve_message_ids(0).await?;
         self.commit().await
     }
 

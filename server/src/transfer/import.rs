@@ -118,9 +118,9 @@ async fn store_all(
         }
     });
 
-    let mut audit_id = None;
+    let (mut audit_id, mut newest) = (None, None);
     while let Some((parcels, sieve)) = batches.recv().await {
-        let mut writer = nixie.store.write().await?;
+        let mut writer = write_after(&nixie, newest).await?;
         let Sorted { new, sent_since, mut here } = sort(&mut writer, &parcels).await?;
         if !new.is_empty() || !sent_since.is_empty() {
             let audit_id = match audit_id {
@@ -138,8 +138,14 @@ async fn store_all(
             insert_revisions(&nixie, &mut writer, first_id, &new).await?;
             let sieve = (new.len() == parcels.len()).then_some(async { &sieve });
             make_searchable(&nixie, &mut writer, first_id, sieve).await?;
+            newest = imports.last().map(|last| (last.message_id, *last.uid)).or(newest);
         }
-        writer.commit_lazily().await?;
+        // Only the loss of a new message would show.
+        if new.is_empty() {
+            writer.commit().await?
+        } else {
+            writer.commit_lazily().await?
+        }
         let is_adrift =
             |Parcel { queue, .. }: &&&Parcel| nixie.vhost(&queue.broker, &queue.vhost).is_none();
         report.unconfigured += new.iter().filter(is_adrift).count() as i64;
@@ -147,9 +153,20 @@ async fn store_all(
         report.known += (parcels.len() - new.len()) as i64;
         report.sent_since += sent_since.len() as i64;
     }
-    nixie.store.flush().await?;
+    write_after(&nixie, newest).await?.flush().await?;
     reading.await.map_err(Error::Conflict)?;
     Ok(report)
+}
+
+/// A crash of the database loses the newest lazy commits, so while the last message is there, all are.
+async fn write_after(nixie: &Nixie, newest: Option<(MessageId, Digest)>) -> Result<Writer> {
+    let mut writer = nixie.store.write().await?;
+    match newest {
+        Some((id, uid)) if !writer.has_imported(id, &uid).await? => Err(Error::Conflict(
+            "The database restarted during the import, and lost a part of it. Import the file again.".into(),
+        )),
+        _ => Ok(writer),
+    }
 }
 
 impl Parcel {

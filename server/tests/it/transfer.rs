@@ -185,6 +185,18 @@ async fn a_bad_line_is_named_and_changes_nothing() {
 }
 
 #[tokio::test]
+async fn an_import_fails_if_the_database_forgets_a_commit() {
+    let (database, other) = (Database::sqlite(), Database::sqlite());
+    let (broker, source) = start(&database).await;
+    dead_letters(&broker, &source, &numbered(3)).await;
+    let (file, target) = (export(&source, "").await, beside(&broker, &other).await);
+    other
+        .execute("CREATE TRIGGER forget AFTER INSERT ON imports BEGIN DELETE FROM imports; END")
+        .await;
+    import(&target, &file, &[]).await.fails_with("Import the file again");
+}
+
+#[tokio::test]
 async fn what_the_management_api_returns_is_imported_with_its_damage_named() {
     let (database, broker) = (Database::sqlite(), Broker::new().await);
     let amount = AMQPValue::DecimalValue(DecimalValue { scale: 2, value: 1999 });
