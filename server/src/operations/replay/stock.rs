@@ -29,6 +29,8 @@ const SHELF_LIFE: Duration = Duration::from_secs(2);
 pub struct Stock {
     entries: Vec<Entry>,
     read_through: MessageId,
+    /// The next message could not be prepared. Trying again may take long, so those before it go first.
+    is_hindered: bool,
 }
 
 struct Entry {
@@ -72,7 +74,8 @@ impl Stock {
     ) -> Result<(), Obstacle> {
         let ready = self.entries.iter().filter_map(|entry| entry.prepared.ready());
         let bytes: usize = ready.map(|ready| ready.content.size()).sum();
-        if self.entries.len() >= size || bytes as i64 >= HELD_BYTES / 2 {
+        self.is_hindered &= !self.is_empty();
+        if self.is_hindered || self.entries.len() >= size || bytes as i64 >= HELD_BYTES / 2 {
             return Ok(());
         }
         let items =
@@ -84,7 +87,11 @@ impl Stock {
         let (mut candidates, mut turn) = (candidates.into_iter().peekable(), Turn::begin());
         for item in items.into_iter().take(fitting) {
             let (order_key, prepared) = match candidates.next_if(|next| next.id == item.id) {
-                Some(candidate) => (candidate.order_key, targets.prepare(candidate).await?),
+                Some(candidate) => {
+                    let (order_key, prepared) =
+                        (candidate.order_key, targets.prepare(candidate).await);
+                    (order_key, prepared.inspect_err(|_| self.is_hindered = true)?)
+                }
                 None => (None, Prepared::Blocked("It no longer exists.".into())),
             };
             self.read_through = item.id;

@@ -94,7 +94,8 @@ impl Window {
             let sent = Vec::from_iter(sent.map(|((id, target), fate)| Sent { id, target, fate }));
             job.nixie.insist(|| record(job, &sent)).await.map(|()| sent)
         };
-        let (sent, _) = tokio::join!(biased; settle, other_work);
+        let (sent, _) =
+            tokio::join!(biased; settle, job.nixie.shutdown.run_until_cancelled(other_work));
         claiming.and(sent)
     }
 
