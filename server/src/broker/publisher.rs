@@ -25,6 +25,12 @@ pub struct Depth {
     pub consumers: u32,
 }
 
+impl From<lapin::Queue> for Depth {
+    fn from(queue: lapin::Queue) -> Self {
+        Self { ready: queue.message_count().into(), consumers: queue.consumer_count() }
+    }
+}
+
 /// Which ways into a queue we are permitted.
 #[derive(Clone, Copy)]
 pub struct Routes {
@@ -85,9 +91,7 @@ impl Publisher {
             channel.queue_declare(queue.into(), passive, FieldTable::default()).await
         };
         Ok(match self.ask(declare).await? {
-            Ok(queue) => {
-                Ok(Depth { ready: queue.message_count().into(), consumers: queue.consumer_count() })
-            }
+            Ok(queue) => Ok(queue.into()),
             Err((NOT_FOUND, said)) if said.contains("no queue") => Err(format!(
                 "The queue {queue:?} does not exist. Declare it again, or choose another target."
             )),

@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Error, Result, Vhost,
+    Depth, Error, Result, Vhost,
     aliases::Aliases,
     error::{ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, in_time, refusal},
     permissions::refused_argument,
@@ -53,7 +53,7 @@ impl<'a> Source<'a> {
         let channel = in_time(connection.create_channel()).await??;
         let source =
             Self { vhost, queue, connection, channel, budget, aliases, can_go_deaf: false };
-        source.ready_messages().await?;
+        source.depth().await?;
         Ok(source)
     }
 
@@ -117,13 +117,10 @@ impl<'a> Source<'a> {
         self.channel.basic_consume(self.queue.into(), CONSUMER_TAG.into(), options, arguments).await
     }
 
-    async fn ready_messages(&self) -> Result<u32> {
+    async fn depth(&self) -> Result<Depth> {
         let passive = QueueDeclareOptions::default().passive();
         let declare = self.channel.queue_declare(self.queue.into(), passive, FieldTable::default());
-        in_time(declare)
-            .await?
-            .map(|queue| queue.message_count())
-            .map_err(|error| self.explain(error))
+        in_time(declare).await?.map(Depth::from).map_err(|error| self.explain(error))
     }
 
     fn explain(&self, error: lapin::Error) -> Error {
@@ -227,8 +224,8 @@ impl<T> Subscription<'_, T> {
 
     /// If no delivery is on its way, how many messages the queue holds all the same. The reply to
     /// a call queues behind any delivery that is.
-    pub async fn idle_depth(&self) -> Option<u32> {
-        self.source.ready_messages().await.ok().filter(|_| self.source.budget.is_idle())
+    pub async fn idle_depth(&self) -> Option<Depth> {
+        self.source.depth().await.ok().filter(|_| self.source.budget.is_idle())
     }
 
     /// So for a quorum queue on RabbitMQ 3. If that is deleted and declared again within a moment, the broker

@@ -188,10 +188,12 @@ impl Mirror<'_> {
                 () = tokio::time::sleep(QUIET) => {
                     self.check_lease().await?;
                     let depth = subscription.idle_depth().await;
-                    quiet += u32::from(depth.is_some());
+                    // A renewal would give our place to a consumer that stands by.
+                    quiet += u32::from(depth.is_some_and(|depth| depth.consumers <= 1));
+                    let is_passed_over = depth.is_some_and(|depth| depth.ready > 0);
                     Standing {
                         strikes: if depth.is_some() { Strikes::NONE } else { strikes },
-                        passed_over: if depth > Some(0) { passed_over + 1 } else { 0 },
+                        passed_over: if is_passed_over { passed_over + 1 } else { 0 },
                     }
                 }
                 () = self.stop.cancelled(), if end.is_none() => continue,
