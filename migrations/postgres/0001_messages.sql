@@ -68,12 +68,14 @@ CREATE TABLE messages (
 CREATE INDEX messages_by_state ON messages (state, id);
 CREATE INDEX messages_by_group ON messages (group_id, id);
 CREATE INDEX messages_by_previous ON messages (previous_id) WHERE previous_id IS NOT NULL;
+-- With `|| ''`, a statement that can use one of these cannot use the index of states. On stale
+-- statistics a planner would choose that, and read every message in a state for each of a batch.
 CREATE INDEX unfinished_in_order ON messages (order_key, first_id)
-    WHERE order_key IS NOT NULL AND state IN ('open', 'replaying', 'in_doubt');
+    WHERE order_key IS NOT NULL AND state || '' IN ('open', 'replaying', 'in_doubt');
 -- Partial, so that capture never pays for an index on random keys.
-CREATE INDEX discarded_twins ON messages (twin_key, id) WHERE state = 'discarded';
-CREATE INDEX edited_twins ON messages (twin_key, id) WHERE revision > 0 AND state = 'open';
-CREATE INDEX edited_dead_twins ON messages (twin_key, id) WHERE revision > 0 AND state = 'failed_again';
+CREATE INDEX discarded_twins ON messages (twin_key, id) WHERE state || '' = 'discarded';
+CREATE INDEX edited_twins ON messages (twin_key, id) WHERE revision > 0 AND state || '' = 'open';
+CREATE INDEX edited_dead_twins ON messages (twin_key, id) WHERE revision > 0 AND state || '' = 'failed_again';
 
 -- One row: the rules that the derived columns follow, and how far their rebuild is, if one runs.
 CREATE TABLE derivation (rules BYTEA, rebuilt_through BIGINT);

@@ -214,7 +214,7 @@ impl Reader {
             "SELECT m.id, (
                 SELECT e.id FROM messages e
                 WHERE e.order_key = m.order_key AND e.first_id < m.first_id
-                    AND e.order_key IS NOT NULL AND e.state IN ('open', 'replaying', 'in_doubt')
+                    AND e.order_key IS NOT NULL AND e.state || '' IN ('open', 'replaying', 'in_doubt')
                     AND NOT EXISTS (SELECT 1 FROM operation_items
                         WHERE operation_id = ? AND message_id = e.id AND verdict = 'duplicate')
                 ORDER BY e.order_key DESC, e.first_id DESC LIMIT 1)
@@ -232,13 +232,13 @@ impl Reader {
             "SELECT m.id, m.state, m.revision, m.closed_at,
                     EXISTS (SELECT 1 FROM suspect_keys WHERE key = m.twin_key) AS is_suspect,
                     (SELECT min(t.id) FROM messages t
-                 WHERE t.twin_key = m.twin_key AND t.state = 'discarded') AS discarded_twin,
+                 WHERE t.twin_key = m.twin_key AND t.state || '' = 'discarded') AS discarded_twin,
                 CASE WHEN m.revision = 0 THEN coalesce(
                     (SELECT min(t.id) FROM messages t
-                     WHERE t.twin_key = m.twin_key AND t.revision > 0 AND t.state = 'open'),
+                     WHERE t.twin_key = m.twin_key AND t.revision > 0 AND t.state || '' = 'open'),
                     CASE WHEN m.previous_id IS NULL THEN
                         (SELECT min(t.id) FROM messages t
-                         WHERE t.twin_key = m.twin_key AND t.revision > 0 AND t.state = 'failed_again')
+                         WHERE t.twin_key = m.twin_key AND t.revision > 0 AND t.state || '' = 'failed_again')
                     END)
                 END AS edited_twin
              FROM messages m"
