@@ -182,6 +182,8 @@ async fn messages_for(
         return Ok(Err("It has just changed, and may be on its way to agreeing.".into()));
     }
     let related = related(nixie, writer, discrepancy).await?;
+    // Until then, a dead letter may lack a key that was configured since, and so not be found.
+    let is_up_to_date = nixie.is_up_to_date(writer).await?;
     let (mut ids, mut to_build, mut obstacle) =
         (Vec::new(), Vec::new(), format!("The config has no repair for {kind}."));
     for repair in settings.repairs_of(*kind).filter(|repair| repair.automatic || !is_automatic) {
@@ -189,6 +191,9 @@ async fn messages_for(
         let own = Vec::from_iter(related.iter().filter(|one| goes_to(one, &target)));
         match choose(settings, repair, entry, &target, own, is_automatic) {
             Ok(Choice::Replay(open)) => ids.extend(open),
+            Ok(Choice::Send(_)) if !is_up_to_date => {
+                obstacle = "Nothing is built while every message is read again, as the version or the config has changed.".into();
+            }
             Ok(Choice::Send(content))
                 if repair.message_id.is_none()
                     && !capture::built::has_business_key(nixie, &target, &content) =>
