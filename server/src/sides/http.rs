@@ -298,7 +298,7 @@ fn with(url: &Url, name: &str, value: &str) -> Url {
     next
 }
 
-/// RFC 8288.
+/// As in RFC 8288, where one link may have several relations.
 fn next_link(headers: &HeaderMap) -> Option<String> {
     let links = headers
         .get_all(LINK)
@@ -308,10 +308,32 @@ fn next_link(headers: &HeaderMap) -> Option<String> {
     let is_next = |parameters: &str| {
         parameters
             .split([';', ','])
-            .any(|one| one.trim().replace('"', "").eq_ignore_ascii_case("rel=next"))
+            .filter_map(|parameter| parameter.split_once('='))
+            .filter(|(name, _)| name.trim().eq_ignore_ascii_case("rel"))
+            .flat_map(|(_, relations)| relations.split([' ', '\t', '"']))
+            .any(|relation| relation.eq_ignore_ascii_case("next"))
     };
     links
         .filter_map(|link| link.split_once('>'))
         .find(|(_, parameters)| is_next(parameters))
         .map(|(address, _)| address.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_next_link_is_found_however_its_relation_is_spelled() {
+        for (links, expected) in [
+            (r#"</1>; rel="first", </2>; rel="next""#, Some("/2")),
+            (r#"</2>; rel="next last""#, Some("/2")),
+            ("</2>; REL = Next, </9>; rel=last", Some("/2")),
+            (r#"</1>; rel="prev"; title="next""#, None),
+        ] {
+            let mut headers = HeaderMap::new();
+            headers.insert(LINK, links.parse().unwrap());
+            assert_eq!(next_link(&headers).as_deref(), expected, "{links}");
+        }
+    }
 }
