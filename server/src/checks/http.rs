@@ -8,6 +8,8 @@ use serde_json::json;
 use super::{Answer, Question, Status};
 use crate::external::endpoint::{self, Endpoint};
 
+const MOST_REPLY_MIB: usize = 16;
+
 #[derive(Deserialize)]
 struct Reply {
     statuses: Vec<String>,
@@ -23,7 +25,8 @@ pub async fn ask(
     let response =
         endpoint::send(client.post(url.clone()).json(&json!({"items": Vec::from_iter(items)})))
             .await?;
-    match response.json().await {
+    let reply = endpoint::read_body(response, MOST_REPLY_MIB).await?;
+    match serde_json::from_slice::<Reply>(&reply) {
         Ok(Reply { statuses }) if statuses.len() == questions.len() => {
             Ok(statuses.iter().map(|status| Status::read(status)).collect())
         }
