@@ -7,7 +7,7 @@ use std::{
 };
 
 use nixie_api::{Target, Timestamp};
-use tracing::{error, warn};
+use tracing::warn;
 
 use super::conclude;
 use crate::{
@@ -34,8 +34,8 @@ const POLL: Duration = Duration::from_millis(500);
 
 pub async fn run(nixie: Arc<Nixie>) {
     let work = async |lease| {
-        if let Err(Error::Store(error)) = keep_asking(&nixie, &lease).await {
-            error!(error = error.to_string(), "Cannot record the consumers' answers; trying again");
+        if let Err(error) = keep_asking(&nixie, &lease).await {
+            nixie.report(&error);
         }
     };
     nixie.whenever_leased("follow-up", &nixie.shutdown, work).await;
