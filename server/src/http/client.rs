@@ -55,7 +55,7 @@ impl<S: Sync> FromRequestParts<S> for Client {
         while gate.settings.trusted_proxies.iter().any(|proxy| proxy.0.contains(&client))
             && let Some(hop) = hops.next()
         {
-            client = hop;
+            client = hop.to_canonical();
         }
         Ok(Self(client))
     }
