@@ -4,8 +4,25 @@ use std::str::FromStr;
 
 use axum::{Router, response::Redirect, routing::get};
 
-const OWN_PATHS: [&str; 9] =
-    ["api", "metrics", "account", "admin", "messages", "groups", "operations", "queues", "audit"];
+/// The first steps of the server's routes and of the console's pages, which a base path would hide.
+const OWN_PATHS: [&str; 16] = [
+    "account",
+    "admin",
+    "api",
+    "audit",
+    "doctor",
+    "groups",
+    "healthz",
+    "ledger",
+    "messages",
+    "metrics",
+    "operations",
+    "queues",
+    "readyz",
+    "rules",
+    "setup",
+    "sign-in",
+];
 
 /// Empty, or with a slash before it and none after.
 #[derive(Clone, Default)]
