@@ -1,20 +1,19 @@
 //! Reading the audit.
 
 mod export;
+mod safeguards;
 pub mod verify;
 
-use nixie_api::{AuditAction, AuditEntry, AuditHead, MessageId, Page};
-use serde_json::json;
+use nixie_api::{AuditEntry, AuditHead, MessageId, Page};
 
 pub use export::{Format, export};
+pub use safeguards::record_safeguards;
 
 use crate::{
-    Error, Nixie, Result,
-    access::SYSTEM_ACTOR,
-    inspect, now, oidc,
+    Error, Nixie, Result, inspect,
     query::{self, Document, Pattern, Query, Scope, Term},
     search::Scan,
-    store::{AuditFilter, BATCH, NewAuditEntry, Store},
+    store::{AuditFilter, BATCH, Store},
 };
 
 pub async fn list(
@@ -74,25 +73,4 @@ pub async fn head(store: &Store) -> Result<AuditHead> {
         .audit_head()
         .await?
         .ok_or(Error::Conflict("The audit has no entry yet.".into()))
-}
-
-/// A change to the config is a change of settings like any other, though nobody signs in for it.
-pub async fn record_safeguards(nixie: &Nixie, oidc: Option<&oidc::Settings>) -> Result<()> {
-    let approvals = Vec::from_iter(nixie.origins.approvals());
-    let safeguards =
-        json!({"masking": nixie.mask.settings(), "approvals": approvals, "oidc": oidc}).to_string();
-    let mut writer = nixie.store.write().await?;
-    let before = writer.installation().await?.safeguards;
-    if before.as_ref() != Some(&safeguards) {
-        let is_plain =
-            approvals.is_empty() && oidc.is_none() && *nixie.mask.settings() == Default::default();
-        if before.is_some() || !is_plain {
-            let summary = format!("Started with these safeguards: {safeguards}");
-            writer
-                .record(NewAuditEntry::new(SYSTEM_ACTOR, AuditAction::Configure, summary), now())
-                .await?;
-        }
-        writer.set_safeguards(&safeguards).await?;
-    }
-    Ok(writer.commit().await?)
 }
