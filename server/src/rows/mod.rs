@@ -2,13 +2,15 @@
 
 mod mapping;
 mod spelling;
+mod survey;
 mod template;
 #[cfg(test)]
 mod tests;
 mod value;
 
 pub use mapping::Mapping;
-pub use spelling::{Conventions, DateOrder, DecimalMark, Reading, Survey};
+pub use spelling::{DateOrder, DecimalMark, Reading};
+pub use survey::{Conventions, Survey};
 pub use template::{Placeholder, Rows, Template};
 pub use value::{Cell, binary, comparable};
 
