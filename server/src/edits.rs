@@ -11,7 +11,7 @@ use crate::{
     store::{NewAuditEntry, NewRevision},
 };
 
-pub const MAX_REASON_BYTES: usize = 2000;
+const MAX_REASON_BYTES: usize = 2000;
 
 /// Returns the number of the current revision, which is the old one if nothing changed.
 ///

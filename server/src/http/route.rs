@@ -20,7 +20,7 @@ use super::{
 use crate::Nixie;
 
 /// Enough for the most ids that an operation takes.
-pub const MAX_REQUEST_BYTES: usize = 1 << 20;
+const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Need {
@@ -47,7 +47,7 @@ pub struct Route {
     pub need: Need,
     pub(super) topic: &'static str,
     pub(super) summary: &'static str,
-    /// Tells what its handler's types do.
+    /// Adds the request and the reply that its handler's types stand for.
     pub(super) describe: fn(&mut Description<'_>),
     /// The content types of a reply whose own type does not tell them.
     pub(super) gives: &'static [&'static str],

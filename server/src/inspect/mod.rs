@@ -196,6 +196,7 @@ async fn compare(
     off_the_runtime(move || {
         let (mut sides, mut masker) = ([&old, &new].map(|side| decoder.show(side)), mask.masker());
         let original = original.as_ref().map(|original| decoder.show(original));
+        // Not `any`, which would stop learning at the first that has a secret.
         if sides.iter().chain(&original).fold(false, |_, side| masker.learn(side)) {
             let mut masker = masker.numbered();
             sides.iter_mut().for_each(|side| masker.cover(side));

@@ -16,8 +16,9 @@ use crate::{
     store::Lease,
 };
 
-/// So many missing rows are never taken for a side that was cut short: of one that lost half of its rows, and of any.
+/// So few missing rows never mean that a side was cut short, even one that lost half of its rows.
 const FEW: usize = 10;
+/// More than this may, however large the side is.
 const PLAUSIBLY_MISSING: usize = 100;
 
 pub async fn perform(
@@ -41,7 +42,7 @@ pub async fn perform(
         if may_shrink { Ok(comparison) } else { check_whole(comparison, usual) }
     });
     let problem = match compared {
-        Ok(comparison) => file(nixie, settings, lease, comparison, &mut run).await?.err(),
+        Ok(comparison) => update_ledger(nixie, settings, lease, comparison, &mut run).await?.err(),
         Err(problem) => Some(problem),
     };
     run.problem = problem.map(|problem| nixie.mask.text(&problem).into());
@@ -109,7 +110,7 @@ fn check_whole(
 }
 
 /// Each batch is true by itself, so a crash between two does no harm.
-async fn file(
+async fn update_ledger(
     nixie: &Nixie,
     settings: &Reconciliation,
     lease: &Lease,

@@ -27,7 +27,7 @@ const IDS_A_TURN: MessageId = 50_000;
 const MOST_DISCARDS: usize = 10 * BATCH;
 /// What was held or blocked may not be so later.
 const LOOK_AGAIN: Duration = Duration::from_mins(15);
-/// It pauses once this many of its latest last tries have died, and that is half of them.
+/// A rule pauses once this many recent messages have failed their last try, if they are half or more.
 const DEATHS: i64 = 10;
 
 pub async fn run(nixie: Arc<Nixie>) {

@@ -208,11 +208,11 @@ impl Pages {
             |place| text_at(page, place),
         );
         match (&self.paging, linked.as_deref().or(told.as_deref())) {
-            (Paging::Numbers(name), _) if count > 0 => Ok(Some(with(url, name, &parameter(url, name).map_or(1, |page| page + 1).to_string()))),
-            (Paging::Offsets(name), _) if count > 0 => Ok(Some(with(url, name, &(parameter(url, name).unwrap_or(0) + count).to_string()))),
+            (Paging::Numbers(name), _) if count > 0 => Ok(Some(with_parameter(url, name, &parameter(url, name).map_or(1, |page| page + 1).to_string()))),
+            (Paging::Offsets(name), _) if count > 0 => Ok(Some(with_parameter(url, name, &(parameter(url, name).unwrap_or(0) + count).to_string()))),
             // Some name the next number even then.
             (Paging::Numbers(_) | Paging::Offsets(_), _) if !signs.contains(&"true".into()) => Ok(None),
-            (Paging::Cursor(name), _) if let Some(cursor) = &told => Ok(Some(with(url, name, cursor))),
+            (Paging::Cursor(name), _) if let Some(cursor) = &told => Ok(Some(with_parameter(url, name, cursor))),
             (_, None) if signs.is_empty() => Ok(None),
             // Its headers may hold a credential.
             (Paging::Links | Paging::Cursor(_), Some(next)) if self.next.is_some() || is_address(next) => match url.join(next) {
@@ -289,7 +289,7 @@ fn text_at<'a>(page: &'a str, place: &str) -> Option<Cow<'a, str>> {
         .map(json::unquoted)
 }
 
-fn with(url: &Url, name: &str, value: &str) -> Url {
+fn with_parameter(url: &Url, name: &str, value: &str) -> Url {
     let mut next = url.clone();
     next.query_pairs_mut()
         .clear()
