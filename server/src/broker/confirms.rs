@@ -31,7 +31,9 @@ pub enum Fate {
     Returned,
     /// The queue refused it.
     Nacked,
-    NotSent(String),
+    /// It was not published, and can be later.
+    Withheld,
+    Unsendable(String),
     Unknown(String),
 }
 
@@ -61,9 +63,6 @@ impl Outlet {
         &self,
         envelope: &Envelope,
     ) -> Result<(ShortString, ShortString, BasicProperties), wire::Unsendable> {
-        if !self.channel.status().connected() {
-            return Err("The connection to the broker was lost before it was sent.");
-        }
         let short = |text| wire::short(text, &self.aliases);
         Ok((
             short(&envelope.exchange)?,
@@ -101,9 +100,12 @@ pub struct Flight<'a> {
 impl Flight<'_> {
     /// Publishes it once, behind those before it. There was no [objection](super::Publisher::objection) to it.
     pub fn send(&mut self, content: Content) {
+        if !self.outlet.channel.status().connected() {
+            return self.withhold(content);
+        }
         let (exchange, key, properties) = match self.outlet.frames_for(&content.envelope) {
             Ok(frames) => frames,
-            Err(reason) => return self.withhold(content, reason),
+            Err(reason) => return self.pass_over(content, Fate::Unsendable(reason.into())),
         };
         let (channel, position, content) =
             (&self.outlet.channel, self.fates.len(), Arc::new(content));
@@ -119,9 +121,13 @@ impl Flight<'_> {
         self.confirms.push(at_once.map_or(confirm, |failure| future::ready(failure).boxed()));
     }
 
-    pub fn withhold(&mut self, content: Content, reason: &str) {
+    pub fn withhold(&mut self, content: Content) {
+        self.pass_over(content, Fate::Withheld);
+    }
+
+    fn pass_over(&mut self, content: Content, fate: Fate) {
         self.contents.push(content.into());
-        self.fates.push(Fate::NotSent(reason.into()));
+        self.fates.push(fate);
     }
 
     /// Waits until all are settled, and returns their fates in order. After an unknown one, use another connection.
@@ -163,7 +169,7 @@ impl Flight<'_> {
         }
         let mut positions = HashMap::<_, Vec<_>>::new();
         for (position, (content, fate)) in self.contents.iter().zip(&self.fates).enumerate() {
-            if !matches!(fate, Fate::NotSent(_)) {
+            if !matches!(fate, Fate::Withheld | Fate::Unsendable(_)) {
                 positions.entry(identity(content)).or_default().push(position);
             }
         }

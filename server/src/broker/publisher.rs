@@ -19,7 +19,7 @@ use super::{
 };
 use crate::message::{Content, outgoing::exchange_for};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Depth {
     pub ready: u64,
     pub consumers: u32,

@@ -138,14 +138,18 @@ impl Reader {
         &mut self,
         operation: OperationId,
         state: AttemptState,
+        among: RangeInclusive<MessageId>,
     ) -> Result<Vec<MessageId>> {
         self.integers(sql!(
             "SELECT a.message_id FROM attempts a
-             WHERE a.state <> 'confirmed' AND a.state = ? AND a.operation_id = ? AND 'pending' = (
+             WHERE a.state <> 'confirmed' AND a.state = ? AND a.operation_id = ?
+               AND a.message_id + 0 BETWEEN ? AND ? AND 'pending' = (
                  SELECT outcome FROM operation_items
                  WHERE operation_id = a.operation_id AND message_id = a.message_id)",
             state,
-            operation
+            operation,
+            *among.start(),
+            *among.end()
         ))
         .await
     }

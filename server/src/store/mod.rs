@@ -72,6 +72,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// The most rows that one statement takes. It keeps SQLite under its limit of 32,766 values, and
 /// each turn at the writer short.
 pub const BATCH: usize = 1000;
+/// A statement for a multiple of this many rows stays prepared.
+pub const ROUND_BATCH: usize = 250;
 /// How much content a batch holds in memory at a time, beyond one message.
 pub const HELD_BYTES: i64 = 16 << 20;
 

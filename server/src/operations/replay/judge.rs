@@ -45,11 +45,10 @@ impl Evidence {
         batch: &[&Ready],
         run: Option<OperationId>,
     ) -> Result<Self> {
-        let ordered = batch.iter().filter(|ready| ready.is_ordered);
+        let ordered = batch.iter().filter(|ready| ready.order_key.is_some());
         let ordered: Vec<_> = ordered.map(|ready| ready.work.id).collect();
         Ok(Self {
             standings: reader.standings(ids).await?,
-
             claims: reader.claims(&Vec::from_iter(batch.iter().map(|ready| &ready.work))).await?,
             earlier: match ordered.is_empty() {
                 true => HashMap::new(),

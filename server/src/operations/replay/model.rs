@@ -12,12 +12,12 @@ use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
 use super::{
+    outcomes::{self, Sent},
     ready::Ready,
     recover,
     room::Rooms,
     stock::Stock,
     targets::Targets,
-    window::{self, Sent},
 };
 use crate::{
     Nixie,
@@ -329,8 +329,11 @@ impl World {
                 }
                 let (ramps, rooms) = (&mut Default::default(), &mut Rooms::default());
                 let window =
-                    stock.take_window(&job, &mut targets, ramps, rooms, size).await.unwrap();
-                Phase::Claimed(window.claim(&job).await.unwrap().0)
+                    stock.take_window(&job, &mut targets, ramps, rooms, &[], size).await.unwrap();
+                let mut writer = job.step().await.unwrap();
+                let claimed = window.claim(&job, &mut writer).await.unwrap();
+                writer.commit().await.unwrap();
+                Phase::Claimed(claimed)
             }
             Phase::Claimed(claimed) => {
                 let items = nixie
@@ -349,7 +352,7 @@ impl World {
                 Phase::Published(claimed.into_iter().map(publish).collect())
             }
             Phase::Published(sent) => {
-                window::record(&job, &sent).await.unwrap();
+                outcomes::insist_on_recording(&job, &sent).await.unwrap();
                 Phase::Idle
             }
         };
@@ -364,6 +367,7 @@ impl World {
         let (fate, arrives) = match self.rng.u8(..10) {
             0 => (Fate::Nacked, false),
             1 => (Fate::Unknown("cut".into()), self.rng.bool()),
+            2 => (Fate::Withheld, false),
             _ => (Fate::Confirmed, true),
         };
         let original = |id: MessageId| &self.captured[id as usize - 1];

@@ -82,7 +82,7 @@ impl<'a> Planner<'a> {
                 evidence.earlier.remove(&id);
             }
             let ruling = evidence.rule(&mut ready, &mut self.ahead, |_| self.job.request.force);
-            if ready.is_ordered && is_next && ruling.verdict() != Verdict::Held {
+            if ready.order_key.is_some() && is_next && ruling.verdict() != Verdict::Held {
                 self.cleared.push(id);
             }
             match ruling.verdict() {

@@ -7,9 +7,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use nixie_api::{MessageId, Target};
+use nixie_api::{Action, MessageId, OperationRequest, Target};
 
-use super::{pace::GLANCE, targets::Targets, window::Sent};
+use super::{outcomes::Sent, pace::GLANCE, targets::Targets};
 use crate::{Result, broker::Depth, message::state::AttemptState, operations::job::Job};
 
 /// How many have been sent when it stops to watch.
@@ -38,9 +38,15 @@ pub struct Ramps {
 }
 
 impl Ramps {
-    pub fn begin_window(&mut self, is_on: bool, seconds: Option<NonZeroU32>) {
-        (self.is_on, self.seconds) = (is_on, seconds);
+    pub fn begin_window(&mut self, request: &OperationRequest) {
+        self.is_on = request.action == Action::Replay && request.ramp != Some(false);
+        self.seconds = request.watch;
         self.allowances.clear();
+    }
+
+    /// Whether the target has no stop ahead of it.
+    pub fn is_through(&self, target: &Target) -> bool {
+        !self.is_on || self.ramps.get(target).is_some_and(|ramp| ramp.all.sent > LAST_STOP)
     }
 
     /// Counts one more message towards this window, or says why it must wait.
@@ -104,7 +110,6 @@ impl Ramp {
             target,
             all: Step { sent: 0, ids: 0..=0 },
             steps: Vec::new(),
-
             watching_since: None,
             lately: (0, 0),
             first_sent_at: None,

@@ -44,9 +44,10 @@ pub async fn unrecorded(
     job: &Job<'_>,
     reader: &mut Reader,
 ) -> Result<(Vec<MessageId>, Vec<MessageId>)> {
-    let mut arrived = reader.unrecorded(job.id, AttemptState::Died).await?;
-    arrived.extend(reader.unrecorded(job.id, AttemptState::Proved).await?);
-    let pending = reader.unrecorded(job.id, AttemptState::Pending).await?;
+    let all = || 0..=MessageId::MAX;
+    let mut arrived = reader.unrecorded(job.id, AttemptState::Died, all()).await?;
+    arrived.extend(reader.unrecorded(job.id, AttemptState::Proved, all()).await?);
+    let pending = reader.unrecorded(job.id, AttemptState::Pending, all()).await?;
     arrived.retain(|id| !pending.contains(id));
     Ok((pending, arrived))
 }

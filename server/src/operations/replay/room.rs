@@ -11,7 +11,7 @@ use std::{
 
 use nixie_api::{MessageId, Target};
 
-use super::{Obstacle, ready::Ready, targets::Targets};
+use super::{obstacle::Obstacle, ready::Ready, targets::Targets};
 use crate::{
     broker::{Depth, Fate, Limit},
     frameworks::rabbitmq::MAXLEN,
@@ -49,6 +49,8 @@ struct Room {
     last_seen: Option<(Depth, MessageId)>,
     sent_since: u64,
     refused: bool,
+    /// Whether its last measure found no limit, and no sign of one.
+    is_ample: bool,
     /// The limit that the space was measured against, where a lack of it is certain.
     bound: Option<&'static str>,
 }
@@ -83,7 +85,11 @@ impl Rooms {
             (self.rooms.entry(ready.target.clone()).or_default(), ready.content.body.len() as u64);
         let space = match room.space {
             Some(space) => space,
-            None => room.measure(job, targets, &ready.target, self.max_backlog).await?,
+            None => {
+                let space = room.measure(job, targets, &ready.target, self.max_backlog).await?;
+                room.is_ample = space == AMPLE;
+                space
+            }
         };
         room.space = Some(space);
         if room.limit.is_some_and(|(limit, _)| space_under(limit, 0, 0).after(size).is_none()) {
@@ -101,6 +107,10 @@ impl Rooms {
             (None, Some(limit)) => Admission::Later(Obstacle::NoRoom { queue: queue(), limit }),
             (None, None) => Admission::Later(Obstacle::RoomUnknown(queue())),
         })
+    }
+
+    pub fn is_ample(&self, target: &Target) -> bool {
+        self.max_backlog.is_none() && self.rooms.get(target).is_some_and(|room| room.is_ample)
     }
 
     pub fn count(&mut self, target: &Target, fate: &Fate) {
@@ -195,11 +205,12 @@ impl Room {
         {
             return Ok(Err("it has pushed messages out"));
         }
-        let space = space_by_signs(
-            before.map(|(depth, _)| depth),
-            std::mem::take(&mut self.sent_since),
-            depth,
-        );
+        let (before, sent) = (before.map(|(depth, _)| depth), std::mem::take(&mut self.sent_since));
+        let is_no_news = sent == 0 && before == Some(depth);
+        let space = match self.is_ample && is_no_news {
+            true => Some(AMPLE),
+            false => space_by_signs(before, sent, depth),
+        };
         Ok(space.ok_or("it stopped growing while nobody consumes it"))
     }
 }

@@ -8,8 +8,9 @@ use std::{
 use nixie_api::{MessageId, OperationItem, Target, Verdict};
 
 use super::{
-    Obstacle,
+    obstacle::Obstacle,
     ramp::Ramps,
+    ready::Ready,
     room::{Admission, Rooms},
     targets::{Prepared, Targets},
     window::Window,
@@ -29,6 +30,9 @@ const SHELF_LIFE: Duration = Duration::from_secs(2);
 pub struct Stock {
     entries: Vec<Entry>,
     read_through: MessageId,
+    has_read_all: bool,
+    /// The first message that may be pending again, to be sent once more.
+    first_unsent: Option<MessageId>,
     /// The next message could not be prepared. Trying again may take long, so those before it go first.
     is_hindered: bool,
 }
@@ -45,24 +49,30 @@ impl Stock {
         self.entries.is_empty()
     }
 
-    pub async fn is_exhausted(&self, job: &Job<'_>) -> crate::Result<bool> {
-        Ok(self.is_empty() && job.pending(Verdict::Send, self.read_through, 1).await?.is_empty())
+    pub fn is_exhausted(&self) -> bool {
+        self.is_empty() && self.has_read_all && self.first_unsent.is_none()
     }
 
-    /// Only while no window is under way, since its items are pending too.
+    pub fn read_again_from(&mut self, id: MessageId) {
+        self.first_unsent = Some(self.first_unsent.map_or(id, |first| first.min(id)));
+    }
+
+    pub fn is_stale(&self, targets: &Targets<'_>) -> bool {
+        let is_old = |first: &Entry| first.prepared_at.elapsed() > SHELF_LIFE;
+        self.first_unsent.is_some()
+            || targets.have_changed()
+            || self.entries.first().is_some_and(is_old)
+    }
+
+    /// Only while no attempt is outstanding, since its item is pending too.
     pub fn drop_if_stale(&mut self, targets: &mut Targets<'_>) {
-        let is_current = targets.are_as_they_were();
-        if let Some(first) = self.entries.first()
-            && (!is_current || first.prepared_at.elapsed() > SHELF_LIFE)
-        {
-            self.rewind(first.item.id);
+        if self.is_stale(targets) {
+            targets.begin_anew();
+            let in_stock = self.entries.first().map(|first| first.item.id);
+            let first = in_stock.into_iter().chain(self.first_unsent).min();
+            let read_through = first.map_or(self.read_through, |first| first - 1);
+            *self = Self { read_through, ..Self::default() };
         }
-    }
-
-    /// Starts again at that message, or at an earlier one that is in stock.
-    pub fn rewind(&mut self, to: MessageId) {
-        let first = self.entries.drain(..).next().map_or(to, |first| first.item.id.min(to));
-        self.read_through = self.read_through.min(first - 1);
     }
 
     /// Up to that many, as far as they fit in memory. After an error it keeps those before the one that met it.
@@ -75,12 +85,14 @@ impl Stock {
         let ready = self.entries.iter().filter_map(|entry| entry.prepared.ready());
         let bytes: usize = ready.map(|ready| ready.content.size()).sum();
         self.is_hindered &= !self.is_empty();
-        if self.is_hindered || self.entries.len() >= size || bytes as i64 >= HELD_BYTES / 2 {
+        let is_full = self.entries.len() >= size || bytes as i64 >= HELD_BYTES / 2;
+        if is_full || self.is_hindered || self.has_read_all {
             return Ok(());
         }
         let items =
             job.pending(Verdict::Send, self.read_through, size - self.entries.len()).await?;
         if items.is_empty() {
+            self.has_read_all = true;
             return Ok(());
         }
         let (fitting, candidates) = targets.candidates(&ids(&items)).await?;
@@ -109,10 +121,11 @@ impl Stock {
         targets: &mut Targets<'_>,
         ramps: &mut Ramps,
         rooms: &mut Rooms,
+        claimed: &[Ready],
         size: usize,
     ) -> Result<Window, Obstacle> {
-        let (mut taken, mut hindrance, mut order_keys) = (Vec::new(), None, HashSet::new());
-        let mut home = None;
+        let (mut taken, mut hindrance, mut home) = (Vec::new(), None, None);
+        let mut order_keys: HashSet<_> = claimed.iter().filter_map(|one| one.order_key).collect();
         for Entry { item, prepared, order_key, .. } in self.entries.iter_mut().take(size) {
             if order_key.is_some_and(|key| !order_keys.insert(key)) {
                 continue;
@@ -145,6 +158,7 @@ impl Stock {
         }
         let entries = self.entries.extract_if(.., |one| taken.binary_search(&one.item.id).is_ok());
         let entries = Vec::from_iter(entries.map(|entry| (entry.item, entry.prepared)));
-        hindrance.filter(|_| entries.is_empty()).map_or(Ok(Window { entries }), Err)
+        let outlet = home.and_then(|target| targets.outlet_for(&target));
+        hindrance.filter(|_| entries.is_empty()).map_or(Ok(Window { entries, outlet }), Err)
     }
 }

@@ -46,24 +46,28 @@ pub struct Targets<'a> {
     mirrored: HashSet<Target>,
     /// Of the last candidates that were edited, for the checks.
     originals: HashMap<MessageId, Content>,
-    publishers: HashMap<(&'a str, &'a str), Publisher>,
-    /// For each queue asked about: the ways in, or why there is none.
-    surveyed: HashMap<Target, Result<(Routes, Depth), String>>,
+    links: HashMap<(&'a str, &'a str), Link>,
     has_forgotten: bool,
+}
+
+/// A connection to a virtual host, and what it has found out.
+struct Link {
+    publisher: Publisher,
+    /// For each queue asked about: the ways in, or why there is none.
+    surveys: HashMap<String, Result<(Routes, Depth), String>>,
 }
 
 impl<'a> Targets<'a> {
     pub async fn new(job: &'a Job<'a>) -> crate::Result<Self> {
         let mirrored = roster::wanted(job.nixie).await?.into_values().collect();
-        let (originals, publishers, surveyed) = Default::default();
+        let (originals, links, has_forgotten) = Default::default();
         Ok(Self {
             nixie: job.nixie,
             request: &job.request,
             mirrored,
             originals,
-            publishers,
-            surveyed,
-            has_forgotten: false,
+            links,
+            has_forgotten,
         })
     }
 
@@ -146,12 +150,18 @@ impl<'a> Targets<'a> {
         target: &Target,
         routing_key: &str,
     ) -> broker::Result<Result<Route, String>> {
-        if !self.surveyed.contains_key(target) {
-            let survey = self.survey(vhost, target).await?;
-            self.surveyed.insert(target.clone(), survey);
+        let queue = &target.queue;
+        if self.mirrored.contains(target) {
+            let advice = match self.request.action {
+                Action::Return => "Stop mirroring it first.",
+                _ => "Choose another target.",
+            };
+            return Ok(Err(format!(
+                "Nixie itself captures {queue:?}, so it would only come back. {advice}"
+            )));
         }
-        let survey = self.surveyed[target].clone();
-        Ok(survey.and_then(|(routes, _)| self.choose_route(routes, &target.queue, routing_key)))
+        let routes = self.link(vhost).await?.routes(queue).await?;
+        Ok(routes.and_then(|routes| self.choose_route(routes, queue, routing_key)))
     }
 
     /// The default exchange changes the routing key, and a second failure can then vanish.
@@ -179,31 +189,10 @@ impl<'a> Targets<'a> {
         ))
     }
 
-    async fn survey(
-        &mut self,
-        vhost: &'a Vhost,
-        target: &Target,
-    ) -> broker::Result<Result<(Routes, Depth), String>> {
-        if self.mirrored.contains(target) {
-            let advice = match self.request.action {
-                Action::Return => "Stop mirroring it first.",
-                _ => "Choose another target.",
-            };
-            let queue = &target.queue;
-            return Ok(Err(format!(
-                "Nixie itself captures {queue:?}, so it would only come back. {advice}"
-            )));
-        }
-        let publisher = self.publisher(vhost).await?;
-        Ok(match publisher.depth(&target.queue).await? {
-            Ok(depth) => Ok((publisher.routes(&target.queue).await?, depth)),
-            Err(reason) => Err(reason),
-        })
-    }
-
     /// When it was surveyed.
     pub fn depth(&self, target: &Target) -> Option<Depth> {
-        self.surveyed.get(target)?.as_ref().ok().map(|(_, depth)| *depth)
+        let survey = self.links.get(&self.home_of(target))?.surveys.get(&target.queue)?;
+        survey.as_ref().ok().map(|(_, depth)| *depth)
     }
 
     /// `None` if the broker does not tell.
@@ -216,23 +205,28 @@ impl<'a> Targets<'a> {
         if *fate != Fate::Confirmed {
             self.forget(target);
         }
-        if let Fate::Unknown(_) = fate {
-            self.connected(target).into_iter().for_each(Publisher::give_up);
+        if let Fate::Unknown(_) = fate
+            && let Some(link) = self.links.get_mut(&self.home_of(target))
+        {
+            link.publisher.give_up();
         }
     }
 
     pub fn forget(&mut self, target: &Target) {
-        self.surveyed.remove(target);
+        if let Some(link) = self.links.get_mut(&self.home_of(target)) {
+            link.surveys.remove(&target.queue);
+        }
         self.has_forgotten = true;
     }
 
-    /// Whether what was prepared since the last call would be prepared alike now.
-    pub fn are_as_they_were(&mut self) -> bool {
-        let has_lost_any = self.publishers.extract_if(|_, one| !one.is_alive()).count() > 0;
-        if has_lost_any {
-            self.surveyed.clear();
-        }
-        !std::mem::take(&mut self.has_forgotten) && !has_lost_any
+    /// Whether something that was prepared since [`begin_anew`](Self::begin_anew) might not be prepared alike now.
+    pub fn have_changed(&self) -> bool {
+        self.has_forgotten || self.links.values().any(|link| !link.publisher.is_alive())
+    }
+
+    pub fn begin_anew(&mut self) {
+        self.links.retain(|_, link| link.publisher.is_alive());
+        self.has_forgotten = false;
     }
 
     pub fn vhost_of(&self, target: &Target) -> &'a Vhost {
@@ -241,28 +235,44 @@ impl<'a> Targets<'a> {
             .expect("targets are made from configured virtual hosts")
     }
 
-    /// Connects if need be.
+    fn home_of(&self, target: &Target) -> (&'a str, &'a str) {
+        let vhost = self.vhost_of(target);
+        (&vhost.broker, vhost.name())
+    }
+
     pub async fn publisher(&mut self, vhost: &'a Vhost) -> broker::Result<&mut Publisher> {
-        let publisher = match self.publishers.entry((&vhost.broker, vhost.name())) {
-            Entry::Occupied(entry) if entry.get().is_alive() => entry.into_mut(),
+        Ok(&mut self.link(vhost).await?.publisher)
+    }
+
+    /// Connects if need be.
+    async fn link(&mut self, vhost: &'a Vhost) -> broker::Result<&mut Link> {
+        let link = match self.links.entry((&vhost.broker, vhost.name())) {
+            Entry::Occupied(entry) if entry.get().publisher.is_alive() => entry.into_mut(),
             entry => {
                 let publisher = Publisher::connect(vhost).await?;
                 self.has_forgotten |= matches!(entry, Entry::Occupied(_));
-                self.surveyed.retain(|target, _| (&*target.broker, &*target.vhost) != *entry.key());
-                entry.insert_entry(publisher).into_mut()
+                entry.insert_entry(Link { publisher, surveys: HashMap::new() }).into_mut()
             }
         };
-        publisher.check_not_blocked()?;
-        Ok(publisher)
+        link.publisher.check_not_blocked()?;
+        Ok(link)
     }
 
     /// The connection that the target's messages were prepared on, even if it has died since.
-    pub fn outlet_for(&mut self, target: &Target) -> Option<Outlet> {
-        self.connected(target).map(|publisher| publisher.outlet())
+    pub fn outlet_for(&self, target: &Target) -> Option<Outlet> {
+        self.links.get(&self.home_of(target)).map(|link| link.publisher.outlet())
     }
+}
 
-    fn connected(&mut self, target: &Target) -> Option<&mut Publisher> {
-        let vhost = self.vhost_of(target);
-        self.publishers.get_mut(&(vhost.broker.as_str(), vhost.name()))
+impl Link {
+    async fn routes(&mut self, queue: &str) -> broker::Result<Result<Routes, String>> {
+        if !self.surveys.contains_key(queue) {
+            let survey = match self.publisher.depth(queue).await? {
+                Ok(depth) => Ok((self.publisher.routes(queue).await?, depth)),
+                Err(reason) => Err(reason),
+            };
+            self.surveys.insert(queue.to_owned(), survey);
+        }
+        Ok(self.surveys[queue].clone().map(|(routes, _)| routes))
     }
 }

@@ -6,7 +6,10 @@ use sqlx::{
     Arguments, AssertSqlSafe, error::BoxDynError, postgres::PgArguments, sqlite::SqliteArguments,
 };
 
-use crate::store::sql::{Column, Param, Sql};
+use crate::store::{
+    ROUND_BATCH,
+    sql::{Column, Param, Sql},
+};
 
 type Prepared<A> = sqlx::Result<(AssertSqlSafe<String>, A)>;
 
@@ -38,7 +41,7 @@ pub fn for_sqlite(sql: Sql<'_>) -> Prepared<SqliteArguments> {
 /// On SQLite each size of batch is a statement of its own, and a large one takes megabytes to keep.
 /// Full batches have round sizes.
 pub fn may_recur(sql: &Sql<'_>) -> bool {
-    let is_odd = |param: &Param<'_>| matches!(param, Param::Rows { count: count @ 100.., .. } if count % 250 != 0);
+    let is_odd = |param: &Param<'_>| matches!(param, Param::Rows { count: count @ 100.., .. } if count % ROUND_BATCH != 0);
     !sql.params.iter().any(is_odd)
 }
 
