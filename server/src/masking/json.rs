@@ -101,12 +101,8 @@ impl Masker<'_> {
         depth: usize,
     ) -> bool {
         let Rules { names, body_paths, spared_paths, .. } = self.rules;
-        let is_card = |parent: &Cow<'_, str>| {
-            parent.as_bytes().last_chunk::<4>().is_some_and(|end| end.eq_ignore_ascii_case(b"card"))
-        };
-        let by_name = names.is_secret(&key)
+        let by_name = names.is_secret_under(keys.last().map(|parent| &**parent), &key)
             || (is_in_secret_pair && key.eq_ignore_ascii_case("value"))
-            || (key.eq_ignore_ascii_case("number") && keys.last().is_some_and(is_card) && names.is_secret("card number"))
             // Where a path cannot be followed from the top, its last step must do.
             || (depth > 0 && !body_paths.is_empty() && names.is_secret_in_text(&key, false));
         keys.push(key);

@@ -171,7 +171,8 @@ impl Mask {
             Field::Body(steps) => {
                 let keys = paths::keys(steps);
                 let is_hidden = |keys: &[&str]| {
-                    (names.is_secret(keys[keys.len() - 1]) && !spared_paths.has(keys))
+                    let (parent, key) = (keys.iter().copied().nth_back(1), keys[keys.len() - 1]);
+                    (names.is_secret_under(parent, key) && !spared_paths.has(keys))
                         || body_paths.has(keys)
                 };
                 (1..=keys.len()).any(|length| is_hidden(&keys[..length]))
@@ -189,11 +190,13 @@ impl Mask {
 
     /// A repair's step, for those who did not write it.
     pub fn fix(&self, fix: &mut Fix) {
+        let hides =
+            |path: &str| path::parse(path).is_ok_and(|steps| self.hides(&Field::Body(steps)));
         let value = |path: &str, value: &mut Json| {
-            let is_hidden = path::parse(path).is_ok_and(|steps| self.hides(&Field::Body(steps)));
-            // Beneath its path, a value may hold one that the config masks.
-            let may_hold_one =
-                !self.0.body_paths.is_empty() && value.as_str().starts_with(['{', '[']);
+            let is_hidden = hides(path);
+            // Beneath its path, a value may hold one that the config masks, or a card's number.
+            let may_hold_one = value.as_str().starts_with(['{', '['])
+                && (!self.0.body_paths.is_empty() || hides(&format!("{}.number", path.trim())));
             let text = self.text(value.as_str());
             let whole = || Json::parse(&format!("\"{MASK}\"")).expect("it is a string");
             *value = Json::parse(&text)

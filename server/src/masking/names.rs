@@ -89,6 +89,15 @@ impl Names {
         self.hint.is_match(name) && self.judge(&words(name), false)
     }
 
+    /// For a key of a body, where `number` is a secret under a card.
+    pub fn is_secret_under(&self, parent: Option<&str>, key: &str) -> bool {
+        let is_card = |parent: &str| {
+            parent.as_bytes().last_chunk::<4>().is_some_and(|end| end.eq_ignore_ascii_case(b"card"))
+        };
+        let is_card_number = key.eq_ignore_ascii_case("number") && parent.is_some_and(is_card);
+        self.is_secret(key) || (is_card_number && self.is_secret("card number"))
+    }
+
     /// For a name in free text. Of one that may be a class, such as `TokenService`, only the end counts.
     pub fn is_secret_in_text(&self, name: &str, may_be_a_class: bool) -> bool {
         let words = words(name);

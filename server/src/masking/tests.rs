@@ -150,6 +150,8 @@ fn the_config_adds_names_paths_and_patterns_and_lifts_names() {
         ("body.lines.3.note.x", true),
         ("body.customer", false),
         ("body.token", false),
+        ("body.creditCard.number", true),
+        ("body.house.number", false),
     ] {
         assert_eq!(mask(config).hides(&field.parse().unwrap()), is_hidden, "{field}");
     }
@@ -227,6 +229,14 @@ fn a_fix_shows_its_values_unless_they_may_be_secret() {
         (
             r#"{"add":{"path":"user","value":{"pwd":"x"}}}"#,
             r##"{"add":{"path":"user","value":{"pwd":"#"}}}"##,
+        ),
+        (
+            r#"{"set":{"path":"card.number","value":"4111","only_if":"4110"}}"#,
+            r##"{"set":{"path":"card.number","value":"#","only_if":"#"}}"##,
+        ),
+        (
+            r#"{"add":{"path":"card","value":{"number":"4111"}}}"#,
+            r##"{"add":{"path":"card","value":"#"}}"##,
         ),
         (r#"{"replace":{"text":"a","with":"b"}}"#, r##"{"replace":{"text":"#","with":"#"}}"##),
         (
