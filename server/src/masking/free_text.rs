@@ -70,7 +70,9 @@ impl From<Range<usize>> for Found {
 pub fn secrets(text: &str, names: &Names) -> Vec<Found> {
     let shaped = |found: Captures<'_>| Some(found.iter().skip(1).flatten().next()?.range().into());
     let mut found: Vec<Found> = SHAPES.captures_iter(text).filter_map(shaped).collect();
-    let (finder, mut from) = (Finder { text, names, last_closing_tags: OnceCell::new() }, 0);
+    let finder =
+        Finder { text, names, last_tag: text.rfind('<'), last_closing_tags: OnceCell::new() };
+    let mut from = 0;
     while let Some(hint) = names.hint().find_at(text, from) {
         let start = from + text[from..hint.start()].trim_end_matches(is_in_name).len();
         // The `5B` of `user%5Bpin%5D` is no part of the name.
@@ -92,7 +94,8 @@ fn is_in_name(character: char) -> bool {
 struct Finder<'a> {
     text: &'a str,
     names: &'a Names,
-    /// So that many tags that are never closed do not each cost a search to the end.
+    /// These two spare each of many tags that are never closed a search to the end.
+    last_tag: Option<usize>,
     last_closing_tags: OnceCell<HashMap<&'a str, usize>>,
 }
 
@@ -127,7 +130,8 @@ impl Finder<'_> {
         let rest = &text[start..];
         let length = match (joint.name("quote"), sign) {
             // As in `<entry key="password">`.
-            (_, ">") => rest.find('<').filter(|_| is_quoted)?,
+            (_, ">") if is_quoted && self.last_tag >= Some(start) => rest.find('<')?,
+            (_, ">") => return None,
             (Some(quote), _) => quoted_length(rest, quote.as_str()),
             // `Auth::login`, `token == other`, and a heading with nothing after it.
             _ if rest.starts_with([':', '=']) && text[..start].ends_with(sign) => return None,
