@@ -120,8 +120,9 @@ fn replacement(old: &str, new: &str) -> Fix {
             ..old.len() - old[end..].trim_start_matches(is_word).len()
     };
     let is_unique = |place: &Range<usize>| {
-        place.len() == old.len()
-            || (!place.is_empty() && old.matches(&old[place.clone()]).count() == 1)
+        // Its one match may be an earlier one that overlaps it.
+        let found = old.match_indices(&old[place.clone()]).map(|(at, _)| at);
+        place.len() == old.len() || (!place.is_empty() && found.eq([place.start]))
     };
     let margins = std::iter::successors(Some(0), |margin| Some(margin * 2 + 1));
     let place = margins.map(around).find(is_unique).unwrap_or(0..old.len());
