@@ -73,6 +73,8 @@ fn compare((old, new): (Fields<'_>, Fields<'_>), parent: &[String], fixes: &mut 
     let json = |value| Json::parse(value).expect("it was just parsed");
     let mut added =
         Vec::from_iter(new.values.iter().filter(|(key, _)| !old.values.contains_key(*key)));
+    // Each makes a fix, so the rest could only cost time.
+    added.truncate(MOST_FIXES + 1);
     for (key, &before) in &old.values {
         if fixes.len() > MOST_FIXES {
             return;
