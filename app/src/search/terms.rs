@@ -12,7 +12,8 @@ use crate::{
 fn value(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "._-/@".contains(c);
     let may_be_number = text.chars().all(|c| c.is_ascii_digit() || "-.eE".contains(c));
-    match text.chars().all(is_plain) && !may_be_number {
+    // After a field's colon, two slashes would make the term an address to search for.
+    match text.chars().all(is_plain) && !may_be_number && !text.starts_with("//") {
         true => text.to_owned(),
         false => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
     }
