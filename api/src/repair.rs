@@ -70,6 +70,16 @@ impl Json {
         serde_json::from_str(text)
     }
 
+    /// People type EUR for "EUR". What starts as JSON does must be JSON.
+    pub fn from_typed(text: &str) -> Result<Self, serde_json::Error> {
+        match Self::parse(text) {
+            Err(_) if !text.trim_start().starts_with(['"', '{', '[']) => {
+                Self::parse(&serde_json::Value::from(text).to_string())
+            }
+            parsed => parsed,
+        }
+    }
+
     pub fn as_str(&self) -> &str {
         self.0.get()
     }

@@ -139,13 +139,8 @@ impl Row {
     }
 }
 
-/// People type EUR for "EUR". What starts as JSON does must be JSON.
 fn json(typed: &str) -> Result<Json, String> {
-    Json::parse(typed).or_else(|mistake| match typed.trim_start().starts_with(['"', '{', '[']) {
-        true => Err(format!("{typed} is not JSON: {mistake}.")),
-        false => Json::parse(&serde_json::json!(typed).to_string())
-            .map_err(|mistake| mistake.to_string()),
-    })
+    Json::from_typed(typed).map_err(|mistake| format!("{typed} is not JSON: {mistake}."))
 }
 
 pub fn in_words(fix: &Fix) -> String {

@@ -64,14 +64,7 @@ fn pair(typed: &str) -> Result<(String, &str), String> {
 }
 
 fn json(typed: &str) -> Result<Json, String> {
-    match Json::parse(typed) {
-        Err(error) if typed.trim_start().starts_with(['{', '[', '"']) => {
-            Err(format!("its value is not JSON: {error}"))
-        }
-        parsed => parsed
-            .or_else(|_| Json::parse(&super::output::json(&typed)))
-            .map_err(|error| error.to_string()),
-    }
+    Json::from_typed(typed).map_err(|error| format!("its value is not JSON: {error}"))
 }
 
 pub struct Fixes(pub Vec<Fix>);
