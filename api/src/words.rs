@@ -78,6 +78,17 @@ pub fn outcome(outcome: Outcome, state: OperationState) -> String {
     }
 }
 
+/// Such as "38,112 done, 18 skipped, 2 failed again".
+pub fn outcome_counts(operation: &Operation) -> String {
+    let counts = outcomes(operation.outcome)
+        .map(|(kind, count)| (outcome(kind, operation.state).to_ascii_lowercase(), count));
+    let counts = counts
+        .into_iter()
+        .chain([("failed again".to_owned(), operation.failed_again)])
+        .filter(|(_, count)| *count > 0);
+    Vec::from_iter(counts.map(|(word, count)| format!("{} {word}", number(count)))).join(", ")
+}
+
 /// The exception's type, or else the failure's text.
 pub fn short_failure(message: &Message) -> String {
     match (&message.failure.kind, &message.failure.message) {
@@ -124,9 +135,7 @@ pub fn plan(Operation { plan, summary, action, .. }: &Operation) -> String {
                 targets.iter().map(|(queue, count)| format!("{} to {queue}", self::number(*count))),
             )
             .join(", "),
-            Verdict::Apply => {
-                format!("{number} to be {}", verb(*action).1.to_ascii_lowercase())
-            }
+            Verdict::Apply => format!("{number} {}", fate(*verdict, *action)),
             Verdict::Duplicate => format!("{} skipped", self::count(*count, "duplicate")),
             Verdict::Processed => format!("{number} already processed"),
             Verdict::Unchanged | Verdict::Held | Verdict::Blocked => format!("{number} {verdict}"),

@@ -1,7 +1,9 @@
 //! `nixie operations`.
 
 use clap::{Args, Subcommand};
-use nixie_api::{Operation, OperationId, OperationItem, OperationState, Outcome, Reason, Verdict};
+use nixie_api::{
+    Operation, OperationId, OperationItem, OperationState, Outcome, Reason, Verdict, words,
+};
 
 use super::{
     Ending,
@@ -9,7 +11,7 @@ use super::{
     consent::Consent,
     lists::Listing,
     output::{tell, time},
-    plan::{conclude, outcomes, plan_in_words, present, selection},
+    plan::{conclude, plan_in_words, present, selection},
     progress::{self, OnInterrupt},
     values,
 };
@@ -206,7 +208,7 @@ fn row(operation: Operation) -> Vec<String> {
         state.to_string(),
         time(*created_at),
         actor.clone(),
-        outcomes(&operation),
+        words::outcome_counts(&operation),
         selection(&operation),
     ]
 }

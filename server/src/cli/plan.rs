@@ -17,17 +17,6 @@ pub fn selection(Operation { request, outcome, .. }: &Operation) -> String {
     request.query.clone().or(earlier).unwrap_or_else(|| words::count(outcome.total(), "message"))
 }
 
-pub fn outcomes(Operation { outcome, state, failed_again, .. }: &Operation) -> String {
-    let counts = words::outcomes(*outcome)
-        .map(|(outcome, count)| (words::outcome(outcome, *state).to_lowercase(), count));
-    let counts = counts
-        .into_iter()
-        .chain([("failed again".into(), *failed_again)])
-        .filter(|(_, count)| *count > 0);
-    Vec::from_iter(counts.map(|(word, count)| format!("{} {word}", words::number(count))))
-        .join(", ")
-}
-
 /// Shows a plan where whoever must answer will see it. Says whether to go on, which a dry run does not.
 pub async fn present(
     client: &Client,
@@ -95,7 +84,7 @@ pub fn conclude(client: &Client, operation: &Operation, json: bool) -> Ending {
     let standing = format!(
         "Operation {id} is {}: {}.",
         words::label(*state).to_lowercase(),
-        outcomes(operation)
+        words::outcome_counts(operation)
     );
     tell(&if json { output::json(operation) } else { standing });
     note.iter().for_each(|note| remark(note));

@@ -38,6 +38,7 @@ pub fn Operations() -> impl IntoView {
 }
 
 fn row(Row { item, is_gone }: Row<api::Operation>) -> AnyView {
+    let counts = words::outcome_counts(&item);
     let api::Operation {
         id,
         action,
@@ -51,12 +52,6 @@ fn row(Row { item, is_gone }: Row<api::Operation>) -> AnyView {
         created_at,
         ..
     } = item;
-    let counts = words::outcomes(outcome).into_iter().filter(|(_, count)| *count > 0);
-    let counts = counts.map(|(outcome, count)| {
-        format!("{} {}", words::number(count), words::outcome(outcome, state).to_ascii_lowercase())
-    });
-    let counts = counts
-        .chain((failed_again > 0).then(|| format!("{} failed again", words::number(failed_again))));
     let why = note.or(request.reason);
     view! {
         <tr data-row="" tabindex="-1" class:gone=is_gone>
@@ -67,7 +62,7 @@ fn row(Row { item, is_gone }: Row<api::Operation>) -> AnyView {
                 {why.map(|why| view! { <p class="quote" title=why.clone()>{why.clone()}</p> })}
             </td>
             <td><Badge word=if is_gone { api::OperationState::Cancelled } else { state } /></td>
-            <td class="optional"><div class="underway"><span>{Vec::from_iter(counts).join(", ")}</span><Meter outcome failed_again /></div></td>
+            <td class="optional"><div class="underway"><span>{counts}</span><Meter outcome failed_again /></div></td>
             <td class="extra">{actor}</td>
             <td class="optional"><Time at=started_at.unwrap_or(created_at) /></td>
         </tr>
