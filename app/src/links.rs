@@ -81,6 +81,11 @@ pub fn to(path: &str) -> String {
     ROOT.with(|root| format!("{root}{path}"))
 }
 
+/// For a link that is handed to someone else.
+pub fn absolute(href: &str) -> String {
+    format!("{}{href}", location().origin().unwrap_or_default())
+}
+
 pub fn message(id: MessageId) -> String {
     to(&format!("/messages/{id}"))
 }

@@ -47,6 +47,11 @@ pub fn Button(
 
 pub type Text = Pin<Box<dyn Future<Output = client::Result<String>>>>;
 
+/// For a [`CopyButton`] whose text needs no request.
+pub fn text_at_hand(text: String) -> impl Fn() -> Text + Send + Sync + 'static {
+    move || -> Text { Box::pin(std::future::ready(Ok(text.clone()))) }
+}
+
 #[component]
 pub fn CopyButton(what: &'static str, #[prop(into)] text: Callback<(), Text>) -> impl IntoView {
     let toast = use_toast();

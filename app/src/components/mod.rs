@@ -16,7 +16,7 @@ mod toast;
 
 pub use ask::{Asking, Question};
 pub use badge::Badge;
-pub use button::{Button, CopyButton, Text};
+pub use button::{Button, CopyButton, Text, text_at_hand};
 pub use diff::diff_lines;
 pub use headers::{header_list, typed};
 pub use icon::{Glyph, Icon};

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use nixie_api::{Checkup, Diagnosis, Fault};
 
 use crate::{
-    components::{Badge, Button, CopyButton, Empty, Glyph, Loaded, PageTitle, Text},
+    components::{Badge, Button, CopyButton, Empty, Glyph, Loaded, PageTitle, text_at_hand},
     remote::Remote,
     words,
 };
@@ -48,8 +48,7 @@ fn diagnosis(diagnosis: Diagnosis) -> AnyView {
     let fault = |Fault { severity, text, .. }| view! { <p class="fault"><Badge word=severity /><span>{text}</span></p> };
     let script = commands.join("\n");
     let fix = (!commands.is_empty()).then(|| {
-        let copied = script.clone();
-        let text = move || -> Text { Box::pin(std::future::ready(Ok(copied.clone()))) };
+        let text = text_at_hand(script.clone());
         view! { <div class="secret"><code>{script}</code><CopyButton what="commands" text /></div> }
     });
     view! {

@@ -4,7 +4,7 @@ use nixie_api::{Operation, Reason, Right, person_behind};
 use super::start::ReasonField;
 use crate::{
     client,
-    components::{Badge, Button, CopyButton, ProblemNote, Text},
+    components::{Badge, Button, CopyButton, ProblemNote, text_at_hand},
     links,
     remote::{Remote, Task},
     session::{OPERATOR, use_me},
@@ -26,13 +26,7 @@ pub fn Approval(request: Operation, operation: Remote<Operation>) -> impl IntoVi
     let requester = requested_by.unwrap_or_default();
     let is_own =
         [&actor, &requester].iter().any(|one| person_behind(one) == untrack(|| me.actor()));
-    let link = move || -> Text {
-        Box::pin(std::future::ready(Ok(format!(
-            "{}{}",
-            location().origin().unwrap_or_default(),
-            links::operation(id)
-        ))))
-    };
+    let link = text_at_hand(links::absolute(&links::operation(id)));
     let choice = match is_own {
         true => view! {
             <div class="controls">

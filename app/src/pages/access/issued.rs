@@ -1,6 +1,6 @@
 use leptos::prelude::*;
 
-use crate::components::{CopyButton, Modal, ModalHeader, Text};
+use crate::components::{CopyButton, Modal, ModalHeader, text_at_hand};
 
 /// A secret that is shown this once.
 #[derive(Clone)]
@@ -16,8 +16,7 @@ pub fn SecretDialog(secret: RwSignal<Option<Secret>>) -> impl IntoView {
     let close = move || secret.set(None);
     let content = move || {
         let Secret { what, advice, text } = secret.get_untracked()?;
-        let copied = text.clone();
-        let copy = move || -> Text { Box::pin(std::future::ready(Ok(copied.clone()))) };
+        let copy = text_at_hand(text.clone());
         Some(view! {
             <ModalHeader title=format!("The {what}") close />
             <p>{advice}</p>

@@ -37,7 +37,7 @@ impl Dialogs {
         self.secret.set(Some(Secret {
             what: "sign-in link",
             advice: format!("Give this to {name} alone. It signs in once, within a day, and leads to choosing a password."),
-            text: format!("{}{}#{token}", location().origin().unwrap_or_default(), links::to("/sign-in")),
+            text: links::absolute(&links::to(&format!("/sign-in#{token}"))),
         }));
     }
 }

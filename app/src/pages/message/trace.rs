@@ -2,7 +2,7 @@ use leptos::prelude::*;
 use nixie_api::{Cause, Failure, Frame, Message};
 
 use crate::{
-    components::{CopyButton, Text},
+    components::{CopyButton, text_at_hand},
     words,
 };
 
@@ -11,7 +11,7 @@ use crate::{
 pub fn Trace(message: Message) -> impl IntoView {
     let (kind, text) = words::failure(&message);
     let copy = message.failure.trace.clone().map(|trace| {
-        let text = move || -> Text { Box::pin(std::future::ready(Ok(trace.clone()))) };
+        let text = text_at_hand(trace);
         view! { <CopyButton what="stack trace" text /> }
     });
     view! {
