@@ -27,6 +27,7 @@ pub fn has_expired() -> bool {
 #[derive(Clone, Copy)]
 pub struct Me(pub RwSignal<Option<Session>>);
 
+pub const UNLIMITED_VIEWER: Right = Right::Unlimited(Role::Viewer);
 pub const OPERATOR: Right = Right::Role(Role::Operator);
 pub const UNLIMITED_OPERATOR: Right = Right::Unlimited(Role::Operator);
 pub const ADMIN: Right = Right::Unlimited(Role::Admin);
@@ -123,5 +124,5 @@ pub fn only_with(need: Right, title: &'static str, content: fn() -> AnyView) -> 
 }
 
 pub fn unless_limited(content: fn() -> AnyView) -> AnyView {
-    only_with(Right::Unlimited(Role::Viewer), "This page spans all origins", content)
+    only_with(UNLIMITED_VIEWER, "This page spans all origins", content)
 }

@@ -1,13 +1,13 @@
 //! The switch that stops all publishing.
 
 use leptos::prelude::*;
-use nixie_api::{Reason, Right, Role, Stop};
+use nixie_api::{Reason, Stop};
 
 use crate::{
     client,
     components::{Asking, Button, Glyph, Icon, Question, Time},
     live::use_live,
-    session::OPERATOR,
+    session::{OPERATOR, UNLIMITED_OPERATOR},
 };
 
 #[component]
@@ -49,7 +49,7 @@ pub fn StoppedBanner() -> impl IntoView {
             <div class="banner danger">
                 <Icon glyph=Glyph::Stop />
                 <span><strong>"All publishing is stopped."</strong>" By " {actor} ", " <Time at /> {reason.map(|reason| format!(": {reason}"))}</span>
-                <Button label="Allow publishing" needs=Right::Unlimited(Role::Operator) on_press=resume />
+                <Button label="Allow publishing" needs=UNLIMITED_OPERATOR on_press=resume />
             </div>
         })
     }

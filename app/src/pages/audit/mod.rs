@@ -3,7 +3,7 @@
 mod filters;
 
 use leptos::prelude::*;
-use nixie_api::{AuditAction, AuditEntry, Right, Role};
+use nixie_api::{AuditAction, AuditEntry};
 
 use crate::{
     client,
@@ -15,7 +15,7 @@ use crate::{
     list::{List, Row},
     plan::Samples,
     remote::Remote,
-    session::use_me,
+    session::{UNLIMITED_VIEWER, use_me},
     words,
 };
 use filters::Filters;
@@ -36,7 +36,7 @@ pub fn Audit() -> impl IntoView {
         let href = move || client::url(&filters.applied_to(&format!("/audit/export/{format}")));
         view! { <a class="button" download="" href=href data-command=format!("Export as {label}")><Icon glyph=Glyph::Download />{label}</a> }
     };
-    let head = untrack(|| use_me().may(Right::Unlimited(Role::Viewer))).then(|| {
+    let head = untrack(|| use_me().may(UNLIMITED_VIEWER)).then(|| {
         let title = "The newest entry's hash. Keep it elsewhere, and nixie audit verify --head can later prove that nothing up to it has changed.";
         view! { <a class="button" download="audit-head.json" href=client::url("/audit/head") title=title data-command="Export the chain's head"><Icon glyph=Glyph::Approve />"Head of the chain"</a> }
     });

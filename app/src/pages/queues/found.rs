@@ -1,11 +1,11 @@
 use leptos::prelude::*;
-use nixie_api::{Discovery, FoundQueue, Right, Role, Target};
+use nixie_api::{Discovery, FoundQueue, Target};
 
 use super::StartButton;
 use crate::{
     components::{Loaded, Table, headings},
     remote::Remote,
-    session::use_me,
+    session::{UNLIMITED_VIEWER, use_me},
     words,
 };
 
@@ -47,7 +47,7 @@ pub fn Found(#[prop(optional, into)] listed: Signal<Vec<Target>>) -> impl IntoVi
             {table}
         }
     };
-    let is_allowed = untrack(|| use_me().may(Right::Unlimited(Role::Viewer)));
+    let is_allowed = untrack(|| use_me().may(UNLIMITED_VIEWER));
     is_allowed.then(|| {
         view! {
             <h2 class="section">"Dead-letter queues on the broker that are not mirrored"</h2>

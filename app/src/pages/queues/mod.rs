@@ -3,7 +3,7 @@
 mod found;
 
 use leptos::prelude::*;
-use nixie_api::{Action, Health, Queue, Right, Role, Target};
+use nixie_api::{Action, Health, Queue, Target};
 
 pub use found::Found;
 
@@ -18,7 +18,7 @@ use crate::{
     plan::{Plans, Selected},
     remote::{Remote, Task, reload_all},
     search::terms,
-    session::{ADMIN, OPERATOR},
+    session::{ADMIN, OPERATOR, UNLIMITED_OPERATOR},
     words,
 };
 
@@ -84,7 +84,7 @@ fn row(queue: Queue, task: Task) -> impl IntoView {
             <td class="prose">
                 <Badge word=health />
                 {problem.map(|problem| view! { <p class="muted">{problem}</p> })}
-                {(health == Health::Stopped).then(|| view! { <Button label="Resume capture" glyph=Glyph::Resume needs=Right::Unlimited(Role::Operator) on_press=tell("resume") /> })}
+                {(health == Health::Stopped).then(|| view! { <Button label="Resume capture" glyph=Glyph::Resume needs=UNLIMITED_OPERATOR on_press=tell("resume") /> })}
             </td>
             <td class="number optional">{words::number(captured)}</td>
             <td class="optional">{last_captured_at.map(|at| view! { <Time at /> })}</td>
