@@ -36,6 +36,7 @@ pub async fn put(path: &str, body: &impl Serialize) -> Result<()> {
     send(Request::put(&url(path)).json(body)).await.map(drop)
 }
 
+/// A PUT whose reply is read.
 pub async fn put_for<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Result<T> {
     parse(send(Request::put(&url(path)).json(body)).await?).await
 }
@@ -44,6 +45,7 @@ pub async fn patch<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Re
     parse(send(Request::patch(&url(path)).json(body)).await?).await
 }
 
+/// A POST with a reply that nobody reads.
 pub async fn submit(path: &str, body: &impl Serialize) -> Result<()> {
     send(Request::post(&url(path)).json(body)).await.map(drop)
 }

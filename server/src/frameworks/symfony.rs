@@ -63,7 +63,7 @@ fn read(content: &Content, facts: &mut Facts) {
     }
 }
 
-/// `None` unless Messenger itself moved the message to the failure transport. So for the next.
+/// `None` unless Messenger itself moved the message to the failure transport.
 fn read_serialized(envelope: &[u8], facts: &mut Facts) -> Option<()> {
     let (stamps, message) = envelope.split_at(memmem::find(envelope, MESSAGE)? + MESSAGE.len());
     facts.message_type = counted_text(message);
@@ -79,6 +79,7 @@ fn read_serialized(envelope: &[u8], facts: &mut Facts) -> Option<()> {
     memmem::find(stamps, FAILED_KEY).map(drop)
 }
 
+/// The same, where the stamps are in headers.
 fn read_headers(content: &Content, facts: &mut Facts) -> Option<()> {
     let last = |stamp: &str| {
         let stamps = content.envelope.headers.text(&format!("{STAMP_HEADER}{stamp}"))?;
