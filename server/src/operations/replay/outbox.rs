@@ -53,11 +53,13 @@ impl Outbox {
         &self.landed
     }
 
-    /// Moves each window on by one step, even if the next cannot be claimed.
+    /// Moves each window on by one step, even if the next cannot be claimed. The database takes longer
+    /// than the broker, so other work begins once the broker is done, where it slows neither.
     pub async fn advance(
         &mut self,
         job: &Job<'_>,
         next: impl Future<Output = Result<Window>>,
+        other_work: impl Future,
     ) -> Result<()> {
         let (claimed, landed) = (self.claimed.take(), take(&mut self.landed));
         let writing = async {
@@ -68,10 +70,12 @@ impl Outbox {
             written
         };
         let publishing = async {
-            match claimed {
+            let sent = match claimed {
                 Some(claimed) => claimed.publish(job).await,
                 None => Vec::new(),
-            }
+            };
+            job.nixie.shutdown.run_until_cancelled(other_work).await;
+            sent
         };
         let written;
         (written, self.landed) = tokio::join!(biased; writing, publishing);

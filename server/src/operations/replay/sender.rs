@@ -112,9 +112,8 @@ impl<'a> Sender<'a> {
     async fn send(&mut self, window: Window, size: usize) -> Result<()> {
         let Self { job, targets, stock, asker, outbox, .. } = self;
         // What hinders the next window shows again when that is due.
-        let stocking = job.nixie.shutdown.run_until_cancelled(stock.top_up(job, targets, size));
-        let (advanced, _) =
-            tokio::join!(biased; outbox.advance(job, window.checked(job, asker)), stocking);
+        let stocking = stock.top_up(job, targets, size);
+        let advanced = outbox.advance(job, window.checked(job, asker), stocking).await;
         self.learn();
         advanced
     }
@@ -122,7 +121,7 @@ impl<'a> Sender<'a> {
     /// Publishes what is claimed, and records all outcomes.
     async fn settle(&mut self) -> Result<()> {
         while !self.outbox.is_empty() {
-            self.outbox.advance(self.job, async { Ok(Window::default()) }).await?;
+            self.outbox.advance(self.job, async { Ok(Window::default()) }, async {}).await?;
             self.learn();
         }
         self.rooms.end_window(self.job).await

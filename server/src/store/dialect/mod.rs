@@ -92,6 +92,8 @@ impl Pools {
             .synchronous(SqliteSynchronous::Full)
             // Else an erased message would stay in the file, until its page is used again.
             .pragma("secure_delete", "on")
+            // Else each statement of a batch would copy the pages that it changes to a temporary file.
+            .pragma("temp_store", "memory")
             .pragma("cache_size", "-16384")
             .pragma("wal_autocheckpoint", "8192")
             .pragma("journal_size_limit", "67108864");
