@@ -205,6 +205,8 @@ pub struct PlanSummary {
     pub warnings: BTreeMap<String, i64>,
     /// How many of the messages to send were edited.
     pub edited: i64,
+    /// Whether no step of a repair holds a secret of its messages. Unless so, only its planner sees their values.
+    pub has_plain_steps: bool,
     pub targets: Vec<TargetLoad>,
     /// Each reason why a second person must approve it.
     pub approvals: Vec<String>,

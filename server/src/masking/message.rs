@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use nixie_api::{Failure, MASK, Properties};
+use nixie_api::{Failure, Fix, Json, MASK, Properties};
 
 use super::Masker;
 use crate::{
@@ -43,6 +43,25 @@ impl Masker<'_> {
         (decoded.bytes, decoded.text) =
             (masked.text.clone().into_bytes().into(), Some(masked.text.into()));
         shown.has_masked_body = true;
+    }
+
+    /// Whether a repair's step repeats a secret that it has learned.
+    pub fn is_repeated_by(&mut self, fix: &Fix) -> bool {
+        let values = match fix {
+            Fix::Set { value, only_if, .. } => {
+                [Some(value.as_str()), only_if.as_ref().map(Json::as_str)]
+            }
+            Fix::Add { value, .. } => [Some(value.as_str()), None],
+            Fix::SetHeader(header) => [Some(&*header.value.value), None],
+            Fix::ChangeHeader { from, to, .. } => [Some(&**from), Some(&**to)],
+            // Its texts are always masked.
+            Fix::Replace { .. } => [None, None],
+            Fix::Remove { .. }
+            | Fix::Rename { .. }
+            | Fix::Convert { .. }
+            | Fix::RemoveHeader { .. } => [None, None],
+        };
+        values.into_iter().flatten().any(|value| self.text(value, 1).is_some())
     }
 
     /// The origin stays: it is a queue's name, and a replay goes by it.

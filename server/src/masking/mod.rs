@@ -184,12 +184,13 @@ impl Mask {
 
     pub fn hides_part_of(&self, fix: &Fix) -> bool {
         let mut masked = fix.clone();
-        self.fix(&mut masked);
+        self.fix(&mut masked, true);
         masked != *fix
     }
 
-    /// A repair's step, for those who did not write it.
-    pub fn fix(&self, fix: &mut Fix) {
+    /// A repair's step, for those who did not write it. It is plain if it repeats no secret of the repair's messages.
+    pub fn fix(&self, fix: &mut Fix, is_plain: bool) {
+        let covered = |text: &str| if is_plain { self.text(text).into() } else { MASK.to_owned() };
         let hides =
             |path: &str| path::parse(path).is_ok_and(|steps| self.hides(&Field::Body(steps)));
         let value = |path: &str, value: &mut Json| {
@@ -197,7 +198,7 @@ impl Mask {
             // Beneath its path, a value may hold one that the config masks, or a card's number.
             let may_hold_one = value.as_str().starts_with(['{', '['])
                 && (!self.0.body_paths.is_empty() || hides(&format!("{}.number", path.trim())));
-            let text = self.text(value.as_str());
+            let text = covered(value.as_str());
             let whole = || Json::parse(&format!("\"{MASK}\"")).expect("it is a string");
             *value = Json::parse(&text)
                 .ok()
@@ -205,8 +206,7 @@ impl Mask {
                 .unwrap_or_else(whole);
         };
         let header = |name: &str, text: &mut String| {
-            *text =
-                if self.0.is_masked_header(name) { MASK.into() } else { self.text(text).into() };
+            *text = if self.0.is_masked_header(name) { MASK.into() } else { covered(text) };
         };
         match fix {
             Fix::Set { path, value: new, only_if } => {

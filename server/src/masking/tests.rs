@@ -245,7 +245,7 @@ fn a_fix_shows_its_values_unless_they_may_be_secret() {
         ),
     ] {
         let mut fix: Fix = serde_json::from_str(fix).unwrap();
-        Mask::default().fix(&mut fix);
+        Mask::default().fix(&mut fix, true);
         assert_eq!(serde_json::to_string(&fix).unwrap().replace(MASK, "#"), expected);
     }
 }

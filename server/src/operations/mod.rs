@@ -254,14 +254,15 @@ pub async fn check_within(nixie: &Nixie, sight: &Sight, id: OperationId) -> Resu
 /// What was typed for it is masked, for all but whoever typed it.
 pub fn shown_to(nixie: &Nixie, caller: &Caller, mut operation: Operation) -> Operation {
     if operation.actor != caller.actor {
-        mask(nixie, &mut operation.request);
+        mask(nixie, &mut operation);
     }
     operation
 }
 
-fn mask(nixie: &Nixie, OperationRequest { query, fixes, .. }: &mut OperationRequest) {
+fn mask(nixie: &Nixie, Operation { request, summary, .. }: &mut Operation) {
+    let OperationRequest { query, fixes, .. } = request;
     query.iter_mut().for_each(|query| *query = nixie.mask.text(query).into());
-    fixes.iter_mut().for_each(|fix| nixie.mask.fix(fix));
+    fixes.iter_mut().for_each(|fix| nixie.mask.fix(fix, summary.has_plain_steps));
 }
 
 async fn expire_plans(writer: &mut Writer) -> Result<()> {

@@ -51,12 +51,13 @@ pub async fn make(job: &Job<'_>) -> Result<()> {
         job.request.query.as_deref().map(|text| query::parse(text, job.created_at)).transpose()?;
     let query = query.map(|query| job.scope.narrow(query));
     let (mut selection, mut tally) = (Selection::new(job, query.as_ref()).await?, Tally::default());
+    let mut repairs = repair::Planner::default();
     while let Some(ids) = selection.next(job).await? {
         let batch = match (&mut replays, transition::event(job.request.action)) {
             (Some(replays), _) => replays.plan(&ids).await?,
             (None, Some(event)) => transition::plan(job, event, &ids).await?,
             (None, None) if job.request.action == Action::Erase => erase::plan(job, &ids).await?,
-            (None, None) => repair::plan(job, &ids).await?,
+            (None, None) => repairs.plan(job, &ids).await?,
         };
         let items: Vec<_> = batch.into_iter().map(|planned| tally.add(planned)).collect();
         let mut writer = job.step().await?;
@@ -68,6 +69,7 @@ pub async fn make(job: &Job<'_>) -> Result<()> {
     let mut writer = job.step().await?;
     writer.insert_shares(job.id, &shares).await?;
     let mut summary = tally.summary();
+    summary.has_plain_steps = !repairs.repeats_a_secret;
     summary.approvals = approval::reasons(job.nixie, job.request.action, &summary.lines, &shares);
     let targets = BTreeSet::from_iter(summary.lines.iter().filter_map(|line| line.target.as_ref()));
     summary.targets =

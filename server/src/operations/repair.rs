@@ -25,37 +25,62 @@ use crate::{
 /// A message with its next revision, or with why it gets none.
 type Revised = (Candidate, std::result::Result<Content, Ruling>);
 
-pub(super) async fn plan(job: &Job<'_>, mut ids: &[MessageId]) -> Result<Vec<Planned>> {
-    let mut planned = Vec::new();
-    while !ids.is_empty() {
-        let (taken, revised) = revise(job.nixie, &job.request, ids).await?;
-        record_probe(job, &revised).await?;
-        let is_edited_and_fine =
-            |(old, new): &&Revised| old.revision > 0 && matches!(new, Err(Ruling::Unchanged));
-        let edited = Vec::from_iter(revised.iter().filter(is_edited_and_fine).map(|(old, _)| old));
-        let were_faulty = were_faulty(job, &edited).await?;
-        planned.extend(revised.into_iter().map(|(old, new)| {
-            let ruling = match were_faulty.binary_search(&old.id) {
-                Ok(_) => Ruling::AlreadyRepaired,
-                Err(_) => new.err().unwrap_or(Ruling::Apply),
-            };
-            Planned::new(old.id, old.revision, ruling)
-        }));
-        ids = &ids[taken..];
+#[derive(Default)]
+pub(super) struct Planner {
+    /// Whether a step holds a secret of one of the messages so far, which its own path may not show.
+    pub repeats_a_secret: bool,
+    has_probed: bool,
+}
+
+impl Planner {
+    pub async fn plan(&mut self, job: &Job<'_>, mut ids: &[MessageId]) -> Result<Vec<Planned>> {
+        let mut planned = Vec::new();
+        while !ids.is_empty() {
+            let (taken, revised) = revise(job.nixie, &job.request, ids).await?;
+            self.look_for_secrets(job, &revised).await?;
+            let is_edited_and_fine =
+                |(old, new): &&Revised| old.revision > 0 && matches!(new, Err(Ruling::Unchanged));
+            let edited =
+                Vec::from_iter(revised.iter().filter(is_edited_and_fine).map(|(old, _)| old));
+            let were_faulty = were_faulty(job, &edited).await?;
+            planned.extend(revised.into_iter().map(|(old, new)| {
+                let ruling = match were_faulty.binary_search(&old.id) {
+                    Ok(_) => Ruling::AlreadyRepaired,
+                    Err(_) => new.err().unwrap_or(Ruling::Apply),
+                };
+                Planned::new(old.id, old.revision, ruling)
+            }));
+            ids = &ids[taken..];
+        }
+        Ok(planned)
     }
-    Ok(planned)
+
+    async fn look_for_secrets(&mut self, job: &Job<'_>, revised: &[Revised]) -> Result<()> {
+        let Job { nixie, request: OperationRequest { fixes, .. }, .. } = job;
+        let (mut has_secrets, mut turn) = (false, Turn::begin());
+        for (old, new) in revised {
+            if fixes.is_empty() || self.repeats_a_secret {
+                break;
+            }
+            let mut masker = nixie.mask.masker();
+            let mut learn = |side| masker.learn(&nixie.decoder.show(side));
+            if learn(&old.content) | new.as_ref().is_ok_and(learn) {
+                has_secrets = true;
+                self.repeats_a_secret = fixes.iter().any(|fix| masker.is_repeated_by(fix));
+            }
+            turn.give_way().await;
+        }
+        let is_probe = self.repeats_a_secret
+            || (has_secrets && fixes.iter().any(|fix| nixie.mask.hides_part_of(fix)));
+        if is_probe && !std::mem::replace(&mut self.has_probed, true) {
+            record_probe(job).await?;
+        }
+        Ok(())
+    }
 }
 
 /// Whether a step changes a message confirms a guess at its secret, even if the plan never starts.
-async fn record_probe(job: &Job<'_>, revised: &[Revised]) -> Result<()> {
-    let Job { nixie, request, .. } = job;
-    let has_secrets =
-        |(old, _): &Revised| nixie.mask.masker().learn(&nixie.decoder.show(&old.content));
-    if !request.fixes.iter().any(|fix| nixie.mask.hides_part_of(fix))
-        || !revised.iter().any(has_secrets)
-    {
-        return Ok(());
-    }
+async fn record_probe(job: &Job<'_>) -> Result<()> {
     let (action, operation_id) = (AuditAction::Reveal, Some(job.id));
     let mut writer = job.step().await?;
     let earlier = AuditFilter { action: Some(action), operation_id, ..AuditFilter::default() };

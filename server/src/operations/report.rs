@@ -59,7 +59,7 @@ impl Report {
         operation.request.reason = request.and_then(|entry| entry.reason.clone());
         operation.summary.seal = request.and_then(|entry| entry.seal.clone());
         operation.approved_by = first(&[AuditAction::Approve]).map(|entry| entry.actor.clone());
-        mask(nixie, &mut operation.request);
+        mask(nixie, &mut operation);
         let editors = nixie.store.read().await?.editors(id).await?;
         Ok(Self {
             operation,

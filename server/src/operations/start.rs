@@ -131,7 +131,7 @@ async fn record_sealed(
 ) -> Result<()> {
     let seal =
         operation.summary.seal.as_ref().map(|selection| chain::seal_request(&operation, selection));
-    mask(nixie, &mut operation.request);
+    mask(nixie, &mut operation);
     let summary = if action == AuditAction::RequestApproval {
         words::requested(&operation)
     } else {

@@ -181,3 +181,24 @@ async fn a_plan_that_could_confirm_a_guess_at_a_secret_is_audited() {
         [("token:admin", Some(1))]
     );
 }
+
+#[tokio::test]
+async fn a_repair_does_not_show_others_a_secret_that_only_its_messages_tell() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    let body =
+        json!({"currency": "XXX", "headers": [{"name": "Authorization", "value": "hush-old"}]});
+    dead_letters(&broker, &server, &[letter("a", &body.to_string())]).await;
+    let viewer = server.user("viewer", "viewer", &[]).await;
+    for (step, expected) in [
+        (json!({"path": "headers.0.value", "value": "x", "only_if": "hush-old"}), [MASK, MASK]),
+        (json!({"path": "currency", "value": "hush-old", "only_if": "XXX"}), [MASK, MASK]),
+        (json!({"path": "currency", "value": "EUR", "only_if": "XXX"}), ["EUR", "XXX"]),
+    ] {
+        let plan =
+            server.plan(json!({"action": "repair", "ids": [1], "fixes": [{"set": step}]})).await;
+        let seen: Value = viewer.get(&format!("/operations/{}", plan.id)).await;
+        let seen = &seen["request"]["fixes"][0]["set"];
+        assert_eq!([&seen["value"], &seen["only_if"]], expected, "{step}");
+    }
+}
