@@ -12,7 +12,7 @@ use crate::message::{
 };
 
 /// Raise it when the same bytes come to give other text. The word index is then made again.
-const VERSION: &[u8] = b"2";
+const VERSION: &[u8] = b"3";
 
 #[derive(Clone, Default)]
 pub struct Decoder {

@@ -117,7 +117,13 @@ fn json(value: &Value) -> String {
     json
 }
 
-/// Keeps the order of keys and the size of integers. Bytes become hex, and tags are left out.
+fn printable(bytes: &[u8]) -> Option<&str> {
+    str::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains(|c: char| c.is_control() && !c.is_whitespace()))
+}
+
+/// Keeps the order of keys and the size of integers. Bytes that are not text become hex, and tags are left out.
 fn write_json(json: &mut String, value: &Value) {
     let quoted = |text: &str| serde_json::Value::from(text);
     let _ = match value {
@@ -126,6 +132,10 @@ fn write_json(json: &mut String, value: &Value) {
         Value::Float(number) if number.is_finite() => write!(json, "{number:?}"),
         Value::Float(number) => write!(json, "\"{number}\""),
         Value::Text(text) => write!(json, "{}", quoted(text)),
+        // Many libraries write all their strings so, and hex would get a secret past the mask.
+        Value::Bytes(bytes) if let Some(text) = printable(bytes) => {
+            write!(json, "{}", quoted(text))
+        }
         Value::Bytes(bytes) => write!(json, "\"0x{}\"", hex::encode(bytes)),
         Value::Tag(_, inner) => return write_json(json, inner),
         Value::Array(items) => {

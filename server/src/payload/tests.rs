@@ -90,6 +90,12 @@ fn a_damaged_body_says_what_is_wrong_with_it() {
 }
 
 #[test]
+fn a_byte_string_that_is_text_is_shown_as_text() {
+    let body = shown("application/x-msgpack", b"\x82\xc4\x03pin\xc4\x0212\xa1b\xc4\x02a\0");
+    assert_eq!(on_one_line(&body), r#"{"pin":"12","b":"0x6100"}"#);
+}
+
+#[test]
 fn binary_formats_are_shown_as_exact_json_and_not_edited() {
     let message_pack =
         b"\x83\xa1z\xcf\x00\x23\x86\xf2\x6f\xc1\x00\x01\x07\x92\xc3\xc0\xa1b\xc4\x01\xff";

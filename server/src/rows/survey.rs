@@ -56,7 +56,11 @@ impl Contest {
             )),
             ([true, false], _) => Ok(self.rivals[1]),
             ([false, false], Some(value)) if !is_plainly_the_first(value) => {
-                Err(format!("has {value:?}, which can be read in two ways. Set {advice}."))
+                // The column may be one that is masked.
+                let shape = value.replace(char::is_numeric, "#");
+                Err(format!(
+                    "has values like {shape:?}, which can be read in two ways. Set {advice}."
+                ))
             }
             _ => Ok(self.rivals[0]),
         }

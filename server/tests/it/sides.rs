@@ -103,7 +103,7 @@ async fn a_file_is_read_as_people_save_it() {
         (gbk.clone(), &format!(", encoding = 'gbk', footer = 2, {statement}"), "agrees"),
         (gbk.clone(), &format!(", encoding = 'gbk', {statement}"), "Line 4 has 1 values"),
         (gbk, &format!(", {statement}"), "`encoding`"),
-        ("key;day;unused\nA-1;01/02/2027;1.234\n".into(), "", r#"The column "day" has "01/02/2027", which can be read in two ways"#),
+        ("key;day;unused\nA-1;01/02/2027;1.234\n".into(), "", r###"The column "day" has values like "##/##/####", which can be read in two ways"###),
         ("key;amount;unused\nA-1;1234,5;1.234\nA-2;-7;5".into(), "", "agrees"),
         ("key;Amount (EUR)\nA-1;1".into(), "", "Only keys would be compared"),
         ("key,amount\nA-1,1,234.5\n".into(), "", "Line 2 has 3 values"),
