@@ -93,6 +93,9 @@ pub fn outcome_counts(operation: &Operation) -> String {
 pub fn short_failure(message: &Message) -> String {
     match (&message.failure.kind, &message.failure.message) {
         (None, Some(text)) => text.chars().take(60).collect(),
+        (None, None) if let Some(kind) = &message.message_type => {
+            format!("{} {kind}", failure(message).0)
+        }
         _ => failure(message).0,
     }
 }
@@ -109,6 +112,10 @@ pub fn failure(message: &Message) -> (String, String) {
         None => ("Unknown failure", "Its headers do not say what went wrong"),
     };
     match (kind, &message.failure.message) {
+        // Its type is all that tells its group from others.
+        (None, None) if let Some(kind) = &message.message_type => {
+            (by_broker.to_owned(), format!("{kind}. {explained}").trim_end().to_owned())
+        }
         (None, None) => (by_broker.to_owned(), explained.to_owned()),
         (kind, text) => (kind.unwrap_or("Error").to_owned(), text.clone().unwrap_or_default()),
     }

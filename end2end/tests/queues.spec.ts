@@ -17,6 +17,8 @@ test("a dead-letter queue is found, mirrored and stopped", async ({ page, broker
   await nixie.captured(1);
   await expect(row).toContainText("Capturing");
   await row.getByRole("button", { name: "Stop" }).click();
+  await expect(page.getByRole("dialog")).toContainText("will stay in refunds.parked");
+  await page.getByRole("button", { name: "Stop mirroring" }).click();
   await expect(row).toContainText("Idle");
 });
 
@@ -25,6 +27,7 @@ test("a stopped queue gets its messages back", async ({ page, broker, nixie }) =
   await nixie.captured(1);
   await goTo(page, "Queues");
   await page.getByRole("button", { name: "Stop", exact: true }).click();
+  await page.getByRole("button", { name: "Stop mirroring" }).click();
   await expect(page.getByRole("row", { name: /dlq/ })).toContainText("Idle");
   await page.getByRole("button", { name: "Return" }).click();
   await page.getByRole("button", { name: "Return 1 message" }).click();

@@ -1,17 +1,15 @@
 //! Saves an edit as a new revision, beside the original.
 
 use memchr::memmem;
-use nixie_api::{AuditAction, Edit, MASK, MessageId, MessageState};
+use nixie_api::{AuditAction, Edit, MASK, Message, MessageId, MessageState};
 
 use crate::{
     Error, Nixie, Result,
     capture::derive::edited_order_key,
     message::{Content, edit, state},
-    now,
-    store::{NewAuditEntry, NewRevision},
+    now, reasons,
+    store::{NewAuditEntry, NewRevision, Reader},
 };
-
-const MAX_REASON_BYTES: usize = 2000;
 
 /// Returns the number of the current revision, which is the old one if nothing changed.
 ///
@@ -24,38 +22,19 @@ pub async fn save(
     edit: &Edit,
     bytes: Option<Vec<u8>>,
 ) -> Result<i64> {
-    let note = reason(nixie, edit.note.as_deref())?;
-    let mut writer = nixie.store.write().await?;
-    let message = writer.message(id).await?.ok_or(Error::NotFound("message", id))?;
-    if message.revision != based_on {
-        let editor = writer
-            .edits(id)
-            .await?
-            .pop()
-            .filter(|edit| edit.number == message.revision)
-            .map(|edit| format!(" by {}", edit.actor));
-        return Err(Error::Stale(format!(
-            "The message is now at revision {}{}, not {based_on}. Nothing was saved: look at that \
-             revision, then make your change again.",
-            message.revision,
-            editor.unwrap_or_default(),
-        )));
-    }
-    if message.state != MessageState::Open {
-        let state = state::in_words(message.state);
-        return Err(Error::Conflict(format!(
-            "Only an open message can be edited, and this one is {state}."
-        )));
-    }
-
+    let note = reasons::for_audit(nixie, edit.note.as_deref())?;
+    // Not under the writer, since reading a large body would hold up capture.
+    let mut reader = nixie.store.read().await?;
+    let message = editable(&mut reader, id, based_on).await?;
     let current =
-        writer.content(id, based_on).await?.ok_or(Error::NotFound("revision", based_on))?;
+        reader.content(id, based_on).await?.ok_or(Error::NotFound("revision", based_on))?;
     let base = match edit.revert_to {
         Some(number) => {
-            writer.content(id, number).await?.ok_or(Error::NotFound("revision", number))?
+            reader.content(id, number).await?.ok_or(Error::NotFound("revision", number))?
         }
         None => current.clone(),
     };
+    drop(reader);
     let mut content = apply(nixie, edit, base.clone())?;
     if let Some(bytes) = bytes {
         content.body = bytes;
@@ -86,10 +65,12 @@ pub async fn save(
     let (number, at, note) = (based_on + 1, now(), note.as_deref());
     let revision =
         NewRevision { message_id: id, number, content: &content, actor: Some(actor), note, at };
+    let order_key =
+        edited_order_key(nixie, &message.captured_from(), message.origin.as_ref(), &content);
+    let mut writer = nixie.store.write().await?;
+    editable(&mut writer, id, based_on).await?;
     writer.insert_revisions(&[revision]).await?;
-    if let Some(key) =
-        edited_order_key(nixie, &message.captured_from(), message.origin.as_ref(), &content)
-    {
+    if let Some(key) = order_key {
         writer.set_order_keys(&[(id, key)]).await?;
     }
     let summary = format!("Edited the {changed}, as revision {number}");
@@ -102,6 +83,31 @@ pub async fn save(
         .await?;
     writer.commit().await?;
     Ok(number)
+}
+
+async fn editable(reader: &mut Reader, id: MessageId, based_on: i64) -> Result<Message> {
+    let message = reader.message(id).await?.ok_or(Error::NotFound("message", id))?;
+    if message.revision != based_on {
+        let editor = reader
+            .edits(id)
+            .await?
+            .pop()
+            .filter(|edit| edit.number == message.revision)
+            .map(|edit| format!(" by {}", edit.actor));
+        return Err(Error::Stale(format!(
+            "The message is now at revision {}{}, not {based_on}. Nothing was saved: look at that \
+             revision, then make your change again.",
+            message.revision,
+            editor.unwrap_or_default(),
+        )));
+    }
+    if message.state != MessageState::Open {
+        let state = state::in_words(message.state);
+        return Err(Error::Conflict(format!(
+            "Only an open message can be edited, and this one is {state}."
+        )));
+    }
+    Ok(message)
 }
 
 pub fn apply(nixie: &Nixie, edit: &Edit, mut content: Content) -> Result<Content> {
@@ -129,14 +135,4 @@ pub fn holds_more_masks(nixie: &Nixie, new: &Content, old: &Content) -> bool {
     };
     let in_new = count(new);
     in_new > 0 && in_new > count(old)
-}
-
-/// A person's reason for the audit, masked, since nothing can be taken out of that. A blank one is none.
-pub fn reason(nixie: &Nixie, typed: Option<&str>) -> Result<Option<String>> {
-    match typed.map(str::trim).filter(|reason| !reason.is_empty()) {
-        Some(long) if long.len() > MAX_REASON_BYTES => Err(Error::Invalid(format!(
-            "A reason or a note takes at most {MAX_REASON_BYTES} bytes."
-        ))),
-        reason => Ok(reason.map(|reason| nixie.mask.text(reason).into())),
-    }
 }

@@ -13,8 +13,9 @@ use nixie_api::{
 use crate::{
     Error, Nixie, Result,
     access::Caller,
-    edits, now,
+    now,
     query::{Comparison, Document, NumberField, Query, Scope, Term},
+    reasons,
     store::{Count, Filter, GroupRow, NewAuditEntry, Reader},
 };
 
@@ -128,8 +129,8 @@ pub async fn annotate(
     let (old, _) = group
         .filter(|(_, latest)| sight.scope.has(latest.origin.as_ref()))
         .ok_or(Error::NotFound("group", id))?;
-    let note = edits::reason(nixie, note.as_deref().or(old.note.as_deref()))?;
-    let owner = edits::reason(nixie, owner.as_deref().or(old.owner.as_deref()))?;
+    let note = reasons::for_audit(nixie, note.as_deref().or(old.note.as_deref()))?;
+    let owner = reasons::for_audit(nixie, owner.as_deref().or(old.owner.as_deref()))?;
     let (note, owner) = (note.as_deref(), owner.as_deref());
     writer.annotate_group(id, note, owner).await?;
     let summary =

@@ -23,6 +23,7 @@ mod nixie;
 mod operations;
 mod origins;
 mod proofs;
+mod reasons;
 mod reconcile;
 mod relocate;
 mod restore;

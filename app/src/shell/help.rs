@@ -1,7 +1,13 @@
 use leptos::prelude::*;
 
-use super::{keys::command_key, sidebar::PAGES};
-use crate::components::{Modal, ModalHeader};
+use super::{
+    keys::command_key,
+    sidebar::{ADMIN_PAGE, PAGES},
+};
+use crate::{
+    components::{Modal, ModalHeader},
+    session::{ADMIN, use_me},
+};
 
 type Keys = &'static [(&'static str, &'static str)];
 
@@ -31,6 +37,8 @@ pub fn Help(is_open: RwSignal<bool>) -> impl IntoView {
         view! { <dt>{text}</dt><dd>{keys.split(' ').map(|key| view! { <kbd>{key.to_owned()}</kbd> }).collect_view()}</dd> }
     };
     let lines = move |all: Keys| all.iter().map(|(keys, text)| line(keys, text)).collect_view();
+    let me = use_me();
+    let pages = move || PAGES.into_iter().chain(me.may(ADMIN).then_some(ADMIN_PAGE));
     view! {
         <Modal label="Keyboard shortcuts".to_owned() class="help" is_open close>
             <ModalHeader title="Keyboard shortcuts" close />
@@ -40,7 +48,7 @@ pub fn Help(is_open: RwSignal<bool>) -> impl IntoView {
                 <section>
                     <h3>"Go to"</h3>
                     <dl>
-                        {PAGES.map(|(_, name, _, key)| line(&format!("g {key}"), name))}
+                        {move || pages().map(|(_, name, _, key)| line(&format!("g {key}"), name)).collect_view()}
                         {line(&format!("{} K", command_key().trim()), "Any command")}
                     </dl>
                 </section>

@@ -27,7 +27,7 @@ pub const PAGES: [(&str, &str, Glyph, &str); 9] = [
     ("/doctor", "Doctor", Glyph::Doctor, "c"),
     ("/audit", "Audit", Glyph::Audit, "a"),
 ];
-const ADMIN_PAGE: (&str, &str, Glyph, &str) = ("/admin", "Administration", Glyph::Admin, "d");
+pub const ADMIN_PAGE: (&str, &str, Glyph, &str) = ("/admin", "Administration", Glyph::Admin, "d");
 const MOST_RUNNING: usize = 3;
 
 #[component]

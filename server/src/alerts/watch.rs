@@ -43,20 +43,22 @@ pub async fn keep_watch(nixie: &Nixie, lease: &Lease) -> Result<()> {
             let ages = || new.iter().map(|one| first_seen[&one.key].elapsed());
             let is_ripe = ages().all(|age| age >= patience(event))
                 || ages().any(|age| age >= LONGEST_GATHERING);
-            if is_ripe
-                && nixie
-                    .store
-                    .read()
-                    .await?
-                    .last_alert_at(event)
-                    .await?
-                    .is_none_or(|last| last + nixie.alerts.quiet <= now())
-            {
+            if is_ripe && (is_urgent(event) || has_been_quiet(nixie, event).await?) {
                 raise(nixie, lease, event, new).await?;
             }
         }
         tokio::time::sleep(rest).await;
     }
+}
+
+/// Each of these is rare and waits for a person, so an earlier one must not hold it back.
+fn is_urgent(event: AlertEvent) -> bool {
+    matches!(event, AlertEvent::CaptureStopped | AlertEvent::Doubt | AlertEvent::Approval)
+}
+
+async fn has_been_quiet(nixie: &Nixie, event: AlertEvent) -> Result<bool> {
+    let last = nixie.store.read().await?.last_alert_at(event).await?;
+    Ok(last.is_none_or(|last| last + nixie.alerts.quiet <= now()))
 }
 
 /// What heals by itself within this time is not worth waking anyone.

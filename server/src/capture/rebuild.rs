@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use nixie_api::{Message, MessageId};
-use tracing::{error, info};
+use tracing::info;
 use uuid::Uuid;
 
 use super::{
@@ -76,8 +76,8 @@ pub async fn run(nixie: Arc<Nixie>) {
             }
             Ok(())
         };
-        if let Err(Error::Store(error)) = worked.await {
-            error!(error = error.to_string(), "Cannot update what is derived; trying again");
+        if let Err(error) = worked.await {
+            nixie.report(&error);
         }
     };
     let lease = lease_name(&nixie.rules);

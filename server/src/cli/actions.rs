@@ -64,7 +64,7 @@ pub enum Command {
         after_help = "Example:\n  nixie discard 'state:open type:Ping' --reason 'Health checks'"
     )]
     Discard(Plan),
-    /// Open discarded messages again.
+    /// Open messages again that were discarded, returned, or closed as duplicates or as processed.
     #[command(
         after_help = "Examples:\n  nixie restore 'state:discarded origin:payments'\n  nixie restore --operation 7"
     )]

@@ -12,6 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::runtime::off_the_runtime;
 
+#[derive(Debug, thiserror::Error)]
+#[error("nothing was done")]
+pub struct Interrupted;
+
 /// Ctrl-C. From its first use on, that no longer ends the process, and is remembered until someone looks.
 pub fn interrupt() -> &'static CancellationToken {
     static PRESSED: LazyLock<CancellationToken> = LazyLock::new(|| {
@@ -41,7 +45,7 @@ impl Consent {
     /// Anything but a yes is an error.
     pub async fn ask(&self, question: &str) -> anyhow::Result<()> {
         if interrupt().is_cancelled() {
-            bail!("nothing was done");
+            bail!(Interrupted);
         } else if self.yes {
             return Ok(());
         } else if !self.will_ask() {
@@ -50,7 +54,7 @@ impl Consent {
         write!(stderr(), "{question} [y/N] ")?;
         let answer = tokio::select! {
             line = off_the_runtime(|| stdin().lines().next()) => line.transpose()?.unwrap_or_default(),
-            () = interrupt().cancelled() => String::new(),
+            () = interrupt().cancelled() => bail!(Interrupted),
         };
         match answer.trim().to_lowercase().as_str() {
             "y" | "yes" => Ok(()),

@@ -105,7 +105,8 @@ pub fn main() -> ExitCode {
         Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {
             output::remark(&format!("error: {}", redact(&format!("{error:#}"))));
-            ExitCode::FAILURE
+            let is_interrupted = error.is::<consent::Interrupted>();
+            ExitCode::from(if is_interrupted { Ending::Interrupted } else { Ending::Failed } as u8)
         }
     }
 }

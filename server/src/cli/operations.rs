@@ -91,6 +91,9 @@ struct Deciding {
     reason: Option<String>,
     #[command(flatten)]
     consent: Consent,
+    /// End once it has started. `nixie operations wait` follows it later.
+    #[arg(long)]
+    no_wait: bool,
 }
 
 impl Operations {
@@ -184,19 +187,17 @@ impl One {
 
 impl Deciding {
     async fn decide(self, client: &Client, verb: &str, question: &str) -> anyhow::Result<Ending> {
-        let Self { one, reason, consent } = self;
+        let Self { one, reason, consent, no_wait } = self;
         let plan = one.get(client).await?;
         if !present(client, &plan, &consent, one.json).await? {
             return Ok(Ending::Complete);
         }
         consent.ask(question).await?;
-        progress::follow(
-            client,
-            one.steer(client, verb, reason).await?,
-            OnInterrupt::Pause,
-            one.json,
-        )
-        .await
+        let started = one.steer(client, verb, reason).await?;
+        if no_wait {
+            return Ok(conclude(client, &started, one.json));
+        }
+        progress::follow(client, started, OnInterrupt::Pause, one.json).await
     }
 }
 

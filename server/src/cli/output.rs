@@ -89,7 +89,10 @@ pub fn table(headings: &[&str], rows: Vec<Vec<String>>) -> String {
     }
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_truncation_indicator("…");
-    table.set_content_arrangement(ContentArrangement::Dynamic).set_delimiter('\0');
+    // Some terminals tell no size.
+    if table.width() != Some(0) {
+        table.set_content_arrangement(ContentArrangement::Dynamic).set_delimiter('\0');
+    }
     table.set_header(headings.iter().map(|heading| heading.to_uppercase()));
     for cells in rows {
         let mut row = Row::from(cells);

@@ -111,6 +111,8 @@ pub fn ending(Operation { state, plan, outcome, closed, failed_again, .. }: &Ope
     match state {
         OperationState::Paused | OperationState::AwaitingApproval => Ending::Waiting,
         OperationState::Planning | OperationState::Running => Ending::Complete,
+        // It may have ended before its selection was counted.
+        OperationState::Cancelled if outcome.total() == 0 => Ending::Failed,
         _ if settled >= outcome.total() => Ending::Complete,
         _ if outcome.done + outcome.in_doubt + closed > 0 => Ending::Partial,
         _ => Ending::Failed,

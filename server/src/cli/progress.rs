@@ -9,7 +9,7 @@ use nixie_api::{Operation, OperationId, OperationState::*, Reason};
 use super::{
     Ending,
     client::Client,
-    consent::interrupt,
+    consent::{Interrupted, interrupt},
     output::{one_line, remark},
     plan::conclude,
 };
@@ -33,7 +33,7 @@ pub async fn planned(client: &Client, operation: Operation) -> anyhow::Result<Op
     let _bar = (operation.state == Planning).then(|| bar(None, "{spinner} Planning"));
     tokio::select! {
         plan = poll(client, operation, |one| one.state != Planning) => plan,
-        () = interrupt().cancelled() => bail!("nothing was done"),
+        () = interrupt().cancelled() => bail!(Interrupted),
     }
 }
 

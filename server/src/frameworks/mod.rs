@@ -40,7 +40,7 @@ use crate::message::{
 pub const BUILT_PREFIX: &str = "reconciliation:";
 
 /// Raise it when the same bytes come to give other facts or another group. They are then read again.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// A row, and the code for whatever a row cannot say.
 struct Framework {

@@ -14,8 +14,12 @@ pub fn read(envelope: &Envelope, dead_letter_queue: &str, facts: &mut Facts) {
     if !headers.0.iter().any(|(name, _)| name.starts_with("x-exception-")) {
         return rabbitmq::set_origin(facts, text("x-original-queue"));
     }
-    facts.framework =
-        if dead_letter_queue.starts_with(BUILT_PREFIX) { "nixie" } else { "spring-amqp" }.into();
+    if dead_letter_queue.starts_with(BUILT_PREFIX) {
+        facts.framework = "nixie".into();
+    } else if headers.get("__TypeId__").is_some() || headers.get("x-exception-type").is_none() {
+        // Only a consumer's own code sets the type.
+        facts.framework = "spring-amqp".into();
+    }
     facts.failure = Failure {
         kind: text("x-exception-type"),
         message: text("x-exception-message"),

@@ -27,5 +27,16 @@ pub fn parse(text: &str) -> Option<Timestamp> {
         None => text.to_owned(),
     };
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    text.parse::<jiff::Timestamp>().ok().or_else(in_utc).map(Into::into)
+    // .NET writes the year 1 for a time that was never set.
+    text.parse::<jiff::Timestamp>()
+        .ok()
+        .or_else(in_utc)
+        .filter(|at| at.as_second() > 0)
+        .map(Into::into)
+}
+
+#[test]
+fn a_time_that_was_never_set_is_none() {
+    assert!(parse("2026-03-01T12:00:00").is_some());
+    assert_eq!(["0001-01-01T00:00:00", "1970-01-01T00:00:00Z", "0"].map(parse), [None; 3]);
 }

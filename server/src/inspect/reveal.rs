@@ -4,7 +4,7 @@ use nixie_api::{AuditAction, Fix, MessageDetail, MessageId};
 
 use super::{Form, describe, in_form, revision};
 use crate::{
-    Error, Nixie, Result, access::Caller, edits, now, repair, runtime::off_the_runtime,
+    Error, Nixie, Result, access::Caller, now, reasons, repair, runtime::off_the_runtime,
     store::NewAuditEntry,
 };
 
@@ -15,7 +15,7 @@ pub async fn detail(
     number: Option<i64>,
     reason: Option<&str>,
 ) -> Result<MessageDetail> {
-    let reason = edits::reason(nixie, reason)?;
+    let reason = reasons::for_audit(nixie, reason)?;
     let detail = describe(nixie, sight, id, number, None).await?;
     let number = number.unwrap_or(detail.summary.revision);
     record(nixie, actor, (id, number), "Revealed the message", reason.as_deref()).await?;

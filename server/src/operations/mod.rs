@@ -32,7 +32,7 @@ use nixie_api::{
 use crate::{
     Error, Nixie, Result,
     access::Caller,
-    edits, now,
+    now, reasons,
     store::{ItemFilter, NewAuditEntry, NewOperation, OperationRow, Reader, Sight, Writer},
 };
 
@@ -75,8 +75,10 @@ pub async fn cancel(
     id: OperationId,
     reason: Option<&str>,
 ) -> Result<Operation> {
-    let (from, reason) =
-        ([Planning, Planned, AwaitingApproval, Running, Paused], edits::reason(nixie, reason)?);
+    let (from, reason) = (
+        [Planning, Planned, AwaitingApproval, Running, Paused],
+        reasons::for_audit(nixie, reason)?,
+    );
     steer(nixie, caller, id, &from, Cancelled, reason.as_deref()).await
 }
 

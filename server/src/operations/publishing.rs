@@ -4,7 +4,7 @@ use nixie_api::{Action, AuditAction, Publishing, Stop};
 
 use super::pause_all;
 use crate::{
-    Error, Nixie, Result, edits, now,
+    Error, Nixie, Result, now, reasons,
     store::{NewAuditEntry, Reader, Writer},
 };
 
@@ -13,7 +13,7 @@ pub async fn get(nixie: &Nixie) -> Result<Publishing> {
 }
 
 pub async fn stop(nixie: &Nixie, actor: &str, reason: Option<&str>) -> Result<Publishing> {
-    let (reason, mut writer) = (edits::reason(nixie, reason)?, nixie.store.write().await?);
+    let (reason, mut writer) = (reasons::for_audit(nixie, reason)?, nixie.store.write().await?);
     let stop = match writer.publishing_stop().await? {
         Some(stop) => stop,
         None => halt(&mut writer, actor, reason.as_deref()).await?,

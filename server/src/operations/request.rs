@@ -7,9 +7,8 @@ use nixie_api::{Action, MessageId, OperationId, OperationRequest, Right};
 use crate::{
     Error, Nixie, Result,
     access::Caller,
-    edits,
     message::value::is_short_string,
-    now, repair,
+    now, reasons, repair,
     store::{BATCH, Reader},
 };
 
@@ -22,7 +21,7 @@ fn invalid<T>(problem: impl Into<String>) -> Result<T> {
 /// Also tidies it.
 pub async fn check(nixie: &Nixie, caller: &Caller, request: &mut OperationRequest) -> Result<()> {
     check_rights(caller, request)?;
-    request.reason = edits::reason(nixie, request.reason.as_deref())?;
+    request.reason = reasons::for_audit(nixie, request.reason.as_deref())?;
     check_options(request)?;
     let mut reader = nixie.store.read().await?;
     match (&mut request.ids, &request.query, request.operation) {

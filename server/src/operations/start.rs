@@ -6,7 +6,7 @@ use super::{approval, audit, cannot, commit, expire_plans, find, mask, publishin
 use crate::{
     Error, Nixie, Result,
     access::{Caller, Credential},
-    chain, edits, now,
+    chain, now, reasons,
     store::{NewAuditEntry, OperationRow, Reader, Writer},
 };
 
@@ -27,7 +27,7 @@ pub async fn start(
     }
     check_allowed(&mut writer, caller, &operation).await?;
     let request = &mut operation.request;
-    request.reason = edits::reason(nixie, reason)?.or(request.reason.take());
+    request.reason = reasons::for_audit(nixie, reason)?.or(request.reason.take());
     if request.needs_reason() && request.reason.is_none() {
         return Err(Error::Invalid(
             "This overrides a safeguard, so the audit needs a `reason`.".into(),
@@ -68,7 +68,7 @@ pub async fn approve(
     id: OperationId,
     reason: Option<&str>,
 ) -> Result<Operation> {
-    let reason = edits::reason(nixie, reason)?;
+    let reason = reasons::for_audit(nixie, reason)?;
     let editors = nixie.store.read().await?.editors(id).await?;
     let mut writer = nixie.store.write().await?;
     expire_plans(&mut writer).await?;

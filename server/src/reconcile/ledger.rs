@@ -12,11 +12,11 @@ use super::repair;
 use crate::{
     Error, Nixie, Result,
     access::SYSTEM_ACTOR,
-    edits,
     masking::Masker,
     message::state::Event,
     now,
     operations::{unattended, words::messages},
+    reasons,
     store::{
         Difference, DiscrepancyFilter, LedgerEntry, LedgerStanding, NewAuditEntry, Reader, Writer,
     },
@@ -197,7 +197,7 @@ pub async fn dismiss(
     ids: &[DiscrepancyId],
     reason: Option<&str>,
 ) -> Result<()> {
-    let reason = edits::reason(nixie, reason)?
+    let reason = reasons::for_audit(nixie, reason)?
         .ok_or(Error::Invalid("Dismissing takes a `reason`.".into()))?;
     let mut writer = nixie.store.write().await?;
     for id in ids {
@@ -243,7 +243,7 @@ async fn shift(
 
 /// An empty note clears it.
 pub async fn annotate(nixie: &Nixie, actor: &str, id: DiscrepancyId, note: &str) -> Result<()> {
-    let note = edits::reason(nixie, Some(note))?;
+    let note = reasons::for_audit(nixie, Some(note))?;
     let mut writer = nixie.store.write().await?;
     find(&mut writer, id).await?;
     writer.set_discrepancy_note(id, note.as_deref()).await?;

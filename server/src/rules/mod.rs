@@ -12,8 +12,9 @@ pub use worker::run;
 use crate::{
     Error, Nixie, Result,
     access::Caller,
-    edits, now,
+    now,
     query::{NumberField, Term},
+    reasons,
     store::{NewAuditEntry, Reader, Writer},
 };
 
@@ -119,7 +120,8 @@ pub async fn delete(nixie: &Nixie, actor: &str, id: RuleId) -> Result<()> {
 }
 
 pub async fn pause(nixie: &Nixie, actor: &str, id: RuleId, reason: Option<&str>) -> Result<Rule> {
-    let why = format!("Paused by {actor}. {}", edits::reason(nixie, reason)?.unwrap_or_default());
+    let why =
+        format!("Paused by {actor}. {}", reasons::for_audit(nixie, reason)?.unwrap_or_default());
     let mut writer = nixie.store.write().await?;
     set_pause(&mut writer, actor, id, Some(why.trim_end())).await?;
     commit(nixie, writer, id).await

@@ -13,10 +13,11 @@ use crate::{
     Error, Nixie, Result,
     access::Caller,
     archive::{self, exported},
-    edits, frameworks,
+    frameworks,
     message::{Content, dedup},
     now,
     query::Query,
+    reasons,
     runtime::off_the_runtime,
     search::Scan,
     store::{BATCH, NewAuditEntry, Reader, Whole},
@@ -36,7 +37,7 @@ pub async fn export(
     if unmasked {
         caller.require(Right::Role(Role::Operator))?;
     }
-    let (query, reason) = (caller.query(&nixie, search)?, edits::reason(&nixie, reason)?);
+    let (query, reason) = (caller.query(&nixie, search)?, reasons::for_audit(&nixie, reason)?);
     let mut writer = nixie.store.write().await?;
     let through = writer.last_message_id().await?;
     let summary = format!(

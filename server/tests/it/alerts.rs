@@ -337,6 +337,26 @@ async fn each_event_alerts(database: Database) {
 }
 
 #[tokio::test]
+async fn a_request_for_approval_does_not_wait_behind_another() {
+    let ((receiver, url), broker) = (Receiver::start().await, Broker::new().await);
+    let (database, more) =
+        (Database::sqlite(), "\n[[origins]]\nqueue = 'work'\napproval.discard = 1");
+    let server =
+        Server::configured(&broker.url(), &database, &(config(&url, "5m", &["webhook"]) + more))
+            .await;
+    dead_letters(&broker, &server, &numbered(2)).await;
+    for count in 1..=2 {
+        server
+            .steer(server.plan(json!({"action": "discard", "query": ""})).await.id, "start")
+            .await;
+        let told = || {
+            receiver.of("webhook").iter().filter(|one| one.json()["event"] == "approval").count()
+        };
+        until("it is told", async || told() == count).await;
+    }
+}
+
+#[tokio::test]
 async fn a_database_that_is_away_alerts_without_the_outbox() {
     let ((receiver, url), broker) = (Receiver::start().await, Broker::new().await);
     let (database, proxy) = Database::postgres().await.through_proxy().await;

@@ -197,7 +197,7 @@ async fn a_repair_does_not_show_others_a_secret_that_only_its_messages_tell() {
     ] {
         let plan =
             server.plan(json!({"action": "repair", "ids": [1], "fixes": [{"set": step}]})).await;
-        let seen: Value = viewer.get(&format!("/operations/{}", plan.id)).await;
+        let seen: serde_json::Value = viewer.get(&format!("/operations/{}", plan.id)).await;
         let seen = &seen["request"]["fixes"][0]["set"];
         assert_eq!([&seen["value"], &seen["only_if"]], expected, "{step}");
     }

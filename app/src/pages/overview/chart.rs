@@ -189,7 +189,7 @@ fn bars(activity: &Activity) -> AnyView {
             <path class="line" d=format!("M0 {ABOVE}h{}", steps.len() * 10) />
         </svg>
         <span class="scale" aria-hidden="true">{scale(highest, "failed")}</span>
-        <span class="scale below" aria-hidden="true">{scale(lowest, "closed")}</span>
+        <span class="scale below" aria-hidden="true">{scale(lowest, "handled")}</span>
     }
     .into_any()
 }

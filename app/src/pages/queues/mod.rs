@@ -3,7 +3,7 @@
 mod found;
 
 use leptos::prelude::*;
-use nixie_api::{Action, Health, Queue, Target};
+use nixie_api::{Action, Health, Queue, QueueId, Target};
 
 pub use found::Found;
 
@@ -54,12 +54,10 @@ fn row(queue: Queue, task: Task) -> impl IntoView {
     let target = queue.target();
     let Queue { id, broker, vhost, name, health, problem, picked, captured, last_captured_at } =
         queue;
-    let tell = move |verb: &'static str| {
-        move || {
-            task.run(async move { client::tell(&format!("/queues/{id}/{verb}")).await }, |()| {
-                reload_all()
-            })
-        }
+    let resume = move || {
+        task.run(async move { client::tell(&format!("/queues/{id}/resume")).await }, |()| {
+            reload_all()
+        })
     };
     let problem = match (picked, health) {
         (Some(false), _) => Some("An administrator stopped it.".into()),
@@ -74,7 +72,7 @@ fn row(queue: Queue, task: Task) -> impl IntoView {
     let (plans, messages) = (expect_context::<Plans>(), links::search(&open));
     let put_back = move || plans.open(Selected::Query(open.clone()).request(Action::Return));
     let action = match picked.unwrap_or(health != Health::Idle) {
-        true => view! { <Button label="Stop" glyph=Glyph::Pause needs=ADMIN on_press=tell("stop") /> }.into_any(),
+        true => view! { <StopButton id name=name.clone() /> }.into_any(),
         false => view! { <Button label="Return" glyph=Glyph::Restore needs=OPERATOR on_press=put_back /><StartButton queue=target caution=None /> }.into_any(),
     };
     view! {
@@ -84,7 +82,7 @@ fn row(queue: Queue, task: Task) -> impl IntoView {
             <td class="prose">
                 <Badge word=health />
                 {problem.map(|problem| view! { <p class="muted">{problem}</p> })}
-                {(health == Health::Stopped).then(|| view! { <Button label="Resume capture" glyph=Glyph::Resume needs=UNLIMITED_OPERATOR on_press=tell("resume") /> })}
+                {(health == Health::Stopped).then(|| view! { <Button label="Resume capture" glyph=Glyph::Resume needs=UNLIMITED_OPERATOR on_press=resume /> })}
             </td>
             <td class="number optional">{words::number(captured)}</td>
             <td class="optional">{last_captured_at.map(|at| view! { <Time at /> })}</td>
@@ -112,4 +110,23 @@ fn StartButton(queue: Target, caution: Option<String>) -> impl IntoView {
         );
     };
     view! { <Button label="Mirror" glyph=Glyph::Add needs=ADMIN on_press=start /> }
+}
+
+#[component]
+fn StopButton(id: QueueId, name: String) -> impl IntoView {
+    let asking: Asking = expect_context();
+    let question = Question {
+        action: "Stop mirroring",
+        text: format!(
+            "New dead letters will stay in {name}, and Nixie will neither show them nor alert on them. That lasts through restarts, until an administrator mirrors it again."
+        ),
+        is_dangerous: true,
+        ..Question::default()
+    };
+    let stop = move || {
+        asking.ask(question.clone(), move |_| async move {
+            client::tell(&format!("/queues/{id}/stop")).await
+        });
+    };
+    view! { <Button label="Stop" glyph=Glyph::Pause needs=ADMIN on_press=stop /> }
 }
