@@ -116,6 +116,25 @@ pub async fn capture(broker: &Broker, database: &Database, count: usize) -> (Ser
     (server, capturing)
 }
 
+/// Their rates, for so many messages after those that are stored. The replay is of a quarter.
+pub async fn capture_and_replay(
+    broker: &Broker,
+    database: &Database,
+    stored: usize,
+    count: usize,
+) -> (f64, f64) {
+    publish(broker, "dlq", stored..stored + count).await;
+    let server = Server::start(&broker.url(), database, &[]).await;
+    let capturing = rate(count, captured(&server, stored + count)).await;
+    index(database, stored + count).await;
+    let query = format!("id:>{stored} id:<={}", stored + count / 4);
+    let done = server.perform(json!({"action": "replay", "query": query, "ramp": false})).await;
+    assert_eq!(done.outcome.done as usize, count / 4);
+    server.terminate().await;
+    broker.channel.queue_purge("work".into(), Default::default()).await.unwrap();
+    (capturing, done_a_second(&done))
+}
+
 pub async fn captured(server: &Server, count: usize) {
     until("they are captured", async || server.queue().await.captured as usize >= count).await;
 }

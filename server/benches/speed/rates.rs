@@ -48,11 +48,7 @@ async fn turn(engine: Engine, kind: &str, count: usize) -> Turn {
     let publishing = count as f64 / publish(&broker, "dlq", 0..count).await.as_secs_f64();
     let shovelling = shovel(&broker, count).await;
     let draining = rate(count, drain(&broker, "work", count)).await;
-    let (server, capturing) = capture(&broker, &database, count).await;
-    index(&database, count).await;
-    let some = json!({"action": "replay", "query": format!("id:<={}", count / 4), "ramp": false});
-    let replaying = done_a_second(&server.perform(some).await);
-    server.terminate().await;
+    let (capturing, replaying) = capture_and_replay(&broker, &database, 0, count).await;
     remove(broker).await;
     Turn {
         publish: publishing,
