@@ -12,6 +12,7 @@ on_both_databases!(
     kill_9_during_capture_loses_nothing,
     sigterm_during_capture_leaves_no_redeliveries,
     kill_9_between_publish_and_confirm_leaves_doubt_and_sends_nothing_twice,
+    a_window_whose_connection_died_before_it_was_published_goes_on_the_next,
     a_cut_connection_shows_and_heals,
 );
 
@@ -72,6 +73,30 @@ async fn sigterm_during_capture_leaves_no_redeliveries(database: Database) {
     assert!(drain(&broker, server, 15_000).await == in_order);
 }
 
+async fn two_windows_are_outstanding(broker: &Broker, server: &Server) {
+    until("a window is published", async || broker.depth("work").await == 250).await;
+    server.await_count("state:replaying", 500).await;
+}
+
+async fn a_window_whose_connection_died_before_it_was_published_goes_on_the_next(
+    database: Database,
+) {
+    let (broker, proxy) = (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await);
+    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), &database, &[]).await;
+    let plan = server.plan_replay(&dead_letters(&broker, &server, &numbered(700)).await).await;
+    proxy.lose_replies_after("x-nixie-attempt");
+    server.steer(plan.id, "start").await;
+    two_windows_are_outstanding(&broker, &server).await;
+    proxy.cut();
+    server.await_count("state:open", 450).await;
+
+    proxy.restore();
+    let outcome = server.reaches(plan.id, OperationState::Done).await.outcome;
+    assert_eq!((outcome.in_doubt, outcome.done, outcome.failed), (250, 450, 0));
+    let in_order = Vec::from_iter((0..700).map(|number| number.to_string()));
+    assert!(broker.take_bodies("work").await == in_order);
+}
+
 async fn kill_9_between_publish_and_confirm_leaves_doubt_and_sends_nothing_twice(
     database: Database,
 ) {
@@ -82,13 +107,13 @@ async fn kill_9_between_publish_and_confirm_leaves_doubt_and_sends_nothing_twice
     let plan = server.plan_replay(&ids).await;
     proxy.lose_replies_after("x-nixie-attempt");
     server.steer(plan.id, "start").await;
-    until("a window is published", async || broker.depth("work").await == 500).await;
+    two_windows_are_outstanding(&broker, &server).await;
     server.kill();
 
     let server = Server::start(&broker.url(), &database, &[]).await;
     let outcome = server.reaches(plan.id, OperationState::Done).await.outcome;
     assert_eq!((outcome.in_doubt, outcome.done), (500, 200));
-    assert_eq!(broker.depth("work").await, 700);
+    assert_eq!(broker.depth("work").await, 450);
     assert_eq!(server.audit("action=recover").await[0].actor, "system:nixie");
     assert_eq!(
         server.report(&server.plan_replay(&twin).await).await,
