@@ -1,6 +1,7 @@
 //! Seeded near misses of good input, for the tests of our own parsers.
 //!
-//! `NIXIE_TEST_MUTATIONS` and `NIXIE_TEST_SEED` make a long run of them.
+//! `NIXIE_TEST_MUTATIONS` and `NIXIE_TEST_SEED` make a long run of them. `scripts/fuzz` has AFL++ choose
+//! the inputs instead, so a test calls here once.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -18,6 +19,14 @@ fn setting(name: &str, default: u64) -> u64 {
 pub fn each(good: &[impl AsRef<[u8]>], mut test: impl FnMut(&[u8])) {
     let mut random = Rng::with_seed(setting("NIXIE_TEST_SEED", 1));
     let good = Vec::from_iter(good.iter().map(AsRef::as_ref));
+    #[cfg(feature = "fuzz")]
+    if let Some(folder) = std::env::var_os("NIXIE_TEST_GOOD_INPUTS") {
+        return keep(&good, folder.as_ref());
+    } else if std::env::var_os("NIXIE_TEST_FUZZING").is_some() {
+        let mut test = AssertUnwindSafe(test);
+        // Even a panic that a guard would catch counts as a crash.
+        return afl::fuzz(true, move |input| (*test)(input));
+    }
     let pieces = Vec::from_iter(PIECES.split(' ').chain([" "]).map(str::as_bytes));
     let mutated =
         (0..setting("NIXIE_TEST_MUTATIONS", 3000)).map(|_| mutate(&mut random, &good, &pieces));
@@ -29,6 +38,13 @@ pub fn each(good: &[impl AsRef<[u8]>], mut test: impl FnMut(&[u8])) {
 
 pub fn each_text(good: &[impl AsRef<[u8]>], mut test: impl FnMut(&str)) {
     each(good, |bytes| test(&String::from_utf8_lossy(bytes)));
+}
+
+#[cfg(feature = "fuzz")]
+fn keep(inputs: &[&[u8]], folder: &std::path::Path) {
+    for (number, input) in inputs.iter().enumerate() {
+        std::fs::write(folder.join(number.to_string()), input).unwrap();
+    }
 }
 
 fn mutate(random: &mut Rng, good: &[&[u8]], pieces: &[&[u8]]) -> Vec<u8> {

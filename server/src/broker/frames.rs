@@ -217,7 +217,7 @@ mod tests {
     }
 
     #[test]
-    fn whatever_comes_in_goes_out_the_same() {
+    fn any_frame_that_comes_in_goes_out_the_same() {
         let deep = (0..40).fold(b"V".to_vec(), |inner, _| sized(b"A", &inner));
         let table = [&b"\x01\xfft\x01"[..], &sized(b"\x01sS", b"\xff"), b"\x01d", &deep].concat();
         let properties =

@@ -57,35 +57,34 @@ const ENVELOPES: [(&str, &str, &str); 6] = [
 #[test]
 fn any_envelope_is_read_and_prepared_and_json_stays_json() {
     let frameworks = Frameworks::new(Vec::new());
-    for (name, value, body) in ENVELOPES {
-        let good = format!("{value}\u{1}{body}");
-        mutations::each_text(&[&good], |text| {
-            let (value, body) = text.split_once('\u{1}').unwrap_or(("", text));
-            let mut content = Content { body: body.into(), ..Content::default() };
-            match name {
-                "type" => content.envelope.properties.kind = Some(value.into()),
-                "content_type" => content.envelope.properties.content_type = Some(value.into()),
-                _ => content.envelope.headers = Table(vec![(name.into(), value.into())]),
-            }
-            let mut content =
-                easynetq::unwrap(&content).or(sneakers::unwrap(&content)).unwrap_or(content);
-            let own = Vec::from_iter(frameworks.of(&content));
-            assert!(!own.is_empty() || text != good, "it is of no framework");
-            own.iter().for_each(|framework| (framework.read)(&content, &mut Facts::default()));
+    let good = ENVELOPES.map(|(name, value, body)| [name, value, body].join("\u{1}"));
+    mutations::each_text(&good, |text| {
+        let mut parts = text.splitn(3, '\u{1}');
+        let [name, value, body] = [(); 3].map(|()| parts.next().unwrap_or_default());
+        let mut content = Content { body: body.into(), ..Content::default() };
+        match name {
+            "type" => content.envelope.properties.kind = Some(value.into()),
+            "content_type" => content.envelope.properties.content_type = Some(value.into()),
+            _ => content.envelope.headers = Table(vec![(name.into(), value.into())]),
+        }
+        let mut content =
+            easynetq::unwrap(&content).or(sneakers::unwrap(&content)).unwrap_or(content);
+        let own = Vec::from_iter(frameworks.of(&content));
+        assert!(!own.is_empty() || !good.iter().any(|one| one == text), "it is of no framework");
+        own.iter().for_each(|framework| (framework.read)(&content, &mut Facts::default()));
 
-            let is_json =
-                |content: &Content| json::check(&String::from_utf8_lossy(&content.body)).is_ok();
-            let was_json = is_json(&content);
-            frameworks.prepare(&mut Replay {
-                content: &mut content,
-                attempt: uuid::Uuid::nil(),
-                dead_letter_queue: "dlq",
-                new_id: Some("new"),
-                edited: true,
-                now: now(),
-                changes: Vec::new(),
-            });
-            assert!(is_json(&content) || !was_json);
+        let is_json =
+            |content: &Content| json::check(&String::from_utf8_lossy(&content.body)).is_ok();
+        let was_json = is_json(&content);
+        frameworks.prepare(&mut Replay {
+            content: &mut content,
+            attempt: uuid::Uuid::nil(),
+            dead_letter_queue: "dlq",
+            new_id: Some("new"),
+            edited: true,
+            now: now(),
+            changes: Vec::new(),
         });
-    }
+        assert!(is_json(&content) || !was_json);
+    });
 }

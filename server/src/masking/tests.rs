@@ -310,3 +310,27 @@ fn a_long_secret_and_an_odd_space_are_handled_like_any_other() {
     assert_eq!(masked, r##"{"copy":"(#)","secret":"#"}"##);
     assert_eq!(body(&mask, "<password\u{a0}a=\"b\"/>"), "<password\u{a0}a=\"b\"/>");
 }
+
+/// It calls below the guard that would hide a panic.
+#[test]
+fn any_body_is_masked_and_laid_out_and_json_stays_json() {
+    let bodies = [
+        r#"{"card": {"number": 4111111111111111}, "a": ["{\"pin\": \"\\u0031234\"}"], "b": "1234", "name": "token", "value": 1}"#,
+        r#"<?xml version="1.0"?><a token='hush'><password><![CDATA[hush]]></password><e key="pwd">x</e></a>"#,
+        "id;password\r\n1;\"hush\"\nuser%5Bpin%5D=1234&url=amqp://a:hush@b Authorization: Bearer abcdefgh12345678",
+    ];
+    let (mask, decoder) = (mask("paths = ['body.a.*.b']"), Decoder::default());
+    crate::mutations::each(&bodies, |bytes| {
+        let (content, mut masker) = (content(bytes, &[]), mask.masker());
+        let mut shown = decoder.show(&content);
+        let is_json = |shown: &Shown<'_>| {
+            shown.decoded.text.as_ref().is_some_and(|text| json::check(text).is_ok())
+        };
+        let was_object = is_json(&shown) && bytes.starts_with(b"{");
+        masker.learn(&shown);
+        masker.cover(&mut shown);
+        assert!(shown.has_masked_body || !bodies.iter().any(|one| one.as_bytes() == bytes));
+        assert!(is_json(&shown) || !was_object);
+        crate::payload::view(&shown);
+    });
+}

@@ -134,7 +134,7 @@ fn an_edit_of_a_header_leaves_other_values_of_it_alone() {
 
 /// `serde_json::Value` is the model. It rounds numbers, but alike on both sides.
 #[test]
-fn a_fix_does_to_any_body_what_it_would_to_its_parsed_value() {
+fn any_body_is_fixed_as_its_parsed_value_would_be() {
     use serde_json::{Value, json};
     type Model = fn(&mut serde_json::Map<String, Value>);
     let cases: [(_, Model); _] = [
@@ -152,9 +152,9 @@ fn a_fix_does_to_any_body_what_it_would_to_its_parsed_value() {
         "{\r\n\t\"\\u0062\" : true ,\"d\":\"订\"\r\n}",
         "{}",
     ];
-    for (fix, model) in cases {
-        let fixes: [Fix; 1] = [serde_json::from_str(&fix.to_string()).unwrap()];
-        crate::mutations::each_text(&bodies, |body| {
+    crate::mutations::each_text(&bodies, |body| {
+        for (fix, model) in &cases {
+            let fixes: [Fix; 1] = [serde_json::from_str(&fix.to_string()).unwrap()];
             let content = Content { body: body.into(), ..Content::default() };
             let repaired = apply(&fixes, &content, &Decoder::default(), |_| false);
             assert!(repaired.is_ok() || !bodies.contains(&body), "{fix}");
@@ -168,6 +168,6 @@ fn a_fix_does_to_any_body_what_it_would_to_its_parsed_value() {
                     "{fix}"
                 );
             }
-        });
-    }
+        }
+    });
 }

@@ -196,7 +196,7 @@ fn time(text: &str) -> Option<Time> {
 
 #[cfg(test)]
 #[test]
-fn the_quick_reading_of_a_day_agrees_with_the_full_one() {
+fn any_day_is_read_alike_quickly_and_in_full() {
     crate::mutations::each_text(&["31.01.2027", "01/02/2027", "12/31/1999"], |text| {
         for order in [DateOrder::DayFirst, DateOrder::MonthFirst] {
             assert!(
