@@ -293,6 +293,15 @@ impl Writer {
         self.run(sql!("INSERT INTO claims (key, turn, attempt_id, fingerprint) ?", rows)).await
     }
 
+    /// So that no report shows them as sent. They must have failed, which released their claims.
+    pub async fn forget_unpublished(&mut self, ids: &[Uuid]) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let forget = "DELETE FROM attempts WHERE id IN (?) AND state || '' = 'failed'";
+        self.run(sql!(forget, Rows::of(ids).column(|id| id))).await
+    }
+
     /// Also for attempts that were thought to have failed.
     pub async fn prove_attempts(&mut self, ids: &[Uuid]) -> Result<()> {
         let prove = "UPDATE attempts SET state = ?, check_at = NULL WHERE id IN (?)";

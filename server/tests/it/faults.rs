@@ -161,6 +161,29 @@ async fn a_cut_connection_shows_and_heals(database: Database) {
 }
 
 #[tokio::test]
+async fn a_window_that_waited_for_slow_confirms_is_claimed_anew_and_not_overtaken() {
+    let (broker, proxy) = (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await);
+    let database = Database::sqlite();
+    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), &database, &[]).await;
+    let plan = server.plan_replay(&dead_letters(&broker, &server, &numbered(1200)).await).await;
+    proxy.stall_replies_after("x-nixie-attempt");
+    server.steer(plan.id, "start").await;
+    two_windows_are_outstanding(&broker, &server).await;
+    let newest = "SELECT max(written_at) FROM attempts";
+    let too_old_at = database.integer(newest).await + 5_500_000;
+    until("its claims are too old", async || jiff::Timestamp::now().as_microsecond() > too_old_at)
+        .await;
+
+    proxy.restore();
+    assert_eq!(server.reaches(plan.id, OperationState::Done).await.outcome.done, 1200);
+    let in_order = Vec::from_iter((0..1200).map(|number| number.to_string()));
+    assert!(broker.take_bodies("work").await == in_order);
+    assert_eq!(database.integer("SELECT count(*) FROM attempts").await, 1200);
+    let second = "SELECT written_at FROM attempts WHERE message_id = 251";
+    assert!(database.integer(second).await > too_old_at);
+}
+
+#[tokio::test]
 async fn deliveries_are_held_through_a_database_outage() {
     let broker = Broker::new().await;
     let (database, proxy) = Database::postgres().await.through_proxy().await;

@@ -407,7 +407,7 @@ impl World {
                 consumed: None,
             });
         }
-        Sent { id: work.id, target, fate }
+        Sent { id: work.id, attempt, target, fate }
     }
 
     async fn consume(&mut self) {

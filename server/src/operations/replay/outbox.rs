@@ -36,6 +36,7 @@ struct Claimed {
     messages: Vec<Ready>,
     outlet: Outlet,
     at: Moment,
+    is_withdrawn: bool,
 }
 
 impl Outbox {
@@ -53,6 +54,18 @@ impl Outbox {
         &self.landed
     }
 
+    /// What is claimed will be withheld, and so be open again.
+    pub fn withdraw(&mut self) {
+        if let Some(claimed) = &mut self.claimed {
+            claimed.is_withdrawn = true;
+        }
+    }
+
+    /// With no next window.
+    pub async fn advance_alone(&mut self, job: &Job<'_>) -> Result<()> {
+        self.advance(job, async { Ok(Window::default()) }, async {}).await
+    }
+
     /// Moves each window on by one step, even if the next cannot be claimed. The database takes longer
     /// than the broker, so other work begins once the broker is done, where it slows neither.
     pub async fn advance(
@@ -63,11 +76,15 @@ impl Outbox {
     ) -> Result<()> {
         let (claimed, landed) = (self.claimed.take(), take(&mut self.landed));
         let writing = async {
-            let written = async { record_and_claim(job, &landed, next.await?).await }.await;
-            if written.is_err() {
-                outcomes::insist_on_recording(job, &landed).await?;
-            }
-            written
+            let claiming = match next.await {
+                Ok(next) if next.entries.is_empty() => Ok(None),
+                Ok(next) => match record_and_claim(job, &landed, next).await {
+                    Ok(claimed) => return Ok(claimed),
+                    failed => failed,
+                },
+                Err(error) => Err(error),
+            };
+            outcomes::insist_on_recording(job, &landed).await.and(claiming)
         };
         let publishing = async {
             let sent = match claimed {
@@ -80,6 +97,10 @@ impl Outbox {
         let written;
         (written, self.landed) = tokio::join!(biased; writing, publishing);
         self.claimed = written?;
+        // It must not overtake them.
+        if self.landed.iter().any(Sent::may_go_again) {
+            self.withdraw();
+        }
         Ok(())
     }
 }
@@ -90,26 +111,26 @@ async fn record_and_claim(
     landed: &[Sent],
     mut next: Window,
 ) -> Result<Option<Claimed>> {
-    if next.entries.is_empty() {
-        return outcomes::insist_on_recording(job, landed).await.map(|()| None);
-    }
     let (mut writer, outlet) = (job.step().await?, next.outlet.take());
     outcomes::record(job, &mut writer, landed).await?;
     let messages = next.claim(job, &mut writer).await?;
     // Before the commit: from then on, another replica can take over.
     let at = Moment(Instant::now(), now());
     writer.commit().await?;
-    Ok(outlet.map(|outlet| Claimed { messages, outlet, at }))
+    Ok((!messages.is_empty()).then(|| {
+        let outlet = outlet.expect("a message is prepared on a connection");
+        Claimed { messages, outlet, at, is_withdrawn: false }
+    }))
 }
 
 impl Claimed {
     async fn publish(self, job: &Job<'_>) -> Vec<Sent> {
         let (mut flight, mut messages) = (self.outlet.flight(), Vec::new());
         let (shutdown, mut turn) = (&job.nixie.shutdown, Turn::begin());
-        for Ready { work, target, content, .. } in self.messages {
-            messages.push((work.id, target));
+        for Ready { work, attempt, target, content, .. } in self.messages {
+            messages.push((work.id, attempt, target));
             // If this process was frozen meanwhile, someone may have settled the attempt as not sent.
-            match self.at.is_long_ago() || shutdown.is_cancelled() {
+            match self.is_withdrawn || self.at.is_long_ago() || shutdown.is_cancelled() {
                 true => flight.withhold(content),
                 false => flight.send(content),
             }
@@ -120,7 +141,7 @@ impl Claimed {
             never = explain_delay(job, &self.outlet) => never,
         };
         let sent = messages.into_iter().zip(fates);
-        sent.map(|((id, target), fate)| Sent { id, target, fate }).collect()
+        sent.map(|((id, attempt, target), fate)| Sent { id, attempt, target, fate }).collect()
     }
 }
 

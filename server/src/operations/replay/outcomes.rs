@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use nixie_api::{Action, MessageId, Outcome, Target};
+use uuid::Uuid;
 
 use super::recovery::{self, doubt};
 use crate::{
@@ -17,8 +18,16 @@ use crate::{
 /// One message that a window tried to publish.
 pub struct Sent {
     pub id: MessageId,
+    pub attempt: Uuid,
     pub target: Target,
     pub fate: Fate,
+}
+
+impl Sent {
+    /// Whether its item can be pending still, once this is recorded.
+    pub fn may_go_again(&self) -> bool {
+        matches!(self.fate, Fate::Withheld | Fate::Unknown(_))
+    }
 }
 
 /// Even if the operation was paused or cancelled meanwhile: these messages did go out.
@@ -48,6 +57,8 @@ pub async fn record(job: &Job<'_>, writer: &mut Writer, sent: &[Sent]) -> Result
     writer.apply(arrival, &with(|fate| *fate == Fate::Confirmed)).await?;
     let refused = with(|fate| !matches!(fate, Fate::Confirmed | Fate::Unknown(_)));
     writer.apply(Event::Refused, &refused).await?;
+    let withheld = sent.iter().filter(|one| one.fate == Fate::Withheld);
+    writer.forget_unpublished(&Vec::from_iter(withheld.map(|one| one.attempt))).await?;
     let doubtful = doubt(job, writer, with(|fate| matches!(fate, Fate::Unknown(_)))).await?;
 
     // Of the others, some are to be sent again, and a second death or a receipt has settled the rest.

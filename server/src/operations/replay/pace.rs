@@ -13,15 +13,17 @@ use crate::{
     store::ROUND_BATCH,
 };
 
-/// Two windows are outstanding at most, which bounds the doubt after a crash to 500.
-const WINDOW: usize = ROUND_BATCH;
+/// Two windows are outstanding at most, which bounds the doubt after a crash.
+const WINDOW: usize = 250;
+const _: () = assert!(WINDOW.is_multiple_of(ROUND_BATCH));
 /// A paced window holds this much of a second's messages.
 const WINDOWS_PER_SECOND: usize = 10;
 /// How soon a wait notices that the operator has changed the pace.
 pub const GLANCE: Duration = Duration::from_secs(1);
 
 pub struct Pace {
-    pub rate: Option<NonZeroU32>,
+    /// Of the last window.
+    rate: Option<NonZeroU32>,
     next_due: Instant,
 }
 
@@ -33,17 +35,19 @@ impl Default for Pace {
 
 impl Pace {
     /// Waits until it is due, and returns its size.
-    pub async fn next_window(&mut self, job: &Job<'_>) -> usize {
-        let Some(rate) = self.rate else { return WINDOW };
+    pub async fn next_window(&mut self, job: &Job<'_>, rate: Option<NonZeroU32>) -> usize {
+        self.rate = rate;
+        let Some(rate) = rate else { return WINDOW };
         job.nixie.rest(self.next_due.saturating_duration_since(Instant::now())).await;
         // Time lost to a wait is not made up for with a burst.
         self.next_due = Instant::now();
         (rate.get() as usize / WINDOWS_PER_SECOND).clamp(1, WINDOW)
     }
 
-    pub fn count(&mut self, sent: usize) {
+    /// One more that was sent.
+    pub fn count(&mut self) {
         if let Some(rate) = self.rate {
-            self.next_due += Duration::from_secs(sent as u64) / rate.get();
+            self.next_due += Duration::from_secs(1) / rate.get();
         }
     }
 }

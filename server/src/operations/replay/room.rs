@@ -206,6 +206,7 @@ impl Room {
             return Ok(Err("it has pushed messages out"));
         }
         let (before, sent) = (before.map(|(depth, _)| depth), std::mem::take(&mut self.sent_since));
+        // As when the last window is claimed and not yet published.
         let is_no_news = sent == 0 && before == Some(depth);
         let space = match self.is_ample && is_no_news {
             true => Some(AMPLE),

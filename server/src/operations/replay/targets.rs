@@ -60,14 +60,13 @@ struct Link {
 impl<'a> Targets<'a> {
     pub async fn new(job: &'a Job<'a>) -> crate::Result<Self> {
         let mirrored = roster::wanted(job.nixie).await?.into_values().collect();
-        let (originals, links, has_forgotten) = Default::default();
         Ok(Self {
             nixie: job.nixie,
             request: &job.request,
             mirrored,
-            originals,
-            links,
-            has_forgotten,
+            originals: HashMap::new(),
+            links: HashMap::new(),
+            has_forgotten: false,
         })
     }
 

@@ -32,6 +32,8 @@ enum Mode {
     MuteFrom(&'static [u8]),
     /// Once a request has held these bytes, the reply to the next COMMIT waits for a restore.
     StallingCommitAfter(&'static [u8]),
+    /// From the first request that holds these bytes on, its connection's replies wait for a restore.
+    StallingAfter(&'static [u8]),
     /// Nothing passes, and nothing is lost.
     Stalled,
     /// Turns the first bytes of each pair into the second in a request, and back in a reply.
@@ -85,6 +87,10 @@ impl Proxy {
 
     pub fn stall_commit_after(&self, marker: &'static str) {
         self.mode.send_replace(Mode::StallingCommitAfter(marker.as_bytes()));
+    }
+
+    pub fn stall_replies_after(&self, marker: &'static str) {
+        self.mode.send_replace(Mode::StallingAfter(marker.as_bytes()));
     }
 
     pub fn lose_requests_from(&self, marker: &'static [u8]) {
@@ -144,6 +150,7 @@ async fn relay(
                 .map_or(Mode::Open, |mode| *mode)
             {
                 Mode::DeafAfter(marker) if holds(bytes, marker) => _ = spring(&deaf),
+                Mode::StallingAfter(marker) if holds(bytes, marker) => _ = spring(&stalled),
                 Mode::MuteFrom(marker) if holds(bytes, marker) => _ = spring(&mute),
                 Mode::AcknowledgingEarly if replace(bytes, CONSUME) => _ = spring(&deaf),
                 Mode::StallingCommitAfter(marker) => {
