@@ -6,6 +6,7 @@ pub fn started(operation: &Operation) -> String {
     let verb = match operation.action {
         Action::Replay if operation.request.force => "Forced the replay of",
         Action::Replay => "Started the replay of",
+        Action::Return if operation.request.force => "Forced the return of",
         Action::Return => "Started the return of",
         Action::Repair => "Repaired",
         Action::UndoRepair => "Undid the repair of",
@@ -19,11 +20,8 @@ pub fn started(operation: &Operation) -> String {
 }
 
 pub fn requested(operation: &Operation) -> String {
-    let verb = if operation.request.force {
-        "force the replay of"
-    } else {
-        &operation.action.to_string().replace('_', " ")
-    };
+    let action = operation.action.to_string().replace('_', " ");
+    let verb = if operation.request.force { format!("force the {action} of") } else { action };
     format!("Asked for approval to {verb} {}", selection(operation))
 }
 
