@@ -13,6 +13,8 @@ use crate::{
 };
 
 pub const MAX_IDS: usize = 50_000;
+/// Unless `watch` is given, the ramp waits up to this long for a consumer that may fail late.
+const LONGEST_DEFAULT_WATCH_SECONDS: u32 = 70;
 
 fn invalid<T>(problem: impl Into<String>) -> Result<T> {
     Err(Error::Invalid(problem.into()))
@@ -88,10 +90,14 @@ pub fn is_hastier(new: &OperationRequest, old: &OperationRequest) -> bool {
     let is_looser = |new: Option<NonZeroU32>, old: Option<_>| {
         new.unwrap_or(NonZeroU32::MAX) > old.unwrap_or(NonZeroU32::MAX)
     };
+    let watches_less = match (new.watch, old.watch) {
+        (Some(seconds), None) => seconds.get() < LONGEST_DEFAULT_WATCH_SECONDS,
+        (new, old) => new < old,
+    };
     is_looser(new.rate, old.rate)
         || is_looser(new.max_backlog, old.max_backlog)
         || (old.start_at > Some(now()) && new.start_at < old.start_at)
-        || (old.ramp != Some(false) && (new.ramp == Some(false) || new.watch < old.watch))
+        || (old.ramp != Some(false) && (new.ramp == Some(false) || watches_less))
 }
 
 async fn check_earlier(
@@ -124,4 +130,28 @@ async fn check_exist(reader: &mut Reader, caller: &Caller, ids: &[MessageId]) ->
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_watch_that_may_end_sooner_is_hastier() {
+        let watching = |seconds| OperationRequest {
+            watch: NonZeroU32::new(seconds),
+            ..OperationRequest::new(Action::Replay)
+        };
+        // 0 stands for the default.
+        for (old, new, expected) in [
+            (0, 0, false),
+            (0, 1, true),
+            (0, 600, false),
+            (5, 0, true),
+            (5, 4, true),
+            (5, 6, false),
+        ] {
+            assert_eq!(is_hastier(&watching(new), &watching(old)), expected, "{old} to {new}");
+        }
+    }
 }
