@@ -87,8 +87,20 @@ pub fn short(text: &str, aliases: &Aliases) -> Result<ShortString, Unsendable> {
     aliases.short(text).ok_or("A property, header name or routing key takes over 255 bytes.")
 }
 
-/// The properties must fit in one frame: the broker would close the whole connection.
+/// Finds what would make the broker close the channel or, if it overflows a frame, the connection.
 pub fn check(envelope: &Envelope, frame_max: u32) -> Result<(), Unsendable> {
+    // No publisher gets these past the broker, but an imported file may hold them.
+    let is_duration = |text: &str| text.parse::<i64>().is_ok_and(|millis| millis >= 0);
+    if !envelope.properties.expiration.as_deref().is_none_or(is_duration) {
+        return Err(
+            "Its expiration is not a number of milliseconds, so the broker would refuse it.",
+        );
+    }
+    let routing_headers = ["CC", "BCC"].map(|name| envelope.headers.get(name));
+    if routing_headers.into_iter().flatten().any(|keys| !matches!(keys, Value::Array(_))) {
+        return Err("Its header CC or BCC is not an array, so the broker would refuse it.");
+    }
+
     let aliases = Aliases::default();
     let encoded = gen_properties(&properties(envelope, &aliases)?)(Vec::new().into());
     let size = encoded.map_err(|_| "Its headers nest too deeply to be published.")?.write.len();
@@ -164,4 +176,24 @@ fn field(value: &Value, aliases: &Aliases) -> Result<AMQPValue, Unsendable> {
         ),
         Value::Table(table) => AMQPValue::FieldTable(field_table(table, aliases)?),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_expiration_or_a_cc_that_would_close_the_channel_is_unsendable() {
+        for (expiration, cc, is_sendable) in [
+            ("60000", Value::Array(Vec::new()), true),
+            ("soon", Value::Array(Vec::new()), false),
+            ("-1", Value::Array(Vec::new()), false),
+            ("60000", Value::from("audit"), false),
+        ] {
+            let mut envelope = Envelope::default();
+            envelope.properties.expiration = Some(expiration.into());
+            envelope.headers.set("CC", cc);
+            assert_eq!(check(&envelope, 0).is_ok(), is_sendable, "{envelope:?}");
+        }
+    }
 }
