@@ -7,6 +7,11 @@ pub const NOT_FOUND: u16 = 404;
 pub const PRECONDITION_FAILED: u16 = 406;
 pub const NOT_ALLOWED: u16 = 530;
 
+/// [`ACCESS_REFUSED`] also stands for a queue that has an exclusive consumer.
+pub const SAYS_FORBIDDEN: &str = "refused for user";
+/// [`NOT_FOUND`] also stands for a queue whose node is down.
+pub const SAYS_NO_QUEUE: &str = "no queue";
+
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub type Result<T> = std::result::Result<T, Error>;

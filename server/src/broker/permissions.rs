@@ -3,13 +3,13 @@
 //! The broker checks permissions first. So each request is one that it then refuses for another reason.
 
 use lapin::{
-    Channel, ExchangeKind,
+    Channel, Consumer, ExchangeKind,
     types::{AMQPValue, FieldTable},
 };
 
 use super::{
     Publisher, Result,
-    error::{ACCESS_REFUSED, NOT_FOUND},
+    error::{ACCESS_REFUSED, NOT_FOUND, SAYS_FORBIDDEN},
     publisher::Answer,
 };
 use crate::message::outgoing::exchange_for;
@@ -29,15 +29,22 @@ pub enum Lack {
 }
 
 /// For an argument that takes a number, or a name.
-pub(super) fn refused_argument(name: &str) -> FieldTable {
+fn refused_argument(name: &str) -> FieldTable {
     let mut arguments = FieldTable::default();
     arguments.insert(name.into(), AMQPValue::Boolean(true));
     arguments
 }
 
+/// Should a broker ever take the argument, the prefetch keeps that to one message's requeue.
+pub(super) async fn probe_consume(channel: Channel, queue: &str) -> lapin::Result<Consumer> {
+    channel.basic_qos(1, Default::default()).await?;
+    let arguments = refused_argument("x-priority");
+    channel.basic_consume(queue.into(), "".into(), Default::default(), arguments).await
+}
+
 fn reach<T>(answer: Answer<T>) -> Reach {
     match answer {
-        Err((ACCESS_REFUSED, said)) if said.contains("refused for user") => Reach::Forbidden,
+        Err((ACCESS_REFUSED, said)) if said.contains(SAYS_FORBIDDEN) => Reach::Forbidden,
         Err((NOT_FOUND, _)) => Reach::Missing,
         _ => Reach::Permitted,
     }
@@ -45,17 +52,7 @@ fn reach<T>(answer: Answer<T>) -> Reach {
 
 impl Publisher {
     pub async fn reach_to_consume(&mut self, queue: &str) -> Result<Reach> {
-        let consume = |channel: Channel| async move {
-            channel
-                .basic_consume(
-                    queue.into(),
-                    "".into(),
-                    Default::default(),
-                    refused_argument("x-priority"),
-                )
-                .await
-        };
-        self.ask(consume).await.map(reach)
+        self.ask(|channel| probe_consume(channel, queue)).await.map(reach)
     }
 
     pub async fn lack_to_replay(&mut self, queue: &str) -> Result<Option<Lack>> {

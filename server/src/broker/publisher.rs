@@ -14,7 +14,7 @@ use lapin::{
 use super::{
     Error, Outlet, Result, Vhost,
     aliases::Aliases,
-    error::{NOT_FOUND, in_time, refusal},
+    error::{NOT_FOUND, SAYS_NO_QUEUE, in_time, refusal},
     wire,
 };
 use crate::message::{Content, outgoing::exchange_for};
@@ -92,7 +92,7 @@ impl Publisher {
         };
         Ok(match self.ask(declare).await? {
             Ok(queue) => Ok(queue.into()),
-            Err((NOT_FOUND, said)) if said.contains("no queue") => Err(format!(
+            Err((NOT_FOUND, said)) if said.contains(SAYS_NO_QUEUE) => Err(format!(
                 "The queue {queue:?} does not exist. Declare it again, or choose another target."
             )),
             Err((_, said)) => Err(format!("The queue {queue:?} cannot be used: {said}.")),

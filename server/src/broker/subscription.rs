@@ -15,8 +15,11 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Depth, Error, Result, Vhost,
     aliases::Aliases,
-    error::{ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, in_time, refusal},
-    permissions::refused_argument,
+    error::{
+        ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, SAYS_FORBIDDEN, SAYS_NO_QUEUE, in_time,
+        refusal,
+    },
+    permissions::probe_consume,
     throttle::{Budget, Held},
     wire,
 };
@@ -58,7 +61,7 @@ impl<'a> Source<'a> {
     }
 
     pub async fn check_permission(self) -> Result<()> {
-        let tried = in_time(self.consume(1, refused_argument("x-priority"))).await;
+        let tried = in_time(probe_consume(self.channel.clone(), self.queue)).await;
         let checked = match tried.map(|tried| tried.map_err(|error| self.explain(error))) {
             Ok(Err(refused @ Error::Refused(_))) => Err(refused),
             _ => Ok(()),
@@ -126,15 +129,14 @@ impl<'a> Source<'a> {
     fn explain(&self, error: lapin::Error) -> Error {
         let (queue, vhost) = (self.queue, self.vhost.name());
         match refusal(&error) {
-            // The same code stands for a queue whose node is down.
-            Some((NOT_FOUND, said)) if said.contains("no queue") => Error::Refused(format!(
+            Some((NOT_FOUND, said)) if said.contains(SAYS_NO_QUEUE) => Error::Refused(format!(
                 "There is no queue {queue:?} in the virtual host {vhost:?}. Check its name, or \
                  declare it first: Nixie never does."
             )),
-            Some((ACCESS_REFUSED, said)) if said.contains("refused for user") => {
+            Some((ACCESS_REFUSED, said)) if said.contains(SAYS_FORBIDDEN) => {
                 Error::Refused(format!(
                     "The broker does not let {} consume the queue {queue:?} in the virtual host \
-                 {vhost:?}. Grant it the read permission on that queue.",
+                     {vhost:?}. Grant it the read permission on that queue.",
                     self.vhost.user_in_words()
                 ))
             }
