@@ -26,7 +26,7 @@ use super::{
     transport::{Duplex, Transport},
 };
 use crate::{
-    message::value::is_short_string,
+    message::value::is_queue_name,
     query::Pattern,
     topology::{Cluster, Topology},
 };
@@ -76,10 +76,8 @@ impl Vhost {
             bail!("receipts need a queue of their own, such as nixie.receipts");
         }
         queues.extend(settings.receipts.clone());
-        if let Some(queue) = queues
-            .iter()
-            .chain(settings.redirects.values())
-            .find(|queue| queue.is_empty() || !is_short_string(queue))
+        if let Some(queue) =
+            queues.iter().chain(settings.redirects.values()).find(|queue| !is_queue_name(queue))
         {
             bail!("{queue:?} cannot be the name of a queue, which takes 1 to 255 bytes");
         }

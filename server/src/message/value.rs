@@ -190,6 +190,10 @@ pub fn is_short_string(text: &str) -> bool {
         && !text.contains(|letter| letter == '\0' || short::is_reserved(letter))
 }
 
+pub fn is_queue_name(text: &str) -> bool {
+    !text.is_empty() && is_short_string(text)
+}
+
 /// Reads headers from the API. The error names the header at fault.
 pub fn parse_table(headers: &[Header]) -> Result<Table, String> {
     read_table(headers, Author::Person)

@@ -7,7 +7,7 @@ use nixie_api::{Action, MessageId, OperationId, OperationRequest, Right};
 use crate::{
     Error, Nixie, Result,
     access::Caller,
-    message::value::is_short_string,
+    message::value::is_queue_name,
     now, reasons, repair,
     store::{BATCH, Reader},
 };
@@ -75,7 +75,7 @@ pub fn check_options(request: &OperationRequest) -> Result<()> {
     if let Some((name, ..)) = options.iter().find(|(_, is_given, applies)| *is_given && !applies) {
         return invalid(format!("The action {action} takes no `{name}`."));
     }
-    if request.target.as_deref().is_some_and(|queue| queue.is_empty() || !is_short_string(queue)) {
+    if request.target.as_deref().is_some_and(|queue| !is_queue_name(queue)) {
         return invalid("`target` is the name of a queue, which takes 1 to 255 bytes.");
     }
     if action == Action::Repair {
