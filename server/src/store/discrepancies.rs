@@ -8,7 +8,7 @@ use nixie_api::{
 
 use super::{
     BATCH, Reader, Result, Writer,
-    operations::{from_json, to_json},
+    json::{from_json, to_json},
     sql::{Rows, Sql, list, sql},
 };
 use crate::message::digest::Digest;

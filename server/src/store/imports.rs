@@ -6,7 +6,7 @@ use nixie_api::{Fidelity, MessageId, OperationRequest, Timestamp};
 
 use super::{
     HELD_BYTES, Reader, Result, Writer,
-    operations::from_json,
+    json::from_json,
     revisions::fitting_ids,
     sql::{Rows, Sql, list, sql},
 };

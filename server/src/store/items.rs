@@ -8,7 +8,7 @@ use nixie_api::{
 
 use super::{
     BATCH, Reader, Result, Writer,
-    operations::from_json,
+    json::from_json,
     sql::{Rows, list, sql},
 };
 

@@ -15,6 +15,7 @@ mod groups;
 mod imports;
 mod installation;
 mod items;
+mod json;
 mod leases;
 mod location;
 mod messages;

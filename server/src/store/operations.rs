@@ -4,10 +4,10 @@ use nixie_api::{
     Action, MessageId, Operation, OperationId, OperationRequest, OperationState, Outcomes,
     PlanSummary, Stop, Timestamp, Underway,
 };
-use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     Error, Reader, Result, Sight, Writer,
+    json::{from_json, to_json},
     sql::{Sql, sql},
 };
 use crate::query::Scope;
@@ -92,14 +92,6 @@ impl Stored {
             active_at: self.active_at,
         })
     }
-}
-
-pub(super) fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(|error| Error::Decode(error.into()))
-}
-
-pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(|error| Error::Encode(error.into()))
 }
 
 impl Reader {

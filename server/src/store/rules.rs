@@ -4,7 +4,7 @@ use nixie_api::{Action, MessageId, OperationId, Rule, RuleId, RuleSettings, Time
 
 use super::{
     BATCH, Reader, Result, Writer,
-    operations::{from_json, to_json},
+    json::{from_json, to_json},
     sql::{Rows, list, sql},
 };
 

@@ -2,7 +2,7 @@ use nixie_api::SavedSearch;
 
 use super::{
     Reader, Result, Writer,
-    operations::{from_json, to_json},
+    json::{from_json, to_json},
     sql::sql,
 };
 

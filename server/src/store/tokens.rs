@@ -2,7 +2,7 @@ use nixie_api::{Grant, Timestamp, Token, TokenId, UserId};
 
 use super::{
     Reader, Result, Writer,
-    operations::to_json,
+    json::to_json,
     sql::{Sql, sql},
     users::StoredGrant,
 };
