@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::{
     BATCH, Reader, Result, Writer,
-    messages::CAPTURED_KEYS,
+    candidates::CAPTURED_KEYS,
     sql::{Rows, Sql, list, sql},
 };
 use crate::message::{
