@@ -234,7 +234,7 @@ impl Broker {
 /// Asks the management API, and returns its answer.
 pub async fn manage(method: Method, path: &str, body: Value) -> String {
     let url = format!("{}/api/{path}", Broker::management_url());
-    let request = super::server::client().request(method, url).basic_auth("guest", Some("guest"));
+    let request = super::api::client().request(method, url).basic_auth("guest", Some("guest"));
     request.json(&body).send().await.unwrap().error_for_status().unwrap().text().await.unwrap()
 }
 

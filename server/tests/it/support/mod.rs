@@ -1,3 +1,4 @@
+mod api;
 mod broker;
 mod command;
 mod database;
@@ -9,13 +10,14 @@ pub mod storm;
 
 use std::time::{Duration, Instant};
 
+pub use api::Api;
 pub use broker::{Broker, Letter, header, letter, manage, text};
 pub use command::{Ran, run, shell};
 pub use database::Database;
 pub use ledger::{listen, reconciled};
 pub use process::Process;
 pub use proxy::Proxy;
-pub use server::{Api, Server, TOKEN, command, nixie};
+pub use server::{Server, TOKEN, command, nixie};
 
 pub fn setting(name: &str) -> String {
     let name = format!("NIXIE_TEST_{name}");
