@@ -41,10 +41,10 @@ impl Aliases {
     }
 
     pub fn redeem(&self, alias: &[u8]) -> Option<Vec<u8>> {
-        let alias =
-            str::from_utf8(Some(alias).filter(|alias| alias.starts_with(ALIAS.as_bytes()))?)
-                .ok()?;
-        self.lent().bytes.remove(alias)
+        if !alias.starts_with(ALIAS.as_bytes()) {
+            return None;
+        }
+        self.lent().bytes.remove(str::from_utf8(alias).ok()?)
     }
 
     /// By how much those that are not yet redeemed outweigh their aliases.

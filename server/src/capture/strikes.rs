@@ -6,7 +6,7 @@
 pub struct Strikes(pub i64);
 
 /// Enough batches that the broker goes on delivering while a commit waits for the disk.
-pub const FULL_PREFETCH: u16 = 8000;
+const FULL_PREFETCH: u16 = 8000;
 
 impl Strikes {
     pub const NONE: Self = Self(0);

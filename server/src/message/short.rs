@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 
 /// So are the bytes of any character from here on that really arrives, so that each text stands for one string.
-pub const FIRST_RESERVED: char = '\u{10ff00}';
+const FIRST_RESERVED: char = '\u{10ff00}';
 const FIRST_BYTE: char = '\u{10ff80}';
 pub const MOST_BYTES: usize = 255;
 

@@ -235,12 +235,12 @@ async fn before_repair(
         .planned_revisions(repair, &Vec::from_iter(messages.iter().map(|one| one.id)))
         .await?;
     let contents = reader.first_contents(&found, HELD_BYTES).await?;
-    let before = |((message, (_, revision)), content): ((&Candidate, &(_, i64)), _)| match message
-        .revision
-        == revision + 1
-    {
-        true => Ok(content),
-        false => Err(Ruling::Blocked("It was edited after the repair.".into())),
-    };
-    Ok(messages.iter().zip(&found).zip(contents).map(before).collect())
+    let mut before = Vec::new();
+    for ((message, (_, revision)), content) in messages.iter().zip(found).zip(contents) {
+        before.push(match message.revision == revision + 1 {
+            true => Ok(content),
+            false => Err(Ruling::Blocked("It was edited after the repair.".into())),
+        });
+    }
+    Ok(before)
 }

@@ -271,7 +271,7 @@ impl Writer {
             .column(|_| last_operation)
             .column(|attempt| &attempt.fingerprint)
             .column(|_| now)
-            .column(|attempt| i64::from(attempt.is_return))
+            .column(|attempt| attempt.is_return)
             .column(|attempt| attempt.check_at);
         self.run(sql!(
             "INSERT INTO attempts (id, operation_id, message_id, revision, state, target,

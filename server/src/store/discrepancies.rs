@@ -91,7 +91,7 @@ impl DiscrepancyFilter<'_> {
 }
 
 impl Reader {
-    pub(super) async fn entries_where(&mut self, condition: Sql<'_>) -> Result<Vec<LedgerEntry>> {
+    async fn entries_where(&mut self, condition: Sql<'_>) -> Result<Vec<LedgerEntry>> {
         let decode = |Stored { discrepancy, changed_at, details }| {
             let (columns, [left, right]) = from_json(&details)?;
             Ok(LedgerEntry {

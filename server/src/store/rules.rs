@@ -214,7 +214,7 @@ impl Writer {
             .column(|_| rule)
             .column(|due| due.0)
             .column(|due| due.1)
-            .column(|due| i64::from(due.2));
+            .column(|due| due.2);
         self.run(sql!("INSERT INTO rule_dues (rule_id, message_id, due_at, is_last_try) ? ON CONFLICT DO NOTHING", rows)).await
     }
 
@@ -266,7 +266,7 @@ impl Writer {
             "INSERT INTO rule_operations VALUES (?, ?, ?)",
             rule,
             operation,
-            i64::from(is_last_try)
+            is_last_try
         ))
         .await?;
         self.run(sql!("UPDATE rules SET operation_id = ? WHERE id = ?", operation, rule)).await

@@ -104,8 +104,7 @@ impl Writer {
 
     pub async fn set_access(&mut self, User { id, grant, disabled, .. }: &User) -> Result<()> {
         let update = "UPDATE users SET role = ?, origins = ?, disabled = ? WHERE id = ?";
-        self.run(sql!(update, grant.role, &to_json(&grant.origins)?, i64::from(*disabled), *id))
-            .await
+        self.run(sql!(update, grant.role, &to_json(&grant.origins)?, *disabled, *id)).await
     }
 
     pub async fn set_password_hash(&mut self, id: UserId, hash: &str) -> Result<()> {
