@@ -16,7 +16,7 @@ use crate::message::short;
 pub const NESTED: &str = "\u{10ff00}";
 const ALIAS: &str = "\u{10ff01}";
 
-/// Those of one connection. Each is used once.
+/// The aliases of one connection. Each is lent for one string, and redeemed once.
 #[derive(Debug, Default)]
 pub struct Aliases(Mutex<Lent>);
 

@@ -28,7 +28,7 @@ pub struct Limit {
     pub bytes: Option<u64>,
     /// The ready messages and their bytes, some seconds ago.
     pub last_counted: Option<(u64, u64)>,
-    /// It does not for a new queue, nor without statistics. Then only the queue's arguments count.
+    /// False for a new queue, and on a broker without statistics. Then only the queue's arguments count.
     pub knows_policy: bool,
 }
 

@@ -116,8 +116,8 @@ impl Publisher {
         let declared = self.ask(declare).await?.is_ok();
         let bound = self.ask(bind).await?.is_ok();
         // Where we may not declare it, it must exist and we trust its binding: `mandatory` tells.
-        let own_exchange = (bound || !declared) && self.rehearse(exchange, 0).await?;
-        let default_exchange = !own_exchange && self.rehearse("", 0).await?;
+        let own_exchange = (bound || !declared) && self.would_accept(exchange, 0).await?;
+        let default_exchange = !own_exchange && self.would_accept("", 0).await?;
         Ok(Routes { own_exchange, default_exchange })
     }
 
@@ -133,9 +133,9 @@ impl Publisher {
         // AMQP does not tell the limit. Trying a round size first saves asking for each message.
         for size in [body_size.next_power_of_two(), body_size] {
             if self.largest_accepted < body_size && size < self.smallest_refused {
-                if self.rehearse(&envelope.exchange, size).await? {
+                if self.would_accept(&envelope.exchange, size).await? {
                     self.largest_accepted = size;
-                } else if self.rehearse(&envelope.exchange, 0).await? {
+                } else if self.would_accept(&envelope.exchange, 0).await? {
                     self.smallest_refused = size;
                 } else {
                     // It was not the size. A new connection finds out what it was.
@@ -151,7 +151,7 @@ impl Publisher {
     }
 
     /// Whether the broker would take a publish of this size. It delivers nothing.
-    async fn rehearse(&mut self, exchange: &str, size: usize) -> Result<bool> {
+    async fn would_accept(&mut self, exchange: &str, size: usize) -> Result<bool> {
         Ok(self.rehearsal(exchange, size).await?.is_ok())
     }
 

@@ -230,7 +230,7 @@ impl<T> Subscription<'_, T> {
         self.source.depth().await.ok().filter(|_| self.source.budget.is_idle())
     }
 
-    /// So for a quorum queue on RabbitMQ 3. If that is deleted and declared again within a moment, the broker
+    /// True of a quorum queue on RabbitMQ 3. If it is deleted and declared again within a moment, the broker
     /// counts the new queue's messages as delivered to us, and sends none. Only subscribing anew ends that.
     pub fn can_go_deaf(&self) -> bool {
         self.source.can_go_deaf

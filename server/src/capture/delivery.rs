@@ -33,7 +33,7 @@ impl Delivery {
         self.keys = Keys::of(nixie, queue, self.inner(), &self.facts);
     }
 
-    /// The same for one that was captured before, when the bindings told this.
+    /// For one that was captured before: the origin that the bindings `told` then still stands.
     pub fn recall_origin(
         &mut self,
         nixie: &Nixie,

@@ -105,7 +105,8 @@ impl Mirror<'_> {
                     "Not capturing"
                 );
             }
-            if let Err(Error::Interrupted) = self.store(None, health, Some(&problem)).await {
+            if let Err(Error::Interrupted) = self.record_health(None, health, Some(&problem)).await
+            {
                 return;
             }
             self.stop.run_until_cancelled(tokio::time::sleep(delays.next().unwrap_or(QUIET))).await;
@@ -123,7 +124,7 @@ impl Mirror<'_> {
         };
 
         // This write also proves that the database can take what we are about to ask for.
-        self.store(Some(strikes.and_one()), Health::Capturing, None).await?;
+        self.record_health(Some(strikes.and_one()), Health::Capturing, None).await?;
         let (mut standing, mut is_first) = (Standing { strikes, passed_over: 0 }, true);
         let (ended, is_clean) = loop {
             let (nixie, queue) = (self.nixie.clone(), self.queue.clone());
@@ -144,7 +145,7 @@ impl Mirror<'_> {
         };
         source.close().await;
         if is_clean {
-            self.store(Some(standing.strikes), Health::Retrying, None).await?;
+            self.record_health(Some(standing.strikes), Health::Retrying, None).await?;
         }
         ended
     }
@@ -200,7 +201,9 @@ impl Mirror<'_> {
             };
             let (left, (health, problem)) = (standing.strikes, standing.health());
             if (left, (health, problem)) != (strikes, before.health()) {
-                self.nixie.insist(|| self.store(Some(left.and_one()), health, problem)).await?;
+                self.nixie
+                    .insist(|| self.record_health(Some(left.and_one()), health, problem))
+                    .await?;
             }
             *proved_healthy = left == Strikes::NONE;
         }
@@ -216,7 +219,7 @@ impl Mirror<'_> {
         if holds.await.unwrap_or(true) { Ok(()) } else { Err(Error::Interrupted) }
     }
 
-    async fn store(
+    async fn record_health(
         &self,
         strikes: Option<Strikes>,
         health: Health,

@@ -139,41 +139,40 @@ impl Claims {
 /// The messages that go ahead of the one being judged, and have no claims yet.
 #[derive(Default)]
 pub struct Ahead {
-    /// By key, a place in `messages`. A hash table would take twice the memory at a million, as it
-    /// grows by doubling.
-    first: BTreeMap<Short, u32>,
+    /// By key, a place in `messages`. A hash table grows by doubling, which wastes memory on a large plan.
+    first: BTreeMap<HalfDigest, u32>,
     /// Each with its fingerprint.
-    messages: Vec<(MessageId, Short)>,
+    messages: Vec<(MessageId, HalfDigest)>,
     /// Only forced messages share a key, so this is usually empty.
-    forced: HashMap<(Short, Short), MessageId>,
+    forced: HashMap<(HalfDigest, HalfDigest), MessageId>,
 }
 
-/// Half of a digest. Two that are equal by chance can only keep a message from being sent, since a
+/// Two that are equal by chance can only keep a message from being sent, since a
 /// duplicate is closed by its whole fingerprint.
-type Short = [u8; 8];
+type HalfDigest = [u8; 8];
 
-fn short(digest: &Digest) -> Short {
+fn half(digest: &Digest) -> HalfDigest {
     std::array::from_fn(|index| digest[index])
 }
 
 impl Ahead {
     pub fn add(&mut self, work: &Work) {
-        let (fingerprint, place) = (short(&work.fingerprint), self.messages.len() as u32);
+        let (fingerprint, place) = (half(&work.fingerprint), self.messages.len() as u32);
         self.messages.push((work.id, fingerprint));
-        for key in work.keys.iter().map(short) {
+        for key in work.keys.iter().map(half) {
             if *self.first.entry(key).or_insert(place) != place {
                 self.forced.entry((key, fingerprint)).or_insert(work.id);
             }
         }
     }
 
-    fn first_with(&self, key: &Short) -> Option<&(MessageId, Short)> {
+    fn first_with(&self, key: &HalfDigest) -> Option<&(MessageId, HalfDigest)> {
         self.messages.get(*self.first.get(key)? as usize)
     }
 
     fn twin_of(&self, work: &Work) -> Option<MessageId> {
-        let wanted = short(&work.fingerprint);
-        work.twin_keys().iter().map(short).find_map(|key| match self.first_with(&key)? {
+        let wanted = half(&work.fingerprint);
+        work.twin_keys().iter().map(half).find_map(|key| match self.first_with(&key)? {
             (id, fingerprint) if *fingerprint == wanted => Some(*id),
             _ => self.forced.get(&(key, wanted)).copied(),
         })
@@ -181,8 +180,8 @@ impl Ahead {
 
     /// With whether it has the same fingerprint.
     fn rival_of(&self, work: &Work) -> Option<(MessageId, bool)> {
-        let (id, fingerprint) = work.keys.iter().find_map(|key| self.first_with(&short(key)))?;
-        Some((*id, *fingerprint == short(&work.fingerprint)))
+        let (id, fingerprint) = work.keys.iter().find_map(|key| self.first_with(&half(key)))?;
+        Some((*id, *fingerprint == half(&work.fingerprint)))
     }
 }
 

@@ -8,6 +8,7 @@ use super::{
     Content, Envelope, Value,
     digest::{Digest, digest},
     facts::Facts,
+    short::MOST_BYTES,
 };
 
 pub const ATTEMPT_HEADER: &str = "x-nixie-attempt";
@@ -47,16 +48,17 @@ pub fn is_fixed_header(name: &str) -> bool {
 /// The name of our fanout exchange for a queue.
 pub fn exchange_for(queue: &str) -> String {
     let name = format!("{EXCHANGE_PREFIX}{queue}");
-    if name.len() <= 255 {
+    if name.len() <= MOST_BYTES {
         return name;
     }
     let hash = hex::encode(digest(&[queue.as_bytes()]));
-    format!("{}{hash}", &name[..name.floor_char_boundary(255 - hash.len())])
+    format!("{}{hash}", &name[..name.floor_char_boundary(MOST_BYTES - hash.len())])
 }
 
 /// The queue behind one of our exchanges, unless its name was too long to keep.
 pub fn queue_behind(exchange: &str) -> Option<&str> {
-    exchange.strip_prefix(EXCHANGE_PREFIX).filter(|_| exchange.len() < 252)
+    // Cutting between characters leaves a name up to three bytes short of the limit.
+    exchange.strip_prefix(EXCHANGE_PREFIX).filter(|_| exchange.len() < MOST_BYTES - 3)
 }
 
 /// How a replay reaches its queue, and no other.

@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-/// So are the bytes of any character from here on that really arrives, so that each text stands for one string.
+/// A character from here on that really arrives is kept as its bytes too, so that no two strings share a text.
 const FIRST_RESERVED: char = '\u{10ff00}';
 const FIRST_BYTE: char = '\u{10ff80}';
 pub const MOST_BYTES: usize = 255;

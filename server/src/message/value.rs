@@ -35,7 +35,7 @@ pub enum Value {
     Table(Table),
 }
 
-/// Of a header. What a broker delivered is taken as it is, even if it could not be sent.
+/// Who wrote a header. What a broker delivered is taken as it is, even if it could not be sent.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Author {
     Person,

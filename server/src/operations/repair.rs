@@ -64,6 +64,7 @@ impl Planner {
             }
             let mut masker = nixie.mask.masker();
             let mut learn = |side| masker.learn(&nixie.decoder.show(side));
+            // Not `||`: the masker must learn the secrets of both sides.
             if learn(&old.content) | new.as_ref().is_ok_and(learn) {
                 has_secrets = true;
                 self.repeats_a_secret = fixes.iter().any(|fix| masker.is_repeated_by(fix));

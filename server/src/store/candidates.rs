@@ -7,7 +7,7 @@ use nixie_api::{Fidelity, MessageId, MessageState, OperationId, Target, Timestam
 use super::{
     HELD_BYTES, Reader, Result,
     messages::{FROM_MESSAGES, by_id},
-    revisions::{fitting_ids, unwrap},
+    revisions::{fitting_ids, unwrap_report},
     sql::{list, sql},
 };
 use crate::message::{Content, dedup::CapturedKeys, digest::Digest};
@@ -82,7 +82,7 @@ impl Reader {
         let select = columns.then(sql!(FROM_MESSAGES)).then(current()).then(by_id(ids));
         let mut candidates: Vec<Candidate> = self.all(select).await?;
         if version == Version::Current {
-            candidates.iter_mut().for_each(|candidate| unwrap(&mut candidate.content));
+            candidates.iter_mut().for_each(|candidate| unwrap_report(&mut candidate.content));
         }
         Ok((ids.len(), candidates))
     }

@@ -182,7 +182,7 @@ impl Writer {
         new: &[NewImport<'_>],
         here: &[NewImport<'_>],
     ) -> Result<()> {
-        // Allowing for a conflict makes each row twice as costly on PostgreSQL.
+        // Only those that were here can conflict, so the new ones are spared that check.
         self.run(insert(audit_id, new)).await?;
         if !here.is_empty() {
             let or_note = sql!("ON CONFLICT (message_id) DO UPDATE SET may_have_been_sent = 1");

@@ -145,7 +145,7 @@ impl Location {
             {
                 anyhow!(
                     "{self} was upgraded by a newer version of Nixie than this one, {}; run that version, \
-                 or restore a backup from before the upgrade",
+                     or restore a backup from before the upgrade",
                     env!("CARGO_PKG_VERSION")
                 )
             }

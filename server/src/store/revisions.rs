@@ -25,7 +25,7 @@ pub struct RevisionNote {
 }
 
 /// What is stored is what was received. What is shown, searched, edited and sent is the message inside.
-pub(super) fn unwrap(stored: &mut Content) {
+pub(super) fn unwrap_report(stored: &mut Content) {
     if let Some(inside) = frameworks::unwrap(stored) {
         *stored = inside;
     }
@@ -54,7 +54,7 @@ impl Reader {
         sizes.truncate(fitting(sizes.iter().map(|(size,)| size.unwrap_or(0)), bytes));
         let mut contents =
             self.all(revisions("SELECT envelope, body", "", &wanted[..sizes.len()])).await?;
-        contents.iter_mut().for_each(unwrap);
+        contents.iter_mut().for_each(unwrap_report);
         let mut contents = contents.into_iter();
         Ok(sizes.into_iter().map(|(size,)| size.and_then(|_| contents.next())).collect())
     }
@@ -68,7 +68,7 @@ impl Reader {
     pub async fn content(&mut self, id: MessageId, revision: i64) -> Result<Option<Content>> {
         let mut content =
             self.first(revisions("SELECT envelope, body", "", &[(id, revision)])).await?;
-        content.iter_mut().for_each(unwrap);
+        content.iter_mut().for_each(unwrap_report);
         Ok(content)
     }
 

@@ -21,6 +21,7 @@ impl Pools {
             let before = changes().fetch_one(&mut *turn).await?;
             let merge = "INSERT INTO word_index (word_index, rank) VALUES ('merge', ?)";
             sqlx::query(merge).bind(pages).execute(&mut *turn).await?;
+            // FTS5 tells that nothing was left to merge by changing fewer than two rows.
             let is_done = changes().fetch_one(&mut *turn).await? - before < 2;
             turn.commit().await?;
             if is_done {
