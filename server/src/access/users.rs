@@ -5,7 +5,7 @@ use nixie_api::{AuditAction, Grant, Issued, NewUser, Role, User, UserChange, Use
 use super::{COMMAND_LINE_ACTOR, sessions};
 use crate::{
     Error, Result,
-    message::value::is_short_string,
+    message::value::is_queue_name,
     now,
     store::{NewAuditEntry, Store, Writer},
 };
@@ -148,9 +148,7 @@ pub(super) fn checked_name(typed: &str) -> Result<String> {
 /// A blank origin is refused, not dropped, since without any there would be no limit.
 pub fn checked_grant(role: Role, origins: Vec<String>) -> Result<Grant> {
     let origins = Vec::from_iter(origins.iter().map(|origin| origin.trim().to_owned()));
-    if origins.len() > MOST_ORIGINS
-        || origins.iter().any(|origin| origin.is_empty() || !is_short_string(origin))
-    {
+    if origins.len() > MOST_ORIGINS || origins.iter().any(|origin| !is_queue_name(origin)) {
         return Err(Error::Invalid(format!(
             "`origins` takes at most {MOST_ORIGINS} names of queues or patterns, each of 1 to 255 bytes."
         )));

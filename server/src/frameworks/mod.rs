@@ -33,7 +33,7 @@ use crate::message::{
     digest::{Digest, digest_of},
     facts::Facts,
     outgoing, short,
-    value::is_short_string,
+    value::is_queue_name,
 };
 
 /// Starts the name of what a reconciliation's built messages come from.
@@ -107,7 +107,7 @@ impl Frameworks {
             .unwrap_or_else(|_| Facts { framework: rabbitmq::NAME.into(), ..Facts::default() });
 
         // Any publisher can write these, so they may name what no queue or key could be.
-        facts.origin.take_if(|queue| queue.is_empty() || !is_short_string(queue));
+        facts.origin.take_if(|queue| !is_queue_name(queue));
         facts.routing_key.take_if(|key| short::bytes(key).len() > short::MOST_BYTES);
         // An empty id would make twins of unrelated messages.
         facts.message_id.take_if(|id| id.is_empty());

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use nixie_api::{Action, MessageId, OperationId, OperationRequest, Right};
 
+use super::replay::LONGEST_DEFAULT_WATCH;
 use crate::{
     Error, Nixie, Result,
     access::Caller,
@@ -13,8 +14,6 @@ use crate::{
 };
 
 pub const MAX_IDS: usize = 50_000;
-/// Unless `watch` is given, the ramp waits up to this long for a consumer that may fail late.
-const LONGEST_DEFAULT_WATCH_SECONDS: u32 = 70;
 
 fn invalid<T>(problem: impl Into<String>) -> Result<T> {
     Err(Error::Invalid(problem.into()))
@@ -91,7 +90,7 @@ pub fn is_hastier(new: &OperationRequest, old: &OperationRequest) -> bool {
         new.unwrap_or(NonZeroU32::MAX) > old.unwrap_or(NonZeroU32::MAX)
     };
     let watches_less = match (new.watch, old.watch) {
-        (Some(seconds), None) => seconds.get() < LONGEST_DEFAULT_WATCH_SECONDS,
+        (Some(seconds), None) => u64::from(seconds.get()) < LONGEST_DEFAULT_WATCH.as_secs(),
         (new, old) => new < old,
     };
     is_looser(new.rate, old.rate)

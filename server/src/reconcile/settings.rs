@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::{
     broker::Vhost,
-    message::value::is_short_string,
+    message::value::is_queue_name,
     now,
     origins::Origins,
     rows::{Mapping, Placeholder, Template, column_identity},
@@ -94,10 +94,7 @@ impl Repair {
     }
 
     fn check(&self) -> anyhow::Result<()> {
-        ensure!(
-            !self.queue.is_empty() && is_short_string(&self.queue),
-            "a repair's `queue` takes 1 to 255 bytes"
-        );
+        ensure!(is_queue_name(&self.queue), "a repair's `queue` takes 1 to 255 bytes");
         ensure!(
             self.body.is_some() || self.templates().next().is_none(),
             "a repair that builds a message needs a `body`"

@@ -21,6 +21,7 @@ mod window;
 use nixie_api::Verdict;
 
 pub use planner::Planner;
+pub use ramp::STUCK_CONSUMER as LONGEST_DEFAULT_WATCH;
 pub use recovery::recover;
 
 use super::{job::Job, transition};
@@ -31,6 +32,6 @@ pub async fn run(job: &Job<'_>) -> Result<()> {
     job.await_rebuild().await?;
     pace::await_start(job).await?;
     transition::run(job, Verdict::Processed, Event::Proved).await?;
-    Sender::new(job).await?.run().await?;
+    Box::pin(Sender::new(job).await?.run()).await?;
     duplicates::close(job).await
 }

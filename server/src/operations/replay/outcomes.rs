@@ -71,7 +71,7 @@ pub async fn record(job: &Job<'_>, writer: &mut Writer, sent: &[Sent]) -> Result
     Ok(writer.finish_items(job.id, &results, now()).await?)
 }
 
-fn result(Sent { id, target: Target { queue, .. }, fate }: &Sent) -> Option<ItemResult> {
+fn result(Sent { id, target: Target { queue, .. }, fate, .. }: &Sent) -> Option<ItemResult> {
     let (outcome, reason) = match fate {
         Fate::Confirmed => return Some(ItemResult::new(*id, Outcome::Done, None)),
         Fate::Withheld => return None,

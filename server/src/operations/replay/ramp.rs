@@ -18,7 +18,7 @@ const LAST_STOP: usize = STOPS[2];
 /// How long a consumer may take to get to a message, or to fail at it, unseen.
 const SLOW_CONSUMER: Duration = Duration::from_secs(10);
 /// The same for one that is seen to hold its messages. Most clients' timeouts are shorter.
-const STUCK_CONSUMER: Duration = Duration::from_secs(70);
+pub const STUCK_CONSUMER: Duration = Duration::from_secs(70);
 /// Fewer would make one bad message look like a consumer that has broken.
 const TELLING_COUNT: usize = 20;
 

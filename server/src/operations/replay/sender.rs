@@ -121,8 +121,9 @@ impl<'a> Sender<'a> {
         let Self { job, targets, stock, asker, outbox, is_wary, .. } = self;
         let is_wary = std::mem::take(is_wary);
         // What hinders the next window shows again when that is due.
-        let stocking = OptionFuture::from((!is_wary).then(|| stock.top_up(job, targets, size)));
-        let advanced = outbox.advance(job, window.checked(job, asker), stocking).await;
+        let stocking =
+            OptionFuture::from((!is_wary).then(|| Box::pin(stock.top_up(job, targets, size))));
+        let advanced = outbox.advance(job, Box::pin(window.checked(job, asker)), stocking).await;
         self.learn();
         advanced?;
         if is_wary { self.settle().await } else { Ok(()) }
