@@ -138,20 +138,26 @@ impl Reader {
         &mut self,
         operation: OperationId,
         state: AttemptState,
-        among: RangeInclusive<MessageId>,
     ) -> Result<Vec<MessageId>> {
         self.integers(sql!(
             "SELECT a.message_id FROM attempts a
-             WHERE a.state <> 'confirmed' AND a.state = ? AND a.operation_id = ?
-               AND a.message_id + 0 BETWEEN ? AND ? AND 'pending' = (
+             WHERE a.state <> 'confirmed' AND a.state = ? AND a.operation_id = ? AND 'pending' = (
                  SELECT outcome FROM operation_items
                  WHERE operation_id = a.operation_id AND message_id = a.message_id)",
             state,
-            operation,
-            *among.start(),
-            *among.end()
+            operation
         ))
         .await
+    }
+
+    /// Those of the attempts that are no longer pending.
+    pub async fn settled(&mut self, ids: &[Uuid]) -> Result<HashSet<Uuid>> {
+        let settled = self.all(sql!(
+            "WITH sent (id) AS (?) SELECT id FROM sent
+             WHERE coalesce((SELECT state FROM attempts WHERE id = sent.id), '') <> 'pending'",
+            Rows::of(ids).column(|id| id)
+        ));
+        Ok(settled.await?.into_iter().map(|(id,)| Uuid::from_bytes(id)).collect())
     }
 
     /// Those of the messages that had an attempt written after the operation was asked for.

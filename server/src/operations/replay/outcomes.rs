@@ -1,7 +1,5 @@
 //! Records what became of the messages of a window.
 
-use std::collections::HashSet;
-
 use nixie_api::{Action, MessageId, Outcome, Target};
 use uuid::Uuid;
 
@@ -9,7 +7,7 @@ use super::recovery::{self, doubt};
 use crate::{
     Result,
     broker::Fate,
-    message::state::{AttemptState, Event},
+    message::state::Event,
     now,
     operations::job::Job,
     store::{ItemResult, Writer},
@@ -44,13 +42,14 @@ pub async fn insist_on_recording(job: &Job<'_>, sent: &[Sent]) -> Result<()> {
 }
 
 pub async fn record(job: &Job<'_>, writer: &mut Writer, sent: &[Sent]) -> Result<()> {
-    let (Some(first), Some(last)) = (sent.first(), sent.last()) else { return Ok(()) };
+    if sent.is_empty() {
+        return Ok(());
+    }
     // If an earlier try of this write did commit, the messages may be on other attempts by now.
-    let pending = writer.unrecorded(job.id, AttemptState::Pending, first.id..=last.id).await?;
-    let pending = HashSet::<_>::from_iter(pending);
+    let settled = writer.settled(&Vec::from_iter(sent.iter().map(|one| one.attempt))).await?;
     let with = |is_wanted: fn(&Fate) -> bool| -> Vec<_> {
-        let alike = sent.iter().filter(|one| is_wanted(&one.fate));
-        alike.map(|one| one.id).filter(|id| pending.contains(id)).collect()
+        let pending = sent.iter().filter(|one| !settled.contains(&one.attempt));
+        pending.filter(|one| is_wanted(&one.fate)).map(|one| one.id).collect()
     };
     let arrival =
         if job.request.action == Action::Return { Event::PutBack } else { Event::Confirmed };

@@ -44,10 +44,9 @@ pub async fn unrecorded(
     job: &Job<'_>,
     reader: &mut Reader,
 ) -> Result<(Vec<MessageId>, Vec<MessageId>)> {
-    let all = || 0..=MessageId::MAX;
-    let mut arrived = reader.unrecorded(job.id, AttemptState::Died, all()).await?;
-    arrived.extend(reader.unrecorded(job.id, AttemptState::Proved, all()).await?);
-    let pending = reader.unrecorded(job.id, AttemptState::Pending, all()).await?;
+    let mut arrived = reader.unrecorded(job.id, AttemptState::Died).await?;
+    arrived.extend(reader.unrecorded(job.id, AttemptState::Proved).await?);
+    let pending = reader.unrecorded(job.id, AttemptState::Pending).await?;
     arrived.retain(|id| !pending.contains(id));
     Ok((pending, arrived))
 }

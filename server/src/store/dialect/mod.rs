@@ -76,17 +76,18 @@ pub enum Pools {
 impl Pools {
     pub async fn sqlite(path: &Path, purpose: Purpose) -> Result<Self> {
         let options = (SqliteConnectOptions::new().filename(path).disable_statement_logging())
-            .statement_cache_capacity(32)
             // Every row is collected anyway, and a full buffer makes two threads take turns.
             .row_buffer_size(super::BATCH + 1);
         let pool =
             |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
-        let reading = options.clone().read_only(true);
+        // A statement for a whole batch takes much memory to keep, and there are many readers.
+        let reading = options.clone().read_only(true).statement_cache_capacity(12);
         if purpose == Purpose::Reading {
             let readers = pool(READERS).connect_with(reading).await?;
             return Ok(Self::Sqlite { writer: readers.clone(), readers });
         }
         let writing = (options.create_if_missing(true))
+            .statement_cache_capacity(32)
             .journal_mode(SqliteJournalMode::Wal)
             // Anything less could lose an acknowledged message in a power cut.
             .synchronous(SqliteSynchronous::Full)
