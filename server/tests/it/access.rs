@@ -201,8 +201,10 @@ async fn only_a_trusted_proxy_tells_where_a_sign_in_is_from() {
         let database = Database::sqlite();
         let server = Server::start(&broker.url(), &database, flags).await;
         let guess = post(&server, "/sign-in", &json!({"name": "ada", "password": "guess"}));
-        Api::problem(guess.header("x-forwarded-for", "203.0.113.1, 198.51.100.7:4711, 192.0.2.9"))
-            .await;
+        Api::problem(
+            guess.header("x-forwarded-for", "203.0.113.1, 198.51.100.7:4711, ::ffff:192.0.2.9"),
+        )
+        .await;
         assert_eq!(
             server.audit("").await[0].summary,
             format!("Was refused with a password, from {from}")

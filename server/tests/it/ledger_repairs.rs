@@ -90,6 +90,20 @@ async fn a_second_press_builds_nothing_while_the_first_may_be_at_work() {
     assert!(refusal.detail.contains("#1 was sent, and no run has looked"), "{refusal:?}");
 }
 
+#[tokio::test]
+async fn nothing_is_built_while_a_dead_letter_may_lack_its_key() {
+    let database = Database::sqlite();
+    let (_broker, server) = reconciled(&database, &format!("{FILES}grace = '0s'{REPAIR}")).await;
+    write(&database, "key,sum,title A,1,x", "key");
+    server.reconcile().await;
+    // As when a replica with another business key has started.
+    database.execute("UPDATE derivation SET rules = zeroblob(16)").await;
+    let repair = server.request(Method::POST, "/discrepancies/repair").json(&json!({"ids": [1]}));
+    let refusal = Api::problem(repair).await;
+    assert!(refusal.detail.contains("Nothing is built while"), "{refusal:?}");
+    assert_eq!(server.count("").await, 0);
+}
+
 async fn what_was_built_and_not_sent_is_withdrawn(database: Database) {
     let (broker, server) = reconciled(&database, &format!("{FILES}grace = '0s'{REPAIR}")).await;
     write(&database, "key,sum,title A,1,x B,1,x C,1,x D,1,x", "key,sum");
