@@ -131,6 +131,7 @@ impl Api {
         self.search(&[("q", query), ("limit", "1")]).await.total.unwrap()
     }
 
+    /// Waits for the count to rise that far, and fails if it is then higher.
     pub async fn await_count(&self, query: &str, count: i64) {
         until(&format!("{count} messages match {query:?}"), async || {
             self.count(query).await >= count
@@ -139,16 +140,27 @@ impl Api {
         assert_eq!(self.count(query).await, count);
     }
 
-    /// Every match, oldest first.
-    pub async fn messages(&self, query: &str) -> Vec<Message> {
+    /// Every page of a list that runs newest first, in reverse.
+    pub async fn oldest_first<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Vec<T> {
         let (mut all, mut cursor) = (Vec::new(), Some(String::new()));
         while let Some(from) = cursor {
-            let page = self.search(&[("q", query), ("limit", "1000"), ("cursor", &from)]).await;
+            let paging = [("limit", "1000"), ("cursor", from.as_str())];
+            let request = self.request(Method::GET, path).query(query).query(&paging);
+            let page: Page<T> = Self::ok(request).await.json().await.unwrap();
             all.extend(page.items);
             cursor = page.next;
         }
         all.reverse();
         all
+    }
+
+    /// Every match, oldest first.
+    pub async fn messages(&self, query: &str) -> Vec<Message> {
+        self.oldest_first("/messages", &[("q", query)]).await
     }
 
     pub async fn ids(&self, query: &str) -> Vec<i64> {
@@ -169,12 +181,7 @@ impl Api {
 
     /// Oldest first.
     pub async fn audit(&self, parameters: &str) -> Vec<AuditEntry> {
-        self.get::<Page<AuditEntry>>(&format!("/audit?{parameters}"))
-            .await
-            .items
-            .into_iter()
-            .rev()
-            .collect()
+        self.oldest_first(&format!("/audit?{parameters}"), &[]).await
     }
 
     pub fn editing(&self, id: i64, based_on: i64) -> RequestBuilder {

@@ -41,12 +41,7 @@ impl Api {
 
     /// Oldest first.
     pub async fn discrepancies(&self, parameters: &str) -> Vec<Discrepancy> {
-        self.get::<Page<Discrepancy>>(&format!("/discrepancies?limit=1000&{parameters}"))
-            .await
-            .items
-            .into_iter()
-            .rev()
-            .collect()
+        self.oldest_first(&format!("/discrepancies?{parameters}"), &[]).await
     }
 
     /// Each open one as "key kind columns", sorted.
