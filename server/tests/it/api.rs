@@ -33,10 +33,7 @@ async fn a_search_finds_exactly_its_matches(database: Database) {
             .with_header("tries", AMQPValue::LongInt(3)),
     ];
     dead_letters(&broker, &server, &letters).await;
-    until("they are indexed", async || {
-        database.integer("SELECT last_message_id FROM word_index_progress").await == 3
-    })
-    .await;
+    database.await_index(3).await;
     for (query, expected) in [
         ("ord-1029", &[1][..]),
         ("ORD-1029*", &[1, 2]),

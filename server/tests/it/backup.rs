@@ -89,8 +89,7 @@ async fn a_restored_database_holds_what_it_may_have_sent(database: Database) {
         )
         .await;
     assert_eq!(broker.take_bodies("work").await, ["new", "1"]);
-    Api::ok(server.request(Method::POST, "/queues/1/stop")).await;
-    until("it lets go", async || server.queue().await.health == Health::Idle).await;
+    server.stop_mirroring().await;
     for (force, returned) in [(false, 0), (true, 1)] {
         server
             .perform(json!({"action": "return", "ids": [3], "force": force, "reason": "Gone"}))

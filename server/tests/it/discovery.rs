@@ -50,8 +50,7 @@ async fn an_administrator_starts_and_stops_a_queue_that_was_found(database: Data
     assert!(Api::problem(start(&server, "work")).await.detail.contains("no dead-letter queue"));
     Api::ok(start(&server, "dlq")).await;
     server.await_count("", 2).await;
-    Api::ok(server.request(Method::POST, "/queues/1/stop")).await;
-    until("it lets go", async || server.queue().await.health == Health::Idle).await;
+    server.stop_mirroring().await;
     assert_eq!(broker.consumers("dlq").await, 0);
     server.terminate().await;
 

@@ -70,13 +70,13 @@ async fn twins_are_found_before_and_after_indexing(database: Database) {
         let page: Page<Message> = server.get("/messages/1/twins").await;
         Vec::from_iter(page.items.iter().map(|twin| twin.id))
     };
-    let progress = "SELECT last_message_id FROM word_index_progress";
-    until("they are indexed", async || database.integer(progress).await == 4).await;
+    database.await_index(4).await;
     assert_eq!(twins().await, [3]);
 
     // The indexer cannot write now, so what follows is past the index.
     database.execute("UPDATE derivation SET rules = NULL").await;
     dead_letters(&broker, &server, &[letter("a", "1")]).await;
+    let progress = "SELECT last_message_id FROM word_index_progress";
     assert_eq!((twins().await, database.integer(progress).await), (vec![5, 3], 4));
 }
 

@@ -81,8 +81,7 @@ async fn two_windows_are_outstanding(broker: &Broker, server: &Server) {
 async fn a_window_whose_connection_died_before_it_was_published_goes_on_the_next(
     database: Database,
 ) {
-    let (broker, proxy) = (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await);
-    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), &database, &[]).await;
+    let (broker, proxy, server) = start_with_proxy(&database).await;
     let plan = server.plan_replay(&dead_letters(&broker, &server, &numbered(700)).await).await;
     proxy.lose_replies_after("x-nixie-attempt");
     server.steer(plan.id, "start").await;
@@ -100,8 +99,7 @@ async fn a_window_whose_connection_died_before_it_was_published_goes_on_the_next
 async fn kill_9_between_publish_and_confirm_leaves_doubt_and_sends_nothing_twice(
     database: Database,
 ) {
-    let (broker, proxy) = (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await);
-    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), &database, &[]).await;
+    let (broker, proxy, server) = start_with_proxy(&database).await;
     let ids = dead_letters(&broker, &server, &numbered(700)).await;
     let twin = dead_letters(&broker, &server, &numbered(1)).await;
     let plan = server.plan_replay(&ids).await;
@@ -136,8 +134,7 @@ async fn kill_9_between_publish_and_confirm_leaves_doubt_and_sends_nothing_twice
 }
 
 async fn a_cut_connection_shows_and_heals(database: Database) {
-    let (broker, proxy) = (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await);
-    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), &database, &[]).await;
+    let (broker, proxy, server) = start_with_proxy(&database).await;
     let ids = dead_letters(&broker, &server, &numbered(2)).await;
     let (first, second) =
         (server.plan_replay(&ids[..1]).await, server.plan_replay(&ids[1..]).await);
@@ -162,9 +159,8 @@ async fn a_cut_connection_shows_and_heals(database: Database) {
 
 #[tokio::test]
 async fn a_window_that_waited_for_slow_confirms_is_claimed_anew_and_not_overtaken() {
-    let (broker, proxy) = (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await);
     let database = Database::sqlite();
-    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), &database, &[]).await;
+    let (broker, proxy, server) = start_with_proxy(&database).await;
     let plan = server.plan_replay(&dead_letters(&broker, &server, &numbered(1200)).await).await;
     proxy.stall_replies_after("x-nixie-attempt");
     server.steer(plan.id, "start").await;

@@ -139,9 +139,8 @@ async fn with_the_management_api_the_ramp_outlasts_a_consumer_that_hangs() {
 
 #[tokio::test]
 async fn a_full_target_pauses_the_replay_and_loses_nothing() {
-    let (broker, database) = (Broker::new().await, Database::sqlite());
-    let server =
-        Server::start(&broker.url(), &database, &["--management", &Broker::management_url()]).await;
+    let database = Database::sqlite();
+    let (broker, server) = start_with_management(&database).await;
     let ids = dead_letters(&broker, &server, &numbered(10)).await;
     let replay_into = async |overflow| {
         let limit = [("x-max-length", AMQPValue::LongInt(4)), ("x-overflow", text(overflow))];

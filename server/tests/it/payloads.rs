@@ -45,9 +45,7 @@ async fn a_new_schema_makes_old_messages_searchable(database: Database) {
         &[typed("application/protobuf; proto=shop.Order", b"\x08\x96\x01".into())],
     )
     .await;
-    let indexed =
-        async || database.integer("SELECT last_message_id FROM word_index_progress").await == 1;
-    until("it is indexed", indexed).await;
+    database.await_index(1).await;
     assert_eq!(server.count("body.cents:150").await, 0);
     server.terminate().await;
 
@@ -61,7 +59,7 @@ async fn a_new_schema_makes_old_messages_searchable(database: Database) {
     let server =
         Server::start(&broker.url(), &database, &["--config", config.to_str().unwrap()]).await;
     assert_eq!(server.count("body.cents:150").await, 1);
-    until("it is indexed again", indexed).await;
+    database.await_index(1).await;
     assert_eq!(server.count("body.cents:150").await, 1);
     assert_eq!(Api::problem(server.editing(1, 0).json(&json!({"body": "{}"}))).await.status, 422);
 }

@@ -43,8 +43,7 @@ async fn a_receipt_comes_by_queue_or_by_http(database: Database) {
 }
 
 async fn a_receipt_overrules_a_wrong_settlement(database: Database) {
-    let (broker, proxy) = (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await);
-    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), &database, &[]).await;
+    let (broker, proxy, server) = start_with_proxy(&database).await;
     dead_letters(&broker, &server, &[letter("a", "pay"), letter("a", "pay")]).await;
     let plan = server.plan_replay(&[1]).await;
     proxy.lose_replies_after("x-nixie-attempt");

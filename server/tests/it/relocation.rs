@@ -21,10 +21,7 @@ async fn a_whole_installation_moves_with_its_claims_and_its_audit() {
     let rule =
         json!({"name": "noise", "query": "type:Ping", "action": "discard", "delays": ["1h"]});
     server.post::<Value>("/rules", rule).await;
-    until("all is indexed", async || {
-        old.integer("SELECT last_message_id FROM word_index_progress").await == 3
-    })
-    .await;
+    old.await_index(3).await;
     let paths = [
         "/messages",
         "/messages/3",

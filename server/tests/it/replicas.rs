@@ -7,7 +7,7 @@ use nixie_api::{MessageState, OperationState, Verdict};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::{status::status_once, support::*};
+use crate::support::*;
 
 /// They start at once, on an empty database, and so race to migrate it.
 async fn three(broker: &Broker, database: &Database) -> Vec<Server> {

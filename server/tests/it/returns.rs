@@ -1,17 +1,12 @@
 //! Putting messages back where they were captured.
 
-use nixie_api::{Health, MessageState::*, OperationState};
+use nixie_api::{MessageState::*, OperationState};
 use reqwest::Method;
 use serde_json::json;
 
 use crate::support::*;
 
 on_both_databases!(messages_go_back_as_they_came);
-
-async fn stop_mirroring(server: &Server) {
-    Api::ok(server.request(Method::POST, "/queues/1/stop")).await;
-    until("it lets go", async || server.queue().await.health == Health::Idle).await;
-}
 
 async fn messages_go_back_as_they_came(database: Database) {
     let (broker, server) = start(&database).await;
@@ -28,7 +23,7 @@ async fn messages_go_back_as_they_came(database: Database) {
             .ends_with("Stop mirroring it first.")
     );
 
-    stop_mirroring(&server).await;
+    server.stop_mirroring().await;
     let returned = server.perform(request).await;
     assert_eq!(
         json!(returned.summary.warnings),
@@ -49,11 +44,10 @@ async fn messages_go_back_as_they_came(database: Database) {
 
 #[tokio::test]
 async fn a_return_in_doubt_is_settled_as_returned() {
-    let (broker, proxy, database) =
-        (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await, Database::sqlite());
-    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), &database, &[]).await;
+    let database = Database::sqlite();
+    let (broker, proxy, server) = start_with_proxy(&database).await;
     dead_letters(&broker, &server, &[letter("a", "a-marked-body")]).await;
-    stop_mirroring(&server).await;
+    server.stop_mirroring().await;
     let plan = server.plan(json!({"action": "return", "ids": [1]})).await;
     proxy.lose_replies_after("a-marked-body");
     server.steer(plan.id, "start").await;

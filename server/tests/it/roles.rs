@@ -6,7 +6,7 @@ use nixie_api::{Facets, Group, MessageState::*, Operation, Overview, Page, Queue
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::{status::status_once, support::*};
+use crate::support::*;
 
 on_both_databases!(a_limit_to_some_origins_holds_everywhere);
 

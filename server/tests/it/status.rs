@@ -1,7 +1,7 @@
 //! The status, its events, and the overview.
 
-use nixie_api::{MessageState::*, Overview, Status};
-use reqwest::{Method, Response};
+use nixie_api::{MessageState::*, Overview};
+use reqwest::Method;
 use serde_json::json;
 
 use crate::support::*;
@@ -32,22 +32,6 @@ async fn the_overview_counts_each_failure_and_outcome_once(database: Database) {
         assert_eq!(oldest_open.unwrap().id, 4);
     }
     assert_eq!(Api::problem(server.request(Method::GET, "/overview?hours=0")).await.status, 422);
-}
-
-pub async fn status_once(events: &mut Response, wanted: impl Fn(&Status) -> bool) -> Status {
-    let reading = async {
-        let mut text = String::new();
-        loop {
-            text += str::from_utf8(&events.chunk().await.unwrap().unwrap()).unwrap();
-            let whole = text.split_inclusive("\n\n").filter_map(|event| event.strip_suffix("\n\n"));
-            let mut statuses =
-                whole.map(|event| serde_json::from_str(&event["data: ".len()..]).unwrap());
-            if let Some(status) = statuses.find(&wanted) {
-                return status;
-            }
-        }
-    };
-    tokio::time::timeout(crate::PATIENCE, reading).await.unwrap()
 }
 
 async fn events_follow_the_status(database: Database) {

@@ -129,9 +129,8 @@ async fn a_replay_into_a_mirrored_queue_is_blocked() {
 
 #[tokio::test]
 async fn with_the_management_api_a_replay_waits_for_room() {
-    let (broker, database) = (Broker::new().await, Database::sqlite());
-    let server =
-        Server::start(&broker.url(), &database, &["--management", &Broker::management_url()]).await;
+    let database = Database::sqlite();
+    let (broker, server) = start_with_management(&database).await;
     let ids = dead_letters(&broker, &server, &numbered(25)).await;
     broker.policy("small", json!({"max-length": 10})).await;
     broker.work_queue("small", &[("x-max-length", AMQPValue::LongInt(20))]).await;
@@ -175,9 +174,8 @@ async fn a_limit_that_the_management_api_has_not_heard_of_still_pauses_the_repla
 
 #[tokio::test]
 async fn a_limit_in_bytes_is_kept_and_fails_only_what_could_never_fit() {
-    let (broker, database) = (Broker::new().await, Database::sqlite());
-    let server =
-        Server::start(&broker.url(), &database, &["--management", &Broker::management_url()]).await;
+    let database = Database::sqlite();
+    let (broker, server) = start_with_management(&database).await;
     let letters = [("a", 101), ("b", 60), ("c", 60)].map(|(id, size)| letter(id, &id.repeat(size)));
     let ids = dead_letters(&broker, &server, &letters).await;
     broker.work_queue("small", &[("x-max-length-bytes", AMQPValue::LongInt(100))]).await;

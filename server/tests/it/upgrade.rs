@@ -10,7 +10,7 @@ use std::{
 };
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use nixie_api::{Health, MessageState, OperationState, RepairOffer, Verdict};
+use nixie_api::{MessageState, OperationState, RepairOffer, Verdict};
 use reqwest::Method;
 use serde_json::{Value, json};
 use strum::VariantArray;
@@ -185,8 +185,7 @@ async fn use_every_state(broker: &Broker, proxy: &Proxy, server: &Server) {
     server.reaches(doubted.id, OperationState::Done).await;
     proxy.restore();
 
-    Api::ok(server.request(Method::POST, "/queues/1/stop")).await;
-    until("it lets go", async || server.queue().await.health == Health::Idle).await;
+    server.stop_mirroring().await;
     server.perform(json!({"action": "return", "ids": [7]})).await;
     Api::ok(server.request(Method::POST, "/queues").json(&server.queue().await.target())).await;
     server.await_count("", 14).await;

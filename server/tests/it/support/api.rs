@@ -3,7 +3,7 @@
 use std::{process::Command, sync::LazyLock};
 
 use nixie_api::{
-    AuditEntry, Issued, Message, MessageDetail, MessageState, Operation, OperationItem,
+    AuditEntry, Health, Issued, Message, MessageDetail, MessageState, Operation, OperationItem,
     OperationState, Page, Problem, Queue,
 };
 use reqwest::{Client, Method, RequestBuilder, Response};
@@ -177,6 +177,12 @@ impl Api {
 
     pub async fn queue(&self) -> Queue {
         self.get::<Page<Queue>>("/queues").await.items.remove(0)
+    }
+
+    /// Stops the first queue, and waits until capture has let go of it.
+    pub async fn stop_mirroring(&self) {
+        Self::ok(self.request(Method::POST, "/queues/1/stop")).await;
+        until("it lets go", async || self.queue().await.health == Health::Idle).await;
     }
 
     /// Oldest first.

@@ -3,7 +3,7 @@ use std::process::Command;
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
-use super::{Proxy, setting, unique};
+use super::{Proxy, setting, unique, until};
 
 /// An empty database of the test's own.
 pub struct Database {
@@ -104,6 +104,12 @@ impl Database {
         } else {
             self.execute("DROP FUNCTION refuse_audit_change CASCADE").await;
         }
+    }
+
+    /// Waits until the word index ends at that message.
+    pub async fn await_index(&self, last: i64) {
+        let progress = "SELECT last_message_id FROM word_index_progress";
+        until("they are indexed", async || self.integer(progress).await == last).await;
     }
 
     /// For waiting on work that the API does not show.

@@ -17,14 +17,6 @@ pub async fn reconciled(database: &Database, lines: &str) -> (Broker, Server) {
     (broker, server)
 }
 
-/// Serves it on loopback until the test ends, and returns its URL.
-pub async fn listen(app: axum::Router) -> String {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(async { axum::serve(listener, app).await });
-    url
-}
-
 impl Api {
     pub async fn reconcile(&self) -> Run {
         self.run_to_its_end("r", json!({})).await

@@ -2,6 +2,7 @@ mod api;
 mod broker;
 mod command;
 mod database;
+mod events;
 mod ledger;
 mod process;
 mod proxy;
@@ -14,7 +15,8 @@ pub use api::Api;
 pub use broker::{Broker, Letter, header, letter, manage, text};
 pub use command::{Ran, run, shell};
 pub use database::Database;
-pub use ledger::{listen, reconciled};
+pub use events::status_once;
+pub use ledger::reconciled;
 pub use process::Process;
 pub use proxy::Proxy;
 pub use server::{Server, TOKEN, command, nixie};
@@ -48,6 +50,14 @@ pub async fn until(what: &str, mut check: impl AsyncFnMut() -> bool) {
     eventually(what, async || check().await.then_some(())).await;
 }
 
+/// Serves it on loopback until the test ends, and returns its URL.
+pub async fn listen(app: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async { axum::serve(listener, app).await });
+    url
+}
+
 /// A virtual host with the queue `work`, which dead-letters to `dlq`, and a server that mirrors it.
 pub async fn start(database: &Database) -> (Broker, Server) {
     let broker = Broker::new().await;
@@ -60,6 +70,20 @@ pub async fn start_with(database: &Database, origin: &str) -> (Broker, Server) {
     let broker = Broker::new().await;
     let server = Server::configured(&broker.url(), database, &work_origin(origin)).await;
     (broker, server)
+}
+
+/// The same as [`start`], but the server also has the management API.
+pub async fn start_with_management(database: &Database) -> (Broker, Server) {
+    let (broker, management) = (Broker::new().await, Broker::management_url());
+    let server = Server::start(&broker.url(), database, &["--management", &management]).await;
+    (broker, server)
+}
+
+/// The same as [`start`], but the server reaches the broker through a proxy.
+pub async fn start_with_proxy(database: &Database) -> (Broker, Proxy, Server) {
+    let (broker, proxy) = (Broker::new().await, Proxy::to(&setting("AMQP_PORT")).await);
+    let server = Server::start(&broker.url_at("guest:guest", &proxy.port), database, &[]).await;
+    (broker, proxy, server)
 }
 
 pub fn work_origin(lines: &str) -> String {
