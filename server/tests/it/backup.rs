@@ -1,6 +1,6 @@
 //! Backups and restores, a full disk, and a database of another version.
 
-use std::{fs, os::unix::fs::PermissionsExt, process::Command};
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use nixie_api::{Health, OperationState, Status};
 use reqwest::Method;
@@ -23,15 +23,9 @@ async fn copy_of(database: &Database) -> Database {
         assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
         return copy;
     }
-    let (copy, dump) = (Database::postgres().await, database.folder.path().join("dump.sql"));
     assert!(command(&["backup", "x"], database).await.1.contains("pg_dump"));
-    fs::write(&dump, database.dump()).unwrap();
-    let load = Command::new("psql")
-        .args([&copy.url, "--set=ON_ERROR_STOP=1", "--file"])
-        .arg(dump)
-        .output()
-        .unwrap();
-    assert!(load.status.success(), "{load:?}");
+    let copy = Database::postgres().await;
+    copy.load(&database.dump()).await;
     copy
 }
 

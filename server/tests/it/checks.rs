@@ -9,7 +9,6 @@ use axum::{
 };
 use nixie_api::{HistoryKind, MessageState::*, OperationState};
 use serde_json::{Value, json};
-use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection};
 
 use crate::support::*;
 
@@ -29,9 +28,9 @@ const QUERY: &str = "
     FROM payments -- it's one row for each try
     WHERE shop = {header.shop} AND id = {body.order};";
 
-/// `execute` changes the consumer's database at the URL.
-async fn check_by_sql(url: &str, execute: impl AsyncFn(&'static str)) {
-    execute(PAID).await;
+async fn check_by_sql(records: &Database) {
+    let url = &records.url;
+    records.execute(PAID).await;
     let database = Database::sqlite();
     let check = format!("[origins.check]\nurl = '{url}'\nquery = \"\"\"{QUERY}\"\"\"");
     let (broker, server) = start_with(&database, &check).await;
@@ -53,7 +52,7 @@ async fn check_by_sql(url: &str, execute: impl AsyncFn(&'static str)) {
         "{:?}",
         plan.summary
     );
-    execute("INSERT INTO payments VALUES ('it''s', 5, 'paid')").await;
+    records.execute("INSERT INTO payments VALUES ('it''s', 5, 'paid')").await;
     let report = server.report(&server.finish(&plan).await).await;
     let no_answer = "held skipped: The consumer's records gave no answer.";
     assert_eq!(
@@ -70,7 +69,7 @@ async fn check_by_sql(url: &str, execute: impl AsyncFn(&'static str)) {
     assert_eq!(server.ids("state:processed").await, [1, 5, 119, 122]);
     assert_eq!(broker.depth("work").await, 117 - unfit);
 
-    execute("INSERT INTO payments VALUES ('it''s', 6, 'paid')").await;
+    records.execute("INSERT INTO payments VALUES ('it''s', 6, 'paid')").await;
     server.await_count("state:processed", 5).await;
     assert_eq!(server.message(6).await.history[0].kind, HistoryKind::Processed);
     assert_eq!(server.audit("action=processed").await[0].message_id, Some(6));
@@ -81,27 +80,21 @@ async fn a_check_reads_sqlite() {
     let records = Database::sqlite();
     std::fs::write(records.folder.path().join("nixie.db"), "").unwrap();
     records.execute("CREATE TABLE payments (shop, id, status)").await;
-    check_by_sql(&records.url, async |sql| records.execute(sql).await).await;
+    check_by_sql(&records).await;
 }
 
 #[tokio::test]
 async fn a_check_reads_postgres() {
     let records = Database::postgres().await;
     records.execute(PAYMENTS).await;
-    check_by_sql(&records.url, async |sql| records.execute(sql).await).await;
+    check_by_sql(&records).await;
 }
 
 #[tokio::test]
 async fn a_check_reads_mariadb() {
-    let (server, name) = (setting("MYSQL"), unique("test"));
-    let create = AssertSqlSafe(format!("CREATE DATABASE {name}"));
-    MySqlConnection::connect(&server).await.unwrap().execute(create).await.unwrap();
-    let url = format!("{}/{name}", server.rsplit_once('/').unwrap().0);
-    let execute = async |sql| {
-        MySqlConnection::connect(&url).await.unwrap().execute(sql).await.unwrap();
-    };
-    execute(PAYMENTS).await;
-    check_by_sql(&url, execute).await;
+    let records = Database::mariadb().await;
+    records.execute(PAYMENTS).await;
+    check_by_sql(&records).await;
 }
 
 #[tokio::test]
@@ -161,8 +154,7 @@ struct Endpoint(Arc<Mutex<(&'static str, Vec<&'static str>)>>);
 impl Endpoint {
     /// Returns the lines of config that ask it.
     async fn serve(&self) -> String {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (address, state) = (listener.local_addr().unwrap(), self.0.clone());
+        let state = self.0.clone();
         let answer = async move |headers: HeaderMap, Json(asked): Json<Value>| {
             assert_eq!(headers["authorization"], "Bearer s3cret");
             let (mode, done) = state.lock().unwrap().clone();
@@ -177,13 +169,11 @@ impl Endpoint {
                 _ => Ok(Json(json!({"statuses": statuses}))),
             }
         };
-        tokio::spawn(
-            axum::serve(listener, axum::Router::new().route("/done", post(answer))).into_future(),
-        );
+        let url = listen(axum::Router::new().route("/done", post(answer))).await;
         format!(
             "business_key = ['body.order']
              [origins.check]
-             url = 'http://{address}/done'
+             url = '{url}/done'
              headers = {{ Authorization = 'Bearer s3cret' }}
              timeout = '3s'\n"
         )

@@ -134,12 +134,9 @@ async fn a_try_that_symfony_rejected_and_then_retried_is_held() {
 #[tokio::test]
 async fn a_row_in_the_config_file_teaches_ones_own_headers() {
     let (broker, database) = (Broker::new().await, Database::sqlite());
-    let config = database.folder.path().join("nixie.toml");
     let row = "[[frameworks]]\nname = 'acme'\nrecognise = ['acme-id']\nid = 'acme-id'\n\
                error_text = 'acme-error'\norigin = 'acme-queue'\nreset = ['acme-tries']";
-    std::fs::write(&config, row).unwrap();
-    let server =
-        Server::start(&broker.url(), &database, &["--config", config.to_str().unwrap()]).await;
+    let server = Server::configured(&broker.url(), &database, row).await;
     let headers =
         [("acme-id", "7"), ("acme-error", "no"), ("acme-queue", "work"), ("acme-tries", "3")];
     let copy = |amqp_id| {
@@ -188,7 +185,7 @@ async fn a_wrapped_message_is_shown_edited_sent_and_linked_as_the_one_inside() {
         (sent.routing_key.as_str(), sent.properties.kind(), headers.len()),
         ("paid", &Some("Pay".into()), 2)
     );
-    let attempt = headers["x-nixie-attempt"].as_long_string().unwrap().to_string();
+    let attempt = header(&sent, "x-nixie-attempt");
     broker
         .publish(
             "dlq",

@@ -82,9 +82,7 @@ async fn a_consumer_that_fails_late_sees_only_the_first_steps() {
     let (broker, server) = start(&database).await;
     let ids = dead_letters(&broker, &server, &numbered(300)).await;
     broker.channel.basic_qos(1, Default::default()).await.unwrap();
-    let (options, arguments) = Default::default();
-    let mut consumer =
-        broker.channel.basic_consume("work".into(), "".into(), options, arguments).await.unwrap();
+    let mut consumer = broker.subscribe("work").await;
     let plan = server.plan(json!({"action": "replay", "ids": ids})).await;
     server.steer(plan.id, "start").await;
 

@@ -49,15 +49,12 @@ async fn a_new_schema_makes_old_messages_searchable(database: Database) {
     assert_eq!(server.count("body.cents:150").await, 0);
     server.terminate().await;
 
-    let config = database.folder.path().join("nixie.toml");
-    std::fs::write(&config, "protobuf = ['order.proto']").unwrap();
     std::fs::write(
-        config.with_file_name("order.proto"),
+        database.folder.path().join("order.proto"),
         "syntax = 'proto3'; package shop; message Order { int32 cents = 1; }",
     )
     .unwrap();
-    let server =
-        Server::start(&broker.url(), &database, &["--config", config.to_str().unwrap()]).await;
+    let server = Server::configured(&broker.url(), &database, "protobuf = ['order.proto']").await;
     assert_eq!(server.count("body.cents:150").await, 1);
     database.await_index(1).await;
     assert_eq!(server.count("body.cents:150").await, 1);

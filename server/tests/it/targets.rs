@@ -156,11 +156,9 @@ async fn with_the_management_api_a_replay_waits_for_room() {
 #[tokio::test]
 async fn a_limit_that_the_management_api_has_not_heard_of_still_pauses_the_replay() {
     let (broker, database) = (Broker::new().await, Database::sqlite());
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let management = format!("http://{}", listener.local_addr().unwrap());
     let unlimited =
         axum::Router::new().fallback(r#"{"arguments": {}, "effective_policy_definition": {}}"#);
-    tokio::spawn(axum::serve(listener, unlimited).into_future());
+    let management = listen(unlimited).await;
     let server = Server::start(&broker.url(), &database, &["--management", &management]).await;
     let ids = dead_letters(&broker, &server, &numbered(20)).await;
     broker.declare("full", &[("x-max-length", AMQPValue::LongInt(3))]).await;
