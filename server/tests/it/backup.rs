@@ -1,17 +1,14 @@
-//! Backups and restores, a full disk, and a database of another version.
+//! Backups and restores.
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use nixie_api::{Health, OperationState, Status};
+use nixie_api::{OperationState, Status};
 use reqwest::Method;
 use serde_json::json;
 
 use crate::support::*;
 
-on_both_databases!(
-    a_restored_database_holds_what_it_may_have_sent,
-    a_database_of_a_newer_version_is_refused
-);
+on_both_databases!(a_restored_database_holds_what_it_may_have_sent);
 
 /// As the docs tell it.
 async fn copy_of(database: &Database) -> Database {
@@ -123,47 +120,4 @@ async fn a_backup_in_the_middle_of_capture_is_consistent() {
     ] {
         assert_eq!(copy.integer(count).await, stored);
     }
-}
-
-async fn a_database_of_a_newer_version_is_refused(database: Database) {
-    let (broker, server) = start(&database).await;
-    server.terminate().await;
-    database.execute("UPDATE _sqlx_migrations SET version = 9999 WHERE version = (SELECT max(version) FROM _sqlx_migrations)").await;
-    let (has_started, said) =
-        command(&["serve", "--broker", &broker.url(), "--queue", "dlq"], &database).await;
-    assert!(!has_started && said.contains("upgraded by a newer version of Nixie"), "{said}");
-}
-
-#[tokio::test]
-async fn a_log_that_cannot_be_written_stops_nothing() {
-    let (broker, database) = (Broker::new().await, Database::sqlite());
-    let server = Server::in_a_shell(r#"exec "$@" 2>/dev/full"#, &broker.url(), &database).await;
-    let ids = dead_letters(&broker, &server, &numbered(1)).await;
-    assert_eq!(server.replay(&ids).await.outcome.done, 1);
-}
-
-#[tokio::test]
-async fn a_full_disk_stops_capture_and_room_heals_it() {
-    let (broker, database) = (Broker::new().await, Database::sqlite());
-    let server = Server::with_limitable_files(&broker.url(), &database).await;
-    until("it captures", async || broker.consumers("dlq").await == 1).await;
-    server.limit_files("2000000");
-    let large =
-        Vec::from_iter((0..5).map(|number| letter(&number.to_string(), &"x".repeat(3_000_000))));
-    broker.publish("dlq", &large).await;
-
-    let alarm =
-        eventually("the alarm is raised", async || server.get::<Status>("/status").await.alarm)
-            .await;
-    assert!(
-        alarm.contains("cannot write to its database")
-            && server.metrics().await.contains("nixie_database_writable 0")
-    );
-    assert_eq!((server.count("").await, server.queue().await.health), (0, Health::Retrying));
-    server.limit_files("unlimited");
-    server.await_count("", 5).await;
-    until("the alarm ends", async || server.get::<Status>("/status").await.alarm.is_none()).await;
-    assert_eq!((server.count("").await, server.queue().await.health), (5, Health::Capturing));
-    assert!(server.terminate().await.success());
-    assert_eq!(broker.depth("dlq").await, 0);
 }

@@ -41,6 +41,7 @@ mod facets;
 mod faults;
 mod fidelity;
 mod frameworks;
+mod full_disk;
 mod groups;
 mod keys;
 mod ledger;

@@ -17,7 +17,7 @@ use strum::VariantArray;
 
 use crate::support::*;
 
-on_both_databases!(a_kept_database_opens_whole);
+on_both_databases!(a_kept_database_opens_whole, a_database_of_a_newer_version_is_refused);
 
 const PASSWORD: &str = "a password that was kept";
 const CONFIG: &str = r#"
@@ -112,6 +112,15 @@ async fn a_kept_database_opens_whole(database: Database) {
     server.await_count("state:in_doubt", 2).await;
     let twin = dead_letters(&broker, &server, &[letter("0", "edited 订单")]).await;
     assert_eq!(server.plan_replay(&twin).await.plan, [(Verdict::Held, 1)].into());
+}
+
+async fn a_database_of_a_newer_version_is_refused(database: Database) {
+    let (broker, server) = start(&database).await;
+    server.terminate().await;
+    database.execute("UPDATE _sqlx_migrations SET version = 9999 WHERE version = (SELECT max(version) FROM _sqlx_migrations)").await;
+    let (has_started, said) =
+        command(&["serve", "--broker", &broker.url(), "--queue", "dlq"], &database).await;
+    assert!(!has_started && said.contains("upgraded by a newer version of Nixie"), "{said}");
 }
 
 /// Its messages name their virtual host, so that cannot be a new one each time.
