@@ -116,13 +116,8 @@ async fn what_was_built_and_not_sent_is_withdrawn(database: Database) {
 
     write(&database, "key,sum,title A,1,x B,10,x C,1,x D,1,x", "key,sum A,1");
     server.reconcile().await;
-    server
-        .status(
-            Method::POST,
-            "/discrepancies/dismiss",
-            json!({"ids": [3], "reason": "A test order"}),
-        )
-        .await;
+    let dismissal = json!({"ids": [3], "reason": "A test order"});
+    Api::ok(server.request(Method::POST, "/discrepancies/dismiss").json(&dismissal)).await;
     server.finish(&plan).await;
     assert_eq!(
         (server.states().await, broker.depth("work").await),

@@ -45,6 +45,8 @@ async fn outcomes(database: &Database, sides: &[String]) -> Vec<String> {
 }
 
 fn assert_each<'a>(outcomes: Vec<String>, expected: impl IntoIterator<Item = &'a str>) {
+    let expected = Vec::from_iter(expected);
+    assert_eq!(outcomes.len(), expected.len());
     let wrong = outcomes
         .iter()
         .zip(expected)

@@ -149,19 +149,9 @@ async fn a_safeguard_that_could_not_work_is_refused_with_the_cause() {
         (sql("SELECT 'done' WHERE id = ?"), "names no value"),
     ] {
         std::fs::write(&config, format!("[[origins]]\n{entry}")).unwrap();
-        let arguments = [
-            "serve",
-            "--broker",
-            &broker.url(),
-            "--queue",
-            "dlq",
-            "--database",
-            &database.url,
-            "--config",
-            config.to_str().unwrap(),
-        ];
-        let mut process = Process::spawn(nixie(&arguments));
-        eventually("it ends", async || process.child.try_wait().unwrap()).await;
-        assert!(process.output().contains(cause), "{entry}");
+        let (url, path) = (broker.url(), config.to_str().unwrap());
+        let arguments =
+            ["--broker", &url, "--queue", "dlq", "--database", &database.url, "--config", path];
+        assert_refused(&arguments, cause).await;
     }
 }

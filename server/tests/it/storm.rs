@@ -23,7 +23,7 @@ async fn nothing_is_lost_or_sent_twice_through_each_fault() {
         assert_eq!(storm.struck.len(), count);
         let findings = storm.end().await;
         assert!(findings.broken.is_empty(), "{findings:?}");
-        assert!(findings.states[&InDoubt] > 0, "no fault met a replay");
+        assert!(findings.states.contains_key(&InDoubt), "no fault met a replay");
     }
 }
 

@@ -209,7 +209,7 @@ async fn messages_from_another_host_are_not_replayed_until_the_broker_is_named()
 }
 
 #[tokio::test]
-async fn without_it_a_replay_pauses_at_the_first_sign_of_a_full_queue() {
+async fn without_the_management_api_a_replay_pauses_at_the_first_sign_of_a_full_queue() {
     let database = Database::sqlite();
     let (broker, server) = start(&database).await;
     let ids = dead_letters(&broker, &server, &numbered(20)).await;
