@@ -1,6 +1,6 @@
 //! Finding entries of the audit, exporting them, and telling that they are as they were written.
 
-use nixie_api::{AuditAction::*, AuditEntry};
+use nixie_api::{AuditAction::*, AuditEntry, Publishing};
 use reqwest::Method;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -45,6 +45,31 @@ async fn entries_are_found_by_key_and_time(database: Database) {
     assert_eq!(edit.revision, Some(1));
     assert_eq!(found(&format!("since={}", discard.at)).await, [Discard]);
     assert_eq!(found(&format!("since={}&until={}", edit.at, discard.at)).await, [Edit]);
+}
+
+#[tokio::test]
+async fn an_action_whose_entry_cannot_be_written_is_not_done() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    dead_letters(&broker, &server, &numbered(1)).await;
+    // Then the message's revision, and whether publishing is stopped.
+    let after_an_edit_and_a_stop = async || {
+        let edit = server.editing(1, 0).json(&json!({"body": "edited"}));
+        let stop = server.request(Method::POST, "/publishing/stop");
+        for request in [edit, stop] {
+            request.send().await.unwrap();
+        }
+        let publishing: Publishing = server.get("/publishing").await;
+        (server.message(1).await.summary.revision, publishing.stopped.is_some())
+    };
+
+    let refuse =
+        "CREATE TRIGGER refuse BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'no'); END";
+    database.execute(refuse).await;
+    assert_eq!(after_an_edit_and_a_stop().await, (0, false));
+    database.execute("DROP TRIGGER refuse").await;
+    assert_eq!(after_an_edit_and_a_stop().await, (1, true));
+    assert_eq!(server.audit("").await.len(), 2);
 }
 
 async fn an_export_is_whole_and_holds_no_formula(database: Database) {

@@ -139,6 +139,10 @@ async fn a_dismissal_holds_while_the_difference_stays_the_same(database: Databas
         json!(["token:admin", "A fee", "Asked the bank"])
     );
 
+    assert_eq!(server.status(Method::POST, "/discrepancies/1/reopen", json!({})).await, 204);
+    assert_eq!(server.ledger().await, ["1 mismatch sum"]);
+    assert_eq!((dismiss("A fee").await, server.ledger().await.len()), (204, 0));
+
     write(&database, "key,sum 1,5", "key,sum 1,600");
     server.reconcile().await;
     assert_eq!(server.ledger().await, ["1 mismatch sum"]);
