@@ -49,11 +49,7 @@ test("an edit survives leaving, a reload and an ended session, and a stale one i
   await goTo(page, "Audit");
   await page.goBack();
   await expect(page.getByLabel("Body")).toHaveValue("mine");
-  await nixie.api("/messages/1/body", {
-    method: "PUT",
-    headers: { "if-match": '"0"' },
-    body: "theirs",
-  });
+  await nixie.edit(1, "theirs");
   page.once("dialog", (question) => question.accept());
   await page.reload();
   await expect(page.getByLabel("Body")).toHaveValue("mine");

@@ -88,6 +88,13 @@ class Nixie {
     );
   }
 
+  /** Replaces the body of a message that has no edit yet. */
+  async edit(id: number, body: string) {
+    const headers = { "if-match": '"0"' };
+    const reply = await this.api(`/messages/${id}/body`, { method: "PUT", headers, body });
+    expect(reply.ok, await reply.text()).toBe(true);
+  }
+
   /** Posts JSON, and returns the reply's. */
   async post(path: string, body: object = {}) {
     const headers = { "content-type": "application/json" };

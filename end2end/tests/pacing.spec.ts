@@ -1,8 +1,6 @@
 import { expect, goTo, test } from "./fixtures";
 
-test.use({ expectsRefusals: true });
-
-test.use({ timezoneId: "Asia/Shanghai" });
+test.use({ expectsRefusals: true, timezoneId: "Asia/Shanghai" });
 
 test("a replay is scheduled, stopped by the switch, and then hurried", async ({
   page,

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Page } from "@playwright/test";
 import Provider from "oidc-provider";
-import { test as base, expect } from "./fixtures";
+import { test as base, expect, PASSWORD } from "./fixtures";
 
 type Directory = Record<string, { preferred_username: string; groups: string[] }>;
 
@@ -159,7 +159,7 @@ test.describe(() => {
     await page.getByRole("main").getByRole("button", { name: "Sign out" }).click();
     await expect(page.getByRole("link", { name: "Continue with Acme" })).toBeVisible();
     await expect(page.getByLabel("Password", { exact: true })).toBeHidden();
-    const data = { name: "ada", password: "correct horse battery" };
+    const data = { name: "ada", password: PASSWORD };
     expect((await page.request.post(`${nixie.url}/api/v1/sign-in`, { data })).status()).toBe(403);
   });
 });

@@ -9,11 +9,7 @@ test("one edit repairs its group, which is then replayed", async ({ page, broker
   for (const [number, currency] of ["XXX", "XXX", "XXX", "USD"].entries())
     await broker.deadLetter(order(number, currency));
   await nixie.captured(4);
-  await nixie.api("/messages/1/body", {
-    method: "PUT",
-    headers: { "if-match": "0" },
-    body: order(0, "EUR"),
-  });
+  await nixie.edit(1, order(0, "EUR"));
   await page.goto(`${nixie.url}/messages/1`);
 
   const plan = page.getByRole("dialog");

@@ -58,11 +58,7 @@ test("every page is accessible, and fits its screen", async ({ page, broker, nix
   const [sample, edited] = await find("body.currency:XXX");
   const [invoice] = await find("origin:invoices");
   const body = await (await nixie.api(`/messages/${edited.id}/body`)).text();
-  await nixie.api(`/messages/${edited.id}/body`, {
-    method: "PUT",
-    headers: { "if-match": "0" },
-    body: body.replace("XXX", "EUR"),
-  });
+  await nixie.edit(edited.id, body.replace("XXX", "EUR"));
   await nixie.put(`/groups/${sample.group_id}`, {
     owner: "payments team",
     note: "The storefront's release sent XXX for euros. It is rolled back.",
