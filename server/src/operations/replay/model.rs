@@ -1,7 +1,11 @@
 //! Interleaves every step that bears on sending, at random, against a model of what reached the
 //! consumer. The broker is real for plans; what becomes of each publish is the model's choice.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    path::Path,
+    sync::Arc,
+};
 
 use fastrand::Rng;
 use nixie_api::{
@@ -60,9 +64,16 @@ async fn no_work_is_sent_twice_unforced_and_no_message_is_lost(store: Store) {
         world.advance_a_replay().await;
     }
     world.account_for_every_message().await;
-    for case in
-        ["forced", "crash", "death before confirm", "receipt", "duplicate", "restored", "settled"]
-    {
+    for case in [
+        "forced",
+        "crash",
+        "death before confirm",
+        "receipt",
+        "duplicate",
+        "restored",
+        "settled",
+        "overlap",
+    ] {
         assert!(
             world.seen.get(case) > Some(&1),
             "too few of {case:?} to prove anything: {:?}",
@@ -95,8 +106,22 @@ struct Replay {
 enum Phase {
     Planned,
     Idle,
+    /// With one or two windows outstanding, oldest first.
+    Sending(Stock, VecDeque<Outstanding>),
+}
+
+enum Outstanding {
     Claimed(Vec<Ready>),
     Published(Vec<Sent>),
+}
+
+impl Outstanding {
+    fn ids(&self) -> Vec<MessageId> {
+        match self {
+            Self::Claimed(claimed) => claimed.iter().map(|one| one.work.id).collect(),
+            Self::Published(sent) => sent.iter().map(|one| one.id).collect(),
+        }
+    }
 }
 
 struct World {
@@ -108,6 +133,8 @@ struct World {
     replays: Vec<Replay>,
     arrivals: Vec<Arrival>,
     restored: Vec<MessageId>,
+    /// Those that met a crash, or whose outcome was unknown.
+    doubtful: Vec<MessageId>,
     seen: BTreeMap<&'static str, usize>,
 }
 
@@ -164,7 +191,7 @@ impl World {
         let id = writer.register_queue(&queue).await.unwrap();
         writer.commit().await.unwrap();
         let dlq = (queue, id, nixie.acquire("dlq").await.unwrap().unwrap());
-        let (captured, replays, arrivals, restored, seen) = Default::default();
+        let (captured, replays, arrivals, restored, doubtful, seen) = Default::default();
         Self {
             nixie,
             rng: Rng::with_seed(seed),
@@ -174,6 +201,7 @@ impl World {
             replays,
             arrivals,
             restored,
+            doubtful,
             seen,
         }
     }
@@ -315,48 +343,68 @@ impl World {
                 operations::start(&nixie, &caller(), id, None).await.unwrap();
                 Phase::Idle
             }
-            Phase::Claimed(_) | Phase::Published(_) if self.rng.u8(..8) == 0 => {
-                self.note("crash");
-                Phase::Idle
-            }
             Phase::Idle => {
                 recover(&job).await.unwrap();
-                let (mut stock, size) = (Stock::default(), self.rng.usize(1..5));
-                let mut targets = Targets::new(&job).await.unwrap();
-                stock.top_up(&job, &mut targets, size).await.unwrap();
-                if stock.is_empty() {
+                let mut stock = Stock::default();
+                let Some(window) = self.claim(&job, &mut stock).await else {
                     return job.run().await.unwrap();
-                }
-                let (ramps, rooms) = (&mut Default::default(), &mut Rooms::default());
-                let window =
-                    stock.take_window(&job, &mut targets, ramps, rooms, &[], size).await.unwrap();
-                let mut writer = job.step().await.unwrap();
-                let claimed = window.claim(&job, &mut writer).await.unwrap();
-                writer.commit().await.unwrap();
-                Phase::Claimed(claimed)
-            }
-            Phase::Claimed(claimed) => {
-                let items = nixie
-                    .store
-                    .read()
-                    .await
-                    .unwrap()
-                    .items(id, ItemFilter::default(), 0, 99)
-                    .await
-                    .unwrap();
-                let was_forced = |id| {
-                    let reason = items.iter().find(|item| item.id == id).unwrap().reason.as_ref();
-                    reason.is_some_and(|reason| reason.starts_with("Forced"))
                 };
-                let publish = |ready: Ready| self.publish(was_forced(ready.work.id), ready);
-                Phase::Published(claimed.into_iter().map(publish).collect())
+                Phase::Sending(stock, [window].into())
             }
-            Phase::Published(sent) => {
-                outcomes::insist_on_recording(&job, &sent).await.unwrap();
+            Phase::Sending(_, windows) if self.rng.u8(..8) == 0 => {
+                self.note("crash");
+                self.doubtful.extend(windows.iter().flat_map(Outstanding::ids));
                 Phase::Idle
+            }
+            Phase::Sending(mut stock, mut windows) => {
+                if windows.len() == 1 && self.rng.u8(..3) == 0 {
+                    windows.extend(
+                        self.claim(&job, &mut stock).await.inspect(|_| self.note("overlap")),
+                    );
+                } else if let Some(oldest) = windows.pop_front()
+                    && let Some(unrecorded) = self.advance(&job, oldest).await
+                {
+                    windows.push_front(unrecorded);
+                }
+                if windows.is_empty() { Phase::Idle } else { Phase::Sending(stock, windows) }
             }
         };
         self.replays.push(Replay { id, lease, phase });
+    }
+
+    /// `None` if nothing is left to send.
+    async fn claim(&mut self, job: &Job<'_>, stock: &mut Stock) -> Option<Outstanding> {
+        let (mut targets, size) = (Targets::new(job).await.unwrap(), self.rng.usize(1..5));
+        stock.top_up(job, &mut targets, size).await.unwrap();
+        if stock.is_empty() {
+            return None;
+        }
+        let (ramps, rooms) = (&mut Default::default(), &mut Rooms::default());
+        let window = stock.take_window(job, &mut targets, ramps, rooms, &[], size).await.unwrap();
+        let mut writer = job.step().await.unwrap();
+        let claimed = window.claim(job, &mut writer).await.unwrap();
+        writer.commit().await.unwrap();
+        Some(Outstanding::Claimed(claimed))
+    }
+
+    /// `None` once it is recorded.
+    async fn advance(&mut self, job: &Job<'_>, window: Outstanding) -> Option<Outstanding> {
+        match window {
+            Outstanding::Claimed(claimed) => {
+                let mut reader = job.nixie.store.read().await.unwrap();
+                let items = reader.items(job.id, ItemFilter::default(), 0, 99).await.unwrap();
+                let was_forced = |id| {
+                    let reason = items.iter().find(|item| item.id == id).unwrap().reason.as_ref();
+                    job.request.force && reason.is_some_and(|reason| reason.starts_with("Forced"))
+                };
+                let publish = |ready: Ready| self.publish(was_forced(ready.work.id), ready);
+                Some(Outstanding::Published(claimed.into_iter().map(publish).collect()))
+            }
+            Outstanding::Published(sent) => {
+                outcomes::insist_on_recording(job, &sent).await.unwrap();
+                None
+            }
+        }
     }
 
     fn publish(
@@ -370,6 +418,7 @@ impl World {
             2 => (Fate::Withheld, false),
             _ => (Fate::Confirmed, true),
         };
+        self.doubtful.extend(matches!(fate, Fate::Unknown(_)).then_some(work.id));
         let original = |id: MessageId| &self.captured[id as usize - 1];
         let is_rival = |other: &&Arrival| {
             let versions = [&other.content, original(other.message)];
@@ -479,7 +528,7 @@ impl World {
                     .arrivals
                     .iter()
                     .any(|twin| twin.message != *id && twin.content.body == current.body),
-                InDoubt => true,
+                InDoubt => self.doubtful.contains(id),
                 Replaying | Returned => false,
             };
             assert!(is_accounted_for, "message {id} is {state}");
