@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use nixie_api::MessageState::InDoubt;
+
 use crate::{
     Engine,
     support::storm::{Storm, Weather},
@@ -20,5 +22,6 @@ pub async fn run(engine: Engine, count: usize, seed: u64) {
         let findings = storm.end().await;
         println!("    {:?}", findings.states);
         assert!(findings.broken.is_empty(), "{findings:?}");
+        assert!(findings.states.contains_key(&InDoubt), "no fault met a replay; ask for more");
     }
 }

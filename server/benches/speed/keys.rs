@@ -56,7 +56,7 @@ async fn memory_with_a_key(broker: &Broker, database: &Database, count: usize) {
     server.steer(paced.id, "start").await;
     server.operation_once(paced.id, |running| running.outcome.done as usize > SMALL / 2).await;
     server.steer(paced.id, "cancel").await;
-    server.await_count("state:replaying", 0).await;
+    until("its last window is recorded", async || server.count("state:replaying").await == 0).await;
     let Operation { outcome, .. } = server.get(&format!("/operations/{}", paced.id)).await;
     assert_eq!(
         (outcome.total() as usize, outcome.done as usize),

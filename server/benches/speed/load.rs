@@ -76,7 +76,7 @@ pub fn order(number: usize) -> Letter {
         .with_header("x-original-queue", text("work"))
 }
 
-/// With confirms, a window at a time, as a replay does. The time leaves out making the messages.
+/// With confirms, and as many outstanding as a replay may have. The time leaves out making the messages.
 pub async fn publish(broker: &Broker, queue: &str, numbers: Range<usize>) -> Duration {
     let mut took = Duration::ZERO;
     for first in numbers.clone().step_by(WINDOW) {
@@ -140,8 +140,7 @@ pub async fn captured(server: &Server, count: usize) {
 }
 
 pub async fn index(database: &Database, count: usize) {
-    let progress = "SELECT last_message_id FROM word_index_progress";
-    until("all are indexed", async || database.integer(progress).await as usize == count).await;
+    database.await_index(count as i64).await;
 }
 
 /// With all its queues.

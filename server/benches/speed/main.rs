@@ -12,6 +12,7 @@ mod rates;
 mod reconciling;
 mod scale;
 mod shapes;
+mod stored;
 mod transfer;
 
 use std::time::Duration;
@@ -19,8 +20,8 @@ use std::time::Duration;
 use support::Database;
 
 const PATIENCE: Duration = Duration::from_mins(30);
-const SECTIONS: [&str; 7] =
-    ["rates", "scale", "shapes", "keys", "transfer", "memory", "reconciling"];
+const SECTIONS: [&str; 8] =
+    ["rates", "stored", "scale", "shapes", "keys", "transfer", "memory", "reconciling"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Engine {
@@ -61,13 +62,14 @@ async fn main() {
             println!("\n{section}, on {name}");
             match *section {
                 "rates" => rates::run(engine).await,
+                "stored" => stored::run(engine, count).await,
                 "scale" => scale::run(engine, count).await,
                 "shapes" => shapes::run(engine).await,
                 "keys" => keys::run(engine, count).await,
                 "transfer" => transfer::run(engine, count).await,
                 "memory" => memory::run(engine).await,
                 "faults" => faults::run(engine, count, number(1, 1) as u64).await,
-                _ => panic!("the sections are {SECTIONS:?}"),
+                _ => panic!("the sections are {SECTIONS:?}, and \"faults\""),
             }
         }
     }

@@ -15,7 +15,9 @@ struct Turn {
 
 pub async fn run(engine: Engine) {
     for (kind, count, turns) in [("classic", BURST, 5), ("quorum", BURST / 4, 3)] {
-        println!("  {kind} queues: the medians of {turns} turns with {count} messages");
+        println!(
+            "  {kind} queues: the medians of {turns} turns with {count} messages, a quarter replayed"
+        );
         let mut all = Vec::new();
         for _ in 0..turns {
             all.push(turn(engine, kind, count).await);

@@ -4,7 +4,7 @@ use std::{pin::Pin, process::Command, time::Instant};
 
 use serde_json::json;
 
-use crate::{Engine, load::*, support::*};
+use crate::{Engine, load::*, stored, support::*};
 
 const REQUESTS: [&str; 8] = [
     "/messages?q=state:open&limit=50",
@@ -63,23 +63,8 @@ pub async fn run(engine: Engine, count: usize) {
     oversight(&server, &large).await;
     server.terminate().await;
     broker.channel.queue_purge("work".into(), Default::default()).await.unwrap();
-    beside_an_empty_one(engine, &broker, &large).await;
-}
-
-/// By now it also holds an attempt and a claim for each of its messages.
-async fn beside_an_empty_one(engine: Engine, broker: &Broker, large: &Database) {
-    let (mut captures, mut replays) = (Vec::new(), Vec::new());
-    for _ in 0..3 {
-        let stored = large.integer("SELECT last_id FROM message_sequence").await as usize;
-        let empty = capture_and_replay(broker, &engine.database().await, 0, BURST).await;
-        let full = capture_and_replay(broker, large, stored, BURST).await;
-        captures.push(full.0 / empty.0);
-        replays.push(full.1 / empty.1);
-    }
-    for (what, mut ratios) in [("capture", captures), ("replay", replays)] {
-        ratios.sort_by(f64::total_cmp);
-        println!("  {what} is {:.2} of its rate on an empty database, of {ratios:.2?}", ratios[1]);
-    }
+    // By now it also holds an attempt and a claim for each of its messages.
+    stored::beside_an_empty_one(engine, &broker, &large).await;
 }
 
 /// Without the log.
