@@ -1,9 +1,9 @@
 //! Consuming a dead-letter queue. There is no nack here: each requeue would spend one of the
 //! deliveries after which a quorum queue deletes the message.
 
-use std::sync::Arc;
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use lapin::{
     Acker, Channel, Connection, Consumer,
     options::{BasicAckOptions, BasicConsumeOptions, QueueDeclareOptions},
@@ -93,7 +93,14 @@ impl<'a> Source<'a> {
             }
         });
         let (sender, arrivals) = mpsc::unbounded_channel();
-        let reading = tokio::spawn(read_each(unread, Arc::new(read), sender));
+        let reading = AssertUnwindSafe(read_each(unread, Arc::new(read), sender.clone()));
+        let reading = tokio::spawn(async move {
+            // Else it would pass for a clean end, which left no delivery uncommitted.
+            if reading.catch_unwind().await.is_err() {
+                let _ = sender
+                    .send(Err(Error::Unavailable("Nixie failed while reading a delivery.".into())));
+            }
+        });
         let _tasks = [counting, reading].map(AbortOnDropHandle::new);
         Ok(Subscription { source: self, arrivals, ended: None, _tasks })
     }

@@ -12,6 +12,7 @@ use anyhow::Context;
 use csv::StringRecord;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use tokio_util::sync::CancellationToken;
 
 use super::{Problem, Settings, Spool};
 use crate::rows::{Conventions, KEY, Reading, Survey, column_identity};
@@ -56,7 +57,7 @@ impl File {
         })
     }
 
-    pub fn read(&self, spool: &mut Spool) -> Result<(), Problem> {
+    pub fn read(&self, spool: &mut Spool, given_up: &CancellationToken) -> Result<(), Problem> {
         let version = || {
             fs::metadata(&self.path)
                 .map(|file| (file.len(), file.modified().ok()))
@@ -71,7 +72,7 @@ impl File {
         // A key is a name, however it looks.
         let is_surveyed = |at: usize| at != key_at || self.conventions.dates.is_some();
         let mut surveys = vec![Survey::default(); read.len()];
-        self.each_row(&layout, |row| {
+        self.each_row(&layout, given_up, |row| {
             let mut is_done = true;
             for (survey, (at, _)) in surveys
                 .iter_mut()
@@ -91,7 +92,7 @@ impl File {
         });
         let readings = Vec::from_iter(readings);
 
-        self.each_row(&layout, |row| {
+        self.each_row(&layout, given_up, |row| {
             if TOTALS
                 .iter()
                 .any(|word| row[key_at].trim().trim_end_matches(':').eq_ignore_ascii_case(word))
@@ -180,11 +181,13 @@ impl File {
     fn each_row(
         &self,
         layout: &Layout,
+        given_up: &CancellationToken,
         mut visit: impl FnMut(&StringRecord) -> Result<ControlFlow<()>, Problem>,
     ) -> Result<(), Problem> {
         let mut reader = self.open(layout.separator)?;
-        let mut next = |row: &mut StringRecord| {
-            reader.read_record(row).map_err(|error| self.unreadable(error))
+        let mut next = |row: &mut StringRecord| match given_up.is_cancelled() {
+            true => Err("Its reading was given up.".into()),
+            false => reader.read_record(row).map_err(|error| self.unreadable(error)),
         };
         let (mut header, mut row, mut held) =
             (StringRecord::new(), StringRecord::new(), VecDeque::new());

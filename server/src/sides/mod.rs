@@ -14,6 +14,7 @@ use std::{
 
 use anyhow::bail;
 use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
 
 pub use spool::{Packed, Spool, Spooled};
 pub use write_back::WriteBack;
@@ -110,8 +111,11 @@ impl Side {
             Self::Sql(database, query) => sql::read(database, query, &mut spool).await?,
             Self::Http(pages) => pages.read(&mut spool).await?,
             Self::Csv(file) => {
-                let file = file.clone();
-                spool = off_the_runtime(move || file.read(&mut spool).map(|()| spool)).await?;
+                let (file, given_up) = (file.clone(), CancellationToken::new());
+                // Dropping this future does not end the thread.
+                let _guard = given_up.clone().drop_guard();
+                spool = off_the_runtime(move || file.read(&mut spool, &given_up).map(|()| spool))
+                    .await?;
             }
         }
         spool.finish()
