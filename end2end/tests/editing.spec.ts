@@ -224,6 +224,7 @@ for (const [shape, original] of Object.entries(SHAPES)) {
       const dragged = await matchBox(page);
       await page.mouse.move(dragged.x + 10, dragged.y + 8);
       await page.mouse.down();
+      // The length of the press: a browser takes a quicker one for the start of a selection.
       await page.waitForTimeout(300);
       await page.mouse.move(dragged.x + dragged.width - box.width + 1, dragged.y + 8, { steps: 5 });
       await page.mouse.up();

@@ -38,7 +38,7 @@ INSERT INTO message_sequence VALUES (0);
 -- From `origin` on, the columns are derived from revision 0, but `order_key` follows edits.
 CREATE TABLE messages (
     id BIGINT PRIMARY KEY,
-    -- No queue is ever deleted, and checking a foreign key would double the time of an insert.
+    -- No queue is ever deleted, and a foreign key would be checked for each row.
     queue_id BIGINT NOT NULL,
     state TEXT NOT NULL,
     revision BIGINT NOT NULL DEFAULT 0,

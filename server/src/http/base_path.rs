@@ -65,3 +65,17 @@ impl BasePath {
             .fallback_service(app)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_base_path_is_tidied_and_hides_no_page() {
+        let read = |text: &str| text.parse::<BasePath>().map(|path| path.0);
+        assert_eq!(read(" tools//nixie/ ").unwrap(), "/tools/nixie");
+        assert_eq!(read("/tools/api").unwrap(), "/tools/api");
+        assert!(read("/api/nixie").unwrap_err().contains("a page of that name"));
+        assert!(read("/a/../b").unwrap_err().contains("letters, digits"));
+    }
+}

@@ -1,6 +1,9 @@
 //! Sign-in, and what keeps other sites out.
 
-use nixie_api::AuditAction::{CreateUser, RefuseSignIn, SignIn, SignOut};
+use nixie_api::{
+    AuditAction::{CreateUser, RefuseSignIn, SignIn, SignOut},
+    Issued,
+};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
@@ -73,6 +76,19 @@ async fn the_first_start_prints_a_link_that_creates_the_administrator_once(datab
     let actions: Vec<_> =
         server.audit("actor=ada").await.iter().map(|entry| entry.action).collect();
     assert_eq!(actions, [CreateUser, SignIn, RefuseSignIn, SignIn, SignOut]);
+}
+
+#[tokio::test]
+async fn an_administrator_makes_another_link_for_a_user() {
+    let database = Database::sqlite();
+    let (_broker, server) = start(&database).await;
+    server.user("grace", "viewer", &[]).await;
+    let ada = server.user("ada", "admin", &[]).await;
+    let link: Issued = ada.post("/users/1/link", json!({})).await;
+    let follow = || post(&server, "/sign-in-link", &json!({"token": link.token}));
+    assert!(server.signed_in(follow()).await.text("/session").await.contains("grace"));
+    assert_eq!(Api::problem(follow()).await.status, 401);
+    assert_eq!(ada.status(Method::POST, "/users/9/link", json!({})).await, 404);
 }
 
 async fn the_command_line_makes_a_link_that_signs_in_once(database: Database) {

@@ -235,10 +235,8 @@ async fn each_destination_is_spoken_to_in_its_own_way() {
 async fn many_failures_make_one_alert_which_outlasts_a_refusal_and_a_restart(database: Database) {
     let ((receiver, url), broker) = (Receiver::start().await, Broker::new().await);
     let failed = |number: u8| {
-        letter("", "{}").with_header(
-            "x-exception-type",
-            text(&format!("Error{}", char::from(b'a' + number % 20))),
-        )
+        letter("", "{}")
+            .with_header("x-exception-type", text(&format!("Error{}", char::from(b'a' + number))))
     };
     broker
         .publish("dlq", &Vec::from_iter((0..2000_u32).map(|number| failed((number % 20) as u8))))

@@ -165,6 +165,7 @@ impl Endpoint {
             match mode {
                 "silent" => std::future::pending().await,
                 "broken" => Err(StatusCode::BAD_GATEWAY),
+                "huge" => Ok(Json(json!({"statuses": statuses, "more": "x".repeat(16 << 20)}))),
                 "short" => Ok(Json(json!({"statuses": statuses[1..]}))),
                 _ => Ok(Json(json!({"statuses": statuses}))),
             }
@@ -193,7 +194,12 @@ async fn without_an_answer_a_message_is_held_and_a_strict_origin_cannot_force_it
             .await;
     let ids = dead_letters(&broker, &server, &[json!(1), json!("")].map(order)).await;
     let force = json!({"action": "replay", "ids": ids, "force": true, "reason": "Hurry"});
-    for (mode, words) in [("silent", "within 3s"), ("broken", "502"), ("short", "one for each")] {
+    for (mode, words) in [
+        ("silent", "within 3s"),
+        ("broken", "502"),
+        ("short", "one for each"),
+        ("huge", "at most 16 MiB"),
+    ] {
         endpoint.set(mode, &[]);
         let report = server.report(&server.perform(force.clone()).await).await;
         assert!(report[0].starts_with("held") && report[0].contains(words), "{report:?}");

@@ -249,11 +249,8 @@ async fn ctrl_c_pauses_the_replay_that_it_waits_for() {
         "--yes",
     ]));
     until("some are sent", async || server.count("state:replayed").await > 1).await;
-    Command::new("sh").args(["-c", &format!("kill -INT {}", replay.child.id())]).status().unwrap();
-    assert_eq!(
-        eventually("it ends", async || replay.child.try_wait().unwrap()).await.code(),
-        Some(130)
-    );
+    replay.signal("INT");
+    assert_eq!(replay.end().await.code(), Some(130));
     server.reaches(1, OperationState::Paused).await;
 
     server
@@ -262,6 +259,18 @@ async fn ctrl_c_pauses_the_replay_that_it_waits_for() {
         .exits(0);
     server.cli(&["operations", "resume", "1"]).await.exits(0);
     assert_eq!(broker.depth("work").await, 300);
+}
+
+#[tokio::test]
+async fn an_approval_need_not_wait_for_the_end() {
+    let database = Database::sqlite();
+    let (broker, server) = start_with(&database, "approval = { replay = 'always' }").await;
+    dead_letters(&broker, &server, &numbered(300)).await;
+    server.cli(&["replay", "state:open", "--rate", "1", "--yes"]).await.exits(4);
+    let grace = server.user("grace", "operator", &[]).await.token("t", "operator", &[]).await;
+    let approved: Operation =
+        grace.cli(&["operations", "approve", "1", "--yes", "--no-wait", "--json"]).await.json(0);
+    assert_eq!(approved.state, OperationState::Running);
 }
 
 #[tokio::test]

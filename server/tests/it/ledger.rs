@@ -1,7 +1,5 @@
 //! How a difference becomes a discrepancy, and ends.
 
-use std::fs;
-
 use nixie_api::{
     AuditAction, DiscrepancyDetail, MASK, Page, Reconciliation, Run, RunCause, RunState, Status,
 };
@@ -18,23 +16,12 @@ on_both_databases!(
     a_discrepancy_links_to_the_dead_letters_with_its_key,
 );
 
-pub const FILES: &str = "left.file = 'left.csv'\nright.file = 'right.csv'\n";
-
-pub fn write(database: &Database, left: &str, right: &str) {
-    for (name, text) in [("left.csv", left), ("right.csv", right)] {
-        // In one step, since a scheduled run may be reading.
-        let folder = database.folder.path();
-        fs::write(folder.join("new"), text.replace(' ', "\n")).unwrap();
-        fs::rename(folder.join("new"), folder.join(name)).unwrap();
-    }
-}
-
 async fn each_kind_is_filed_and_closes_itself(database: Database) {
     let config = format!(
         "{FILES}grace = '0s'\nignore = ['Seen']\nmapping.status = {{ new = ['open', 'claimed'] }}"
     );
     let (_broker, server) = reconciled(&database, &config).await;
-    write(
+    write_sides(
         &database,
         "key,status,sum,seen,password 1,new,1,a,x 2,new,2,a,x 3,new,3,a,hush-hush 4,done,4,a,x 5,done,5,a,x 7,new,7,a,x",
         "Sum,KEY,Status,seen 1.00,1.0,open,b 2,2,claimed,b 3.01,3,done,b 5,5,done,b 5,5,done,b 6,6,done,b 7,7,new,b",
@@ -66,7 +53,7 @@ async fn each_kind_is_filed_and_closes_itself(database: Database) {
     );
     assert!(server.metrics().await.contains("nixie_open_discrepancies{reconciliation=\"r\"} 5"));
 
-    write(&database, "key,status 3,new 4,done", "key,status 3,done 4,done");
+    write_sides(&database, "key,status 3,new 4,done", "key,status 3,done 4,done");
     assert_eq!(server.reconcile().await.resolved, 4);
     let [after] = &server.discrepancies("").await[..] else { panic!("one is left") };
     assert!(
@@ -82,14 +69,14 @@ async fn each_kind_is_filed_and_closes_itself(database: Database) {
 }
 
 async fn a_difference_must_outlast_its_grace_period(database: Database) {
-    write(&database, "key slow late", "key");
+    write_sides(&database, "key slow late", "key");
     let (_broker, server) =
         reconciled(&database, &format!("{FILES}grace = '1h'\nevery = '1day'")).await;
     until("the schedule has run it", async || {
         server.discrepancies("state=pending").await.len() == 2
     })
     .await;
-    write(&database, "key slow late new", "key slow");
+    write_sides(&database, "key slow late new", "key slow");
     assert_eq!((server.reconcile().await.pending, server.ledger().await.len()), (2, 0));
     assert!(server.discrepancies("state=resolved").await.is_empty());
 
@@ -119,7 +106,7 @@ async fn cron_follows_its_time_zone() {
 
 async fn a_dismissal_holds_while_the_difference_stays_the_same(database: Database) {
     let (_broker, server) = reconciled(&database, &format!("{FILES}grace = '0s'")).await;
-    write(&database, "key,sum,own 1,5,a", "key,sum 1,6");
+    write_sides(&database, "key,sum,own 1,5,a", "key,sum 1,6");
     server.reconcile().await;
     let dismiss = async |reason: &str| {
         server
@@ -131,7 +118,7 @@ async fn a_dismissal_holds_while_the_difference_stays_the_same(database: Databas
         server.status(Method::PUT, "/discrepancies/1", json!({"note": "Asked the bank"})).await,
         204
     );
-    write(&database, "key,sum,own 1,5,b", "key,sum 1,6.0");
+    write_sides(&database, "key,sum,own 1,5,b", "key,sum 1,6.0");
     server.reconcile().await;
     let dismissed = server.discrepancies("state=dismissed").await.remove(0);
     assert_eq!(
@@ -143,7 +130,7 @@ async fn a_dismissal_holds_while_the_difference_stays_the_same(database: Databas
     assert_eq!(server.ledger().await, ["1 mismatch sum"]);
     assert_eq!((dismiss("A fee").await, server.ledger().await.len()), (204, 0));
 
-    write(&database, "key,sum 1,5", "key,sum 1,600");
+    write_sides(&database, "key,sum 1,5", "key,sum 1,600");
     server.reconcile().await;
     assert_eq!(server.ledger().await, ["1 mismatch sum"]);
     let entry = server.audit("action=dismiss").await.remove(0);
@@ -155,7 +142,7 @@ async fn a_side_that_fails_or_shrinks_files_nothing(database: Database) {
     let rows = |count: usize| {
         format!("key,sum {}", Vec::from_iter((0..count).map(|key| format!("{key},1"))).join(" "))
     };
-    write(&database, &rows(90), &rows(0));
+    write_sides(&database, &rows(90), &rows(0));
     assert!(
         server
             .reconcile()
@@ -164,7 +151,7 @@ async fn a_side_that_fails_or_shrinks_files_nothing(database: Database) {
             .unwrap()
             .contains("has 0 rows, where the other side has 90")
     );
-    write(&database, &rows(2500), &(rows(2500) + " odd,1"));
+    write_sides(&database, &rows(2500), &(rows(2500) + " odd,1"));
     server.reconcile().await;
     for (right, cause) in [
         (rows(2500) + " cut", "Line 2502 has 1 values"),
@@ -173,7 +160,7 @@ async fn a_side_that_fails_or_shrinks_files_nothing(database: Database) {
         (rows(2300), "has 2300 rows"),
         (rows(1000), "has 1000 rows, where the last good run read 2501"),
     ] {
-        write(&database, &rows(2500), &right);
+        write_sides(&database, &rows(2500), &right);
         let problem = server.reconcile().await.problem.unwrap();
         assert!(problem.starts_with("The right side") && problem.contains(cause), "{problem}");
         assert_eq!(
@@ -204,7 +191,7 @@ async fn a_discrepancy_links_to_the_dead_letters_with_its_key(database: Database
     )
     .await;
     dead_letters_from("other", &broker, &server, &[letter("7", "by its id")]).await;
-    write(&database, "key 7", "key");
+    write_sides(&database, "key 7", "key");
     server.reconcile().await;
     let linked = server.get::<DiscrepancyDetail>("/discrepancies/1").await.messages;
     assert_eq!(Vec::from_iter(linked.iter().map(|one| one.id)), [1, 3]);

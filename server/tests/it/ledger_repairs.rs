@@ -4,10 +4,7 @@ use nixie_api::{MessageState::*, OperationState, Page, Queue, RepairOffer};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::{
-    ledger::{FILES, write},
-    support::*,
-};
+use crate::support::*;
 
 on_both_databases!(
     a_repair_replays_the_dead_letter_or_else_builds_a_message_and_only_once,
@@ -30,7 +27,11 @@ async fn a_repair_replays_the_dead_letter_or_else_builds_a_message_and_only_once
     let (broker, server) =
         reconciled(&database, &format!("{FILES}grace = '0s'{REPAIR}automatic = true")).await;
     dead_letters(&broker, &server, &[letter("A", "the dead letter")]).await;
-    write(&database, r#"key,sum,title A,1,x B,10000000000000000.10,"a"",""admin"":true""#, "key");
+    write_sides(
+        &database,
+        r#"key,sum,title A,1,x B,10000000000000000.10,"a"",""admin"":true""#,
+        "key",
+    );
     let run = server.reconcile().await;
     let done = server.reaches(run.operation_id.unwrap(), OperationState::Done).await;
     let sent = broker.take_all("work").await;
@@ -80,7 +81,7 @@ async fn a_second_press_builds_nothing_while_the_first_may_be_at_work() {
     let database = Database::sqlite();
     let (broker, server) = reconciled(&database, &format!("{FILES}grace = '0s'{REPAIR}")).await;
     dead_letters(&broker, &server, &[letter("A", "the dead letter")]).await;
-    write(&database, "key,sum,title A,1,x", "key");
+    write_sides(&database, "key,sum,title A,1,x", "key");
     assert_eq!(server.reconcile().await.operation_id, None);
     server.repair_by_hand(&[1]).await;
     let refusal = Api::problem(
@@ -94,7 +95,7 @@ async fn a_second_press_builds_nothing_while_the_first_may_be_at_work() {
 async fn nothing_is_built_while_a_dead_letter_may_lack_its_key() {
     let database = Database::sqlite();
     let (_broker, server) = reconciled(&database, &format!("{FILES}grace = '0s'{REPAIR}")).await;
-    write(&database, "key,sum,title A,1,x", "key");
+    write_sides(&database, "key,sum,title A,1,x", "key");
     server.reconcile().await;
     // As when a replica with another business key has started.
     database.execute("UPDATE derivation SET rules = zeroblob(16)").await;
@@ -106,7 +107,7 @@ async fn nothing_is_built_while_a_dead_letter_may_lack_its_key() {
 
 async fn what_was_built_and_not_sent_is_withdrawn(database: Database) {
     let (broker, server) = reconciled(&database, &format!("{FILES}grace = '0s'{REPAIR}")).await;
-    write(&database, "key,sum,title A,1,x B,1,x C,1,x D,1,x", "key,sum");
+    write_sides(&database, "key,sum,title A,1,x B,1,x C,1,x D,1,x", "key,sum");
     server.reconcile().await;
     let offer = async || {
         server.post::<RepairOffer>("/discrepancies/repair", json!({"ids": [1, 2, 3, 4]})).await.ids
@@ -114,7 +115,7 @@ async fn what_was_built_and_not_sent_is_withdrawn(database: Database) {
     assert_eq!([offer().await, offer().await], [[1, 2, 3, 4]; 2]);
     let plan = server.plan_replay(&[1, 2, 3, 4]).await;
 
-    write(&database, "key,sum,title A,1,x B,10,x C,1,x D,1,x", "key,sum A,1");
+    write_sides(&database, "key,sum,title A,1,x B,10,x C,1,x D,1,x", "key,sum A,1");
     server.reconcile().await;
     let dismissal = json!({"ids": [3], "reason": "A test order"});
     Api::ok(server.request(Method::POST, "/discrepancies/dismiss").json(&dismissal)).await;
@@ -133,7 +134,7 @@ async fn an_automatic_repair_awaits_approval_and_keeps_to_its_caps(database: Dat
     );
     let (broker, server) = reconciled(&database, &config).await;
     let approver = server.user("ada", "operator", &[]).await;
-    write(&database, "key,sum,title A,1,x B,1,x C,1,x", "key");
+    write_sides(&database, "key,sum,title A,1,x B,1,x C,1,x", "key");
     let mut tries = Vec::new();
     while let Some(id) = server.reconcile().await.operation_id {
         server.reaches(id, OperationState::AwaitingApproval).await;
@@ -160,9 +161,9 @@ async fn a_request_for_approval_ends_with_its_discrepancy() {
     );
     let (broker, server) = reconciled(&database, &config).await;
     dead_letters(&broker, &server, &[letter("A", "a"), letter("B", "b")]).await;
-    write(&database, "key A B", "key");
+    write_sides(&database, "key A B", "key");
     let first = server.reconcile().await.operation_id.unwrap();
-    write(&database, "key A B", "key A");
+    write_sides(&database, "key A B", "key A");
     let second = server.reconcile().await.operation_id.unwrap();
     server.reaches(first, OperationState::Cancelled).await;
     assert_eq!(

@@ -62,7 +62,7 @@ async fn no_route_shows_a_secret_to_a_viewer(database: Database) {
         "/messages/{id}/diff?from=1",
     ];
     let real_hash = hex::encode(Sha256::digest(BODY));
-    let mut shown = String::new();
+    let (mut shown, mut answered) = (String::new(), Vec::new());
     for (path, id) in routes
         .map(|route| route.path)
         .chain(more)
@@ -73,6 +73,8 @@ async fn no_route_shows_a_secret_to_a_viewer(database: Database) {
             .send()
             .await
             .unwrap();
+        assert!(!reply.status().is_server_error(), "{path} of {id}");
+        answered.extend(reply.status().is_success().then_some(path));
         let text = reply.text().await.unwrap();
         assert!(!text.contains("hush") && !text.contains(&real_hash), "{path} of {id}: {text}");
         shown += &text;
@@ -81,17 +83,24 @@ async fn no_route_shows_a_secret_to_a_viewer(database: Database) {
         shown.contains(&format!("Denied {MASK} with {MASK}"))
             && ada.text("/operations/3/report").await.contains(&real_hash)
     );
+    for path in ["/messages", "/messages/{id}", "/groups/{id}", "/operations/{id}", "/audit"]
+        .iter()
+        .chain(&more)
+    {
+        assert!(answered.contains(path), "a refusal shows nothing: {path}");
+    }
     let hex = viewer.text("/messages/3/masked-body?form=hex").await;
     assert!(!hex.replace(' ', "").contains("68757368") && hex.starts_with("00000000"), "{hex}");
     let diff: Diff = viewer.get("/messages/1/diff").await;
     assert_eq!(diff.body[0].iter().filter(|line| line.change != LineChange::Same).count(), 2);
 
-    for is_indexed in [false, true] {
-        until("the index is there", async || {
-            !is_indexed
-                || database.integer("SELECT last_message_id FROM word_index_progress").await == 4
-        })
-        .await;
+    database.await_index(4).await;
+    for is_indexed in [true, false] {
+        if !is_indexed {
+            // The indexer cannot write now, so all is past the index.
+            database.execute("UPDATE derivation SET rules = NULL").await;
+            database.execute("UPDATE word_index_progress SET last_message_id = 0").await;
+        }
         for (query, count) in [
             ("hush", 0),
             ("*ush-*", 0),
@@ -146,10 +155,7 @@ async fn new_rules_mask_what_was_stored_before(database: Database) {
             text("No USDC wallet for ada@example.com, card 4111111111111111"),
         );
     dead_letters(&broker, &server, &[failed]).await;
-    until("it is indexed", async || {
-        database.integer("SELECT last_message_id FROM word_index_progress").await == 1
-    })
-    .await;
+    database.await_index(1).await;
     assert_eq!((server.count("ada").await, server.count("USDC").await), (1, 0));
     server.terminate().await;
 

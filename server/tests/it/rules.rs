@@ -4,15 +4,13 @@ use nixie_api::{MessageState::*, OperationState, Page, Rule};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::{
-    ledger::{FILES, write},
-    support::*,
-};
+use crate::support::*;
 
 on_both_databases!(
     a_rule_counts_tries_along_the_chain_and_waits_for_each_delay,
     a_rule_never_forces_and_leaves_what_a_person_touched,
     a_rule_pauses_itself_when_its_replays_keep_dying,
+    a_changed_rule_looks_again_and_a_deleted_one_leaves_nothing_due,
 );
 
 async fn rule(server: &Api) -> Rule {
@@ -95,6 +93,26 @@ async fn a_rule_pauses_itself_when_its_replays_keep_dying(database: Database) {
     assert_eq!((server.count("state:open").await, rule(&server).await.paused), (13, None));
 }
 
+async fn a_changed_rule_looks_again_and_a_deleted_one_leaves_nothing_due(database: Database) {
+    let (broker, server) = start(&database).await;
+    dead_letters(&broker, &server, &[letter("a", "timeout"), letter("b", "busy")]).await;
+    add(&server, "replay", "timeout", &["1h"]).await;
+    until("it waits", async || rule(&server).await.waiting == 1).await;
+
+    let changed =
+        json!({"name": "replay", "action": "replay", "query": "busy", "delays": ["0s", "1h"]});
+    Api::ok(server.request(Method::PUT, "/rules/1").json(&changed)).await;
+    broker.reject("work", 1).await;
+    until("it has acted", async || server.states().await == [Open, FailedAgain, Open]).await;
+    caught_up(&database).await;
+    assert_eq!(rule(&server).await.waiting, 1, "only the second death is due");
+
+    Api::ok(server.request(Method::DELETE, "/rules/1")).await;
+    assert!(server.get::<Page<Rule>>("/rules").await.items.is_empty());
+    assert_eq!(database.integer("SELECT count(*) FROM rule_dues").await, 0);
+    assert_eq!(server.audit("action=delete_rule").await.len(), 1);
+}
+
 #[tokio::test]
 async fn a_rule_needs_approval_from_someone_else_and_stops_when_refused() {
     let database = Database::sqlite();
@@ -137,7 +155,7 @@ async fn a_rule_leaves_a_built_message_to_whoever_had_it_built() {
         "{FILES}grace = '0s'\nrepairs = [{{ queue = 'work', message_id = '{{key}}', body = 'built' }}]"
     );
     let (broker, server) = reconciled(&database, &config).await;
-    write(&database, "key A", "key");
+    write_sides(&database, "key A", "key");
     server.reconcile().await;
     server.post::<Value>("/discrepancies/repair", json!({"ids": [1]})).await;
     dead_letters(&broker, &server, &numbered(1)).await;

@@ -1,9 +1,23 @@
 //! Drives reconciliations.
 
+use std::fs;
+
 use nixie_api::{Discrepancy, Operation, Page, RepairOffer, Run};
 use serde_json::{Value, json};
 
 use super::{Api, Broker, Database, Server, eventually};
+
+pub const FILES: &str = "left.file = 'left.csv'\nright.file = 'right.csv'\n";
+
+/// A space ends a line.
+pub fn write_sides(database: &Database, left: &str, right: &str) {
+    for (name, text) in [("left.csv", left), ("right.csv", right)] {
+        // In one step, since a scheduled run may be reading.
+        let folder = database.folder.path();
+        fs::write(folder.join("new"), text.replace(' ', "\n")).unwrap();
+        fs::rename(folder.join("new"), folder.join(name)).unwrap();
+    }
+}
 
 /// A server with the reconciliation `r`, which has these lines and runs on request.
 pub async fn reconciled(database: &Database, lines: &str) -> (Broker, Server) {

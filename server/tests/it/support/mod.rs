@@ -16,7 +16,7 @@ pub use broker::{Broker, Letter, header, letter, manage, text};
 pub use command::{Ran, run, shell};
 pub use database::Database;
 pub use events::status_once;
-pub use ledger::reconciled;
+pub use ledger::{FILES, reconciled, write_sides};
 pub use process::Process;
 pub use proxy::Proxy;
 pub use server::{Server, TOKEN, command, nixie};

@@ -1,6 +1,6 @@
 use std::{
     fs::{self, File},
-    process::{Child, Command},
+    process::{Child, Command, ExitStatus},
 };
 
 use tempfile::NamedTempFile;
@@ -23,6 +23,15 @@ impl Process {
     /// All that it printed and logged.
     pub fn output(&self) -> String {
         fs::read_to_string(self.output.path()).unwrap()
+    }
+
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    pub async fn end(&mut self) -> ExitStatus {
+        eventually("it ends", async || self.child.try_wait().unwrap()).await
     }
 
     /// Waits for a line that starts so, and returns the rest of it.

@@ -6,7 +6,7 @@ use std::{
     process::{Command, ExitStatus},
 };
 
-use super::{Api, Database, Process, eventually};
+use super::{Api, Database, Process};
 
 pub const TOKEN: &str = "a-token-for-the-tests";
 
@@ -24,7 +24,7 @@ pub fn nixie(arguments: &[&str]) -> Command {
 /// Runs a command on the database to its end. Returns whether it succeeded, and all that it said.
 pub async fn command(arguments: &[&str], database: &Database) -> (bool, String) {
     let mut process = Process::spawn(nixie(&[arguments, &["--database", &database.url]].concat()));
-    let status = eventually("the command ends", async || process.child.try_wait().unwrap()).await;
+    let status = process.end().await;
     (status.success(), process.output())
 }
 
@@ -75,13 +75,12 @@ impl Server {
     }
 
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.process.child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        self.process.signal(name);
     }
 
     pub async fn terminate(mut self) -> ExitStatus {
         self.signal("TERM");
-        eventually("the server ends", async || self.process.child.try_wait().unwrap()).await
+        self.process.end().await
     }
 
     /// Fails its writes past that size of file, as a full disk does. That needs no root to set and lift.
