@@ -21,7 +21,7 @@ impl Turn {
     }
 
     pub async fn give_way(&mut self) {
-        if self.0.elapsed() > Duration::from_micros(250) {
+        if self.0.elapsed() > Duration::from_millis(2) {
             tokio::task::yield_now().await;
             *self = Self::begin();
         }

@@ -84,26 +84,22 @@ pub async fn seal_of(store: &Store, operation: OperationId, of_outcomes: bool) -
     } else {
         Seal::default()
     };
-    let page = async |after| {
-        store.read().await?.items(operation, ItemFilter::default(), after, BATCH).await
-    };
-    let mut items = page(i64::MIN).await?;
-    while let Some(last) = items.last() {
-        let sealing = async {
-            if !of_outcomes {
-                items.iter().for_each(|item| seal.add_selected(item));
-                return Ok(());
-            }
-            let ids = Vec::from_iter(items.iter().map(|item| item.id));
-            let sendings = store.read().await?.sendings(operation, &ids).await?;
-            for item in &items {
-                let sent = sendings.get(&item.id);
-                seal.add_outcome(item, sent.map(|sent| (&sent.body_sha256, &*sent.target)));
-            }
-            Ok(())
-        };
-        let (next, ()) = tokio::try_join!(page(last.id), sealing)?;
-        items = next;
+    let mut after = i64::MIN;
+    loop {
+        let mut reader = store.read().await?;
+        let items = reader.items(operation, ItemFilter::default(), after, BATCH).await?;
+        let Some(last) = items.last() else { break };
+        after = last.id;
+        if !of_outcomes {
+            items.iter().for_each(|item| seal.add_selected(item));
+            continue;
+        }
+        let ids = Vec::from_iter(items.iter().map(|item| item.id));
+        let sendings = reader.sendings(operation, &ids).await?;
+        for item in &items {
+            let sent = sendings.get(&item.id);
+            seal.add_outcome(item, sent.map(|sent| (&sent.body_sha256, &*sent.target)));
+        }
     }
     Ok(seal.finish())
 }

@@ -15,8 +15,8 @@ use super::{
     consent::Consent,
     fixes::Fixes,
     output::{self, tell},
-    plan::{conclude, ending, present},
-    progress::{self, OnInterrupt},
+    plan::{ending, present},
+    progress::{self, Waiting},
     values,
 };
 
@@ -134,9 +134,8 @@ pub struct Plan {
     reason: Option<String>,
     #[command(flatten)]
     consent: Consent,
-    /// End once it has started. `nixie operations wait` follows it later.
-    #[arg(long)]
-    no_wait: bool,
+    #[command(flatten)]
+    waiting: Waiting,
     /// Print the operation as JSON, once it has ended.
     #[arg(long)]
     json: bool,
@@ -258,10 +257,7 @@ impl Plan {
             .map_err(|error| {
                 if error.is::<Away>() { error.context(progress::may_run_on(id)) } else { error }
             })?;
-        if self.no_wait {
-            return Ok(conclude(&client, &started, self.json));
-        }
-        progress::follow(&client, started, OnInterrupt::Pause, self.json).await
+        self.waiting.follow(&client, started, self.json).await
     }
 
     /// Shows the plan. Gives an ending if it is not to be started.

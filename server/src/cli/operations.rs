@@ -12,7 +12,7 @@ use super::{
     lists::Listing,
     output::{tell, time},
     plan::{conclude, plan_in_words, present, selection},
-    progress::{self, OnInterrupt},
+    progress::{self, OnInterrupt, Waiting},
     values,
 };
 
@@ -91,9 +91,8 @@ struct Deciding {
     reason: Option<String>,
     #[command(flatten)]
     consent: Consent,
-    /// End once it has started. `nixie operations wait` follows it later.
-    #[arg(long)]
-    no_wait: bool,
+    #[command(flatten)]
+    waiting: Waiting,
 }
 
 impl Operations {
@@ -187,17 +186,14 @@ impl One {
 
 impl Deciding {
     async fn decide(self, client: &Client, verb: &str, question: &str) -> anyhow::Result<Ending> {
-        let Self { one, reason, consent, no_wait } = self;
+        let Self { one, reason, consent, waiting } = self;
         let plan = one.get(client).await?;
         if !present(client, &plan, &consent, one.json).await? {
             return Ok(Ending::Complete);
         }
         consent.ask(question).await?;
         let started = one.steer(client, verb, reason).await?;
-        if no_wait {
-            return Ok(conclude(client, &started, one.json));
-        }
-        progress::follow(client, started, OnInterrupt::Pause, one.json).await
+        waiting.follow(client, started, one.json).await
     }
 }
 

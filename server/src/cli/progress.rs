@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
+use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use nixie_api::{Operation, OperationId, OperationState::*, Reason};
 
@@ -19,6 +20,27 @@ pub enum OnInterrupt {
     /// Whoever started it expects Ctrl-C to stop it. Such a wait also ends when it needs a person.
     Pause,
     Leave,
+}
+
+#[derive(Args)]
+pub struct Waiting {
+    /// End once it has started. `nixie operations wait` follows it later.
+    #[arg(long)]
+    no_wait: bool,
+}
+
+impl Waiting {
+    pub async fn follow(
+        &self,
+        client: &Client,
+        started: Operation,
+        json: bool,
+    ) -> anyhow::Result<Ending> {
+        if self.no_wait {
+            return Ok(conclude(client, &started, json));
+        }
+        follow(client, started, OnInterrupt::Pause, json).await
+    }
 }
 
 pub fn bar(length: Option<u64>, template: &str) -> ProgressBar {

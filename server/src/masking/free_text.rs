@@ -71,7 +71,7 @@ pub fn secrets(text: &str, names: &Names) -> Vec<Found> {
     let shaped = |found: Captures<'_>| Some(found.iter().skip(1).flatten().next()?.range().into());
     let mut found: Vec<Found> = SHAPES.captures_iter(text).filter_map(shaped).collect();
     let finder =
-        Finder { text, names, last_tag: text.rfind('<'), last_closing_tags: OnceCell::new() };
+        Finder { text, names, last_tag: OnceCell::new(), last_closing_tags: OnceCell::new() };
     let mut from = 0;
     while let Some(hint) = names.hint().find_at(text, from) {
         let start = from + text[from..hint.start()].trim_end_matches(is_in_name).len();
@@ -95,7 +95,7 @@ struct Finder<'a> {
     text: &'a str,
     names: &'a Names,
     /// These two spare each of many tags that are never closed a search to the end.
-    last_tag: Option<usize>,
+    last_tag: OnceCell<Option<usize>>,
     last_closing_tags: OnceCell<HashMap<&'a str, usize>>,
 }
 
@@ -130,7 +130,11 @@ impl Finder<'_> {
         let rest = &text[start..];
         let length = match (joint.name("quote"), sign) {
             // As in `<entry key="password">`.
-            (_, ">") if is_quoted && self.last_tag >= Some(start) => rest.find('<')?,
+            (_, ">")
+                if is_quoted && *self.last_tag.get_or_init(|| text.rfind('<')) >= Some(start) =>
+            {
+                rest.find('<')?
+            }
             (_, ">") => return None,
             (Some(quote), _) => quoted_length(rest, quote.as_str()),
             // `Auth::login`, `token == other`, and a heading with nothing after it.

@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures_util::TryFutureExt;
 use nixie_api::Timestamp;
 
 use super::{
@@ -74,16 +75,9 @@ impl Outbox {
         next: impl Future<Output = Result<Window>>,
         other_work: impl Future,
     ) -> Result<()> {
-        let (claimed, landed) = (self.claimed.take(), take(&mut self.landed));
+        let (claimed, mut landed) = (self.claimed.take(), take(&mut self.landed));
         let writing = async {
-            let claiming = match next.await {
-                Ok(next) if next.entries.is_empty() => Ok(None),
-                Ok(next) => match record_and_claim(job, &landed, next).await {
-                    Ok(claimed) => return Ok(claimed),
-                    failed => failed,
-                },
-                Err(error) => Err(error),
-            };
+            let claiming = next.and_then(|next| record_and_claim(job, &mut landed, next)).await;
             outcomes::insist_on_recording(job, &landed).await.and(claiming)
         };
         let publishing = async {
@@ -105,18 +99,22 @@ impl Outbox {
     }
 }
 
-/// In one transaction, so that a third window is never outstanding.
+/// In one transaction, so that a third window is never outstanding. What it does not record stays in `landed`.
 async fn record_and_claim(
     job: &Job<'_>,
-    landed: &[Sent],
+    landed: &mut Vec<Sent>,
     mut next: Window,
 ) -> Result<Option<Claimed>> {
+    if next.entries.is_empty() {
+        return Ok(None);
+    }
     let (mut writer, outlet) = (job.step().await?, next.outlet.take());
     outcomes::record(job, &mut writer, landed).await?;
     let messages = next.claim(job, &mut writer).await?;
     // Before the commit: from then on, another replica can take over.
     let at = Moment(Instant::now(), now());
     writer.commit().await?;
+    landed.clear();
     Ok((!messages.is_empty()).then(|| {
         let outlet = outlet.expect("a message is prepared on a connection");
         Claimed { messages, outlet, at, is_withdrawn: false }
