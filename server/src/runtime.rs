@@ -16,12 +16,15 @@ pub fn off_the_runtime<T: Send + 'static>(
 pub struct Turn(Instant);
 
 impl Turn {
+    /// A replay's write transaction shares a task with such loops, and each of its statements may wait this long.
+    const LENGTH: Duration = Duration::from_micros(250);
+
     pub fn begin() -> Self {
         Self(Instant::now())
     }
 
     pub async fn give_way(&mut self) {
-        if self.0.elapsed() > Duration::from_millis(2) {
+        if self.0.elapsed() > Self::LENGTH {
             tokio::task::yield_now().await;
             *self = Self::begin();
         }
