@@ -36,6 +36,7 @@ mod transfer;
 // The outside world.
 mod broker;
 mod checks;
+mod clock;
 mod destinations;
 mod external;
 mod oidc;
@@ -60,4 +61,5 @@ mod rows;
 mod topology;
 
 use error::{Error, Result};
-use nixie::{Nixie, now};
+use clock::now;
+use nixie::Nixie;

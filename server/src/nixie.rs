@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use backon::{ExponentialBuilder, Retryable};
-use nixie_api::{Target, Timestamp};
+use nixie_api::Target;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -132,10 +132,6 @@ impl Nixie {
     pub async fn rest(&self, duration: Duration) -> bool {
         self.shutdown.run_until_cancelled(tokio::time::sleep(duration)).await.is_some()
     }
-}
-
-pub fn now() -> Timestamp {
-    jiff::Timestamp::now().into()
 }
 
 pub fn backoff() -> ExponentialBuilder {

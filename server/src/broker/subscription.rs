@@ -81,7 +81,7 @@ impl<'a> Source<'a> {
         let (budget, aliases) = (self.budget.clone(), self.aliases.clone());
         let (counted, unread) = mpsc::unbounded_channel();
         // A task that only counts, so that arrivals count against the budget however slow the rest is.
-        let counting = tokio::spawn(async move {
+        let counting = async move {
             let count = |delivery: lapin::message::Delivery| {
                 let (acker, content) = (delivery.acker.clone(), wire::content(delivery, &aliases));
                 Arrival { acker, held: budget.hold(content.size()), content }
@@ -91,17 +91,10 @@ impl<'a> Source<'a> {
             while let Some(Ok(())) = chunks.next().await.map(|chunk| counted.send(chunk)) {
                 tokio::task::coop::consume_budget().await;
             }
-        });
+        };
         let (sender, arrivals) = mpsc::unbounded_channel();
-        let reading = AssertUnwindSafe(read_each(unread, Arc::new(read), sender.clone()));
-        let reading = tokio::spawn(async move {
-            // Else it would pass for a clean end, which left no delivery uncommitted.
-            if reading.catch_unwind().await.is_err() {
-                let _ = sender
-                    .send(Err(Error::Unavailable("Nixie failed while reading a delivery.".into())));
-            }
-        });
-        let _tasks = [counting, reading].map(AbortOnDropHandle::new);
+        let reading = read_each(unread, Arc::new(read), sender.clone());
+        let _tasks = [spawn_stage(counting, sender.clone()), spawn_stage(reading, sender)];
         Ok(Subscription { source: self, arrivals, ended: None, _tasks })
     }
 
@@ -162,6 +155,19 @@ struct Arrival<T> {
     content: T,
     acker: Acker,
     held: Held,
+}
+
+/// A panic must not pass for a clean end, which would have left no delivery uncommitted.
+fn spawn_stage<T: Send + 'static>(
+    stage: impl Future<Output = ()> + Send + 'static,
+    arrivals: mpsc::UnboundedSender<Result<T>>,
+) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        if AssertUnwindSafe(stage).catch_unwind().await.is_err() {
+            let failed = Error::Unavailable("Nixie failed while reading a delivery.".into());
+            let _ = arrivals.send(Err(failed));
+        }
+    }))
 }
 
 /// It holds no thread while it waits: there may be more queues than the runtime has threads.
@@ -250,5 +256,19 @@ impl<T> Subscription<'_, T> {
         tokio::spawn(
             async move { channel.basic_cancel(CONSUMER_TAG.into(), Default::default()).await },
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_stage_that_panics_ends_with_an_error() {
+        for panics in [false, true] {
+            let (sender, mut arrivals) = mpsc::unbounded_channel::<Result<()>>();
+            let _task = spawn_stage(async move { assert!(!panics) }, sender);
+            assert_eq!(arrivals.recv().await.map(|last| last.is_err()), panics.then_some(true));
+        }
     }
 }
