@@ -3,7 +3,7 @@ use nixie_api::{Action, Operation, OperationId, OperationRequest, OperationState
 
 use super::{
     Approval, FollowUps, Plans, Progress, StartForm, Summary, fixes::Fixes, notice::give_notices,
-    options::Options, pace::Pace, progress::Leftovers, start::ReasonField, watch,
+    options::Options, pace::Pace, progress::Leftovers, start::ReasonField, subject::Subject, watch,
 };
 use crate::{
     client,
@@ -61,6 +61,7 @@ fn Plan(
     let (action, fixes) = (request.action, request.fixes.clone());
     let starts_unseen = std::mem::take(&mut *plans.starts_unseen.write_value());
     let awaits_fixes = action == Action::Repair && fixes.is_empty();
+    let to_be_repaired = awaits_fixes.then(|| request.clone());
     let make_plan = async move {
         let plan: Operation = client::post("/operations", &request).await?;
         if id.is_disposed() {
@@ -134,7 +135,8 @@ fn Plan(
         }
         .into_any(),
         (Some(OperationState::AwaitingApproval), Some(request)) => view! { <Approval request operation /> }.into_any(),
-            (None, _) | (_, None) => view! {
+        (None, _) | (_, None) => view! {
+            {to_be_repaired.clone().map(|request| view! { <Subject request is_unstarted=true /> })}
             <p class="loading" hidden=move || awaits_fixes || planning.problem.read().is_some()>
                 {move || format!("Planning… {} checked", words::count(total(), "message"))}
             </p>

@@ -105,7 +105,7 @@ impl Row {
         let choice = |label: &'static str, words: Vec<&'static str>| {
             let option = |word| view! { <option value=word selected=third.get_untracked() == word>{word}</option> };
             let choose = move |change| third.set(event_target_value(&change));
-            view! { <select aria-label=label on:change=choose>{words.into_iter().map(option).collect_view()}</select> }.into_any()
+            view! { <label class="field">{label}<select on:change=choose>{words.into_iter().map(option).collect_view()}</select></label> }.into_any()
         };
         match self.kind.get() {
             Kind::SetValue => vec![

@@ -37,7 +37,7 @@ pub fn Subject(request: OperationRequest, is_unstarted: bool) -> impl IntoView {
         (Some(query), _) => view! { "Selected by " <code>{query}</code> }.into_any(),
         (_, Some(id)) => view! { "The messages of " <a href=links::operation(id) target="_blank">{format!("operation {id}")}</a> }.into_any(),
         _ if ids.is_some() => "Picked by hand".into_any(),
- _ => "Selected by a search that is not kept".into_any(),
+        _ => "Selected by a search that is not kept".into_any(),
     };
     view! { <p class="muted subject" class:is-unstarted=is_unstarted>{selection}{kinds}</p> }
 }
