@@ -60,6 +60,6 @@ mod repair;
 mod rows;
 mod topology;
 
-use error::{Error, Result};
 use clock::now;
+use error::{Error, Result};
 use nixie::Nixie;

@@ -54,6 +54,7 @@ enum Command {
         listing: Listing,
     },
     /// Wait until it has ended, through any pause or approval, and exit as its own command would.
+    /// A plan that nobody has started is not waited for.
     Wait(One),
     /// Start a plan that was made elsewhere, and wait.
     Start(Deciding),

@@ -80,7 +80,9 @@ pub async fn plan_in_words(client: &Client, operation: &Operation) -> anyhow::Re
 
 /// Prints where it stands, and what to do next.
 pub fn conclude(client: &Client, operation: &Operation, json: bool) -> Ending {
-    let (Operation { id, state, note, .. }, ending) = (operation, ending(operation));
+    let Operation { id, state, note, closed, .. } = operation;
+    let ending =
+        if *state == OperationState::Planned { Ending::Waiting } else { ending(operation) };
     let standing = format!(
         "Operation {id} is {}: {}.",
         words::label(*state).to_lowercase(),
@@ -94,6 +96,15 @@ pub fn conclude(client: &Client, operation: &Operation, json: bool) -> Ending {
                 "A second person approves it at {}/operations/{id}, or with: nixie operations approve {id}",
                 client.console
             ));
+        }
+        (OperationState::Planned, _) => {
+            remark(&format!("To start it: nixie operations start {id}"))
+        }
+        (OperationState::Running, _) => {
+            remark(&format!("To follow it: nixie operations wait {id}"))
+        }
+        (OperationState::Done, Ending::Complete) if *closed > 0 => {
+            remark("What was skipped is closed, as a duplicate or as processed.")
         }
         (OperationState::Paused, _) => remark(&format!("To go on: nixie operations resume {id}")),
         (OperationState::Done, Ending::Partial | Ending::Failed) => {

@@ -74,17 +74,20 @@ pub async fn follow(
     let has_ended = |now: &Operation| {
         bar.set_length(now.outcome.total() as u64);
         bar.set_position((now.outcome.total() - now.outcome.pending) as u64);
-        bar.set_message(one_line(now.note.as_deref().unwrap_or_default()));
-        // A log has no bar, and must still say why nothing moves.
-        if bar.is_hidden() && now.state == Running && told != now.note {
-            told.clone_from(&now.note);
-            told.iter().for_each(|note| remark(note));
-        }
-        match now.state {
-            Done | Cancelled | Expired => true,
+        let has_ended = match now.state {
+            // Nobody has asked for its start, and perhaps nobody will.
+            Planned | Done | Cancelled | Expired => true,
             Paused | AwaitingApproval => on_interrupt == OnInterrupt::Pause,
-            Planning | Planned | Running => false,
+            Planning | Running => false,
+        };
+        let why = why_it_waits(now).filter(|_| !has_ended);
+        bar.set_message(one_line(why.as_deref().unwrap_or_default()));
+        // A log has no bar, and must still say why nothing moves.
+        if bar.is_hidden() && told != why {
+            told = why;
+            told.iter().for_each(|why| remark(why));
         }
+        has_ended
     };
     let ended = tokio::select! {
         ended = poll(client, operation, has_ended) => Some(ended),
@@ -100,6 +103,15 @@ pub async fn follow(
         None => {}
     }
     Ok(Ending::Interrupted)
+}
+
+fn why_it_waits(Operation { state, note, .. }: &Operation) -> Option<String> {
+    let standing = match state {
+        Paused => "It is paused.",
+        AwaitingApproval => "It awaits approval.",
+        _ => return note.clone(),
+    };
+    Some(note.as_ref().map_or(standing.into(), |note| format!("{standing} {note}")))
 }
 
 pub fn may_run_on(id: OperationId) -> String {

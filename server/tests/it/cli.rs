@@ -267,10 +267,21 @@ async fn an_approval_need_not_wait_for_the_end() {
     let (broker, server) = start_with(&database, "approval = { replay = 'always' }").await;
     dead_letters(&broker, &server, &numbered(300)).await;
     server.cli(&["replay", "state:open", "--rate", "1", "--yes"]).await.exits(4);
+    let mut waiting = Process::spawn(server.client(&["operations", "wait", "1"]));
+    waiting.line_after("It awaits approval.").await;
     let grace = server.user("grace", "operator", &[]).await.token("t", "operator", &[]).await;
     let approved: Operation =
         grace.cli(&["operations", "approve", "1", "--yes", "--no-wait", "--json"]).await.json(0);
     assert_eq!(approved.state, OperationState::Running);
+}
+
+#[tokio::test]
+async fn a_plan_that_nobody_started_is_not_waited_for() {
+    let database = Database::sqlite();
+    let (broker, server) = start(&database).await;
+    server.plan_replay(&dead_letters(&broker, &server, &numbered(1)).await).await;
+    let waited = server.cli(&["operations", "wait", "1"]).await;
+    assert!(waited.code == 4 && waited.err.contains("nixie operations start 1"), "{waited:?}");
 }
 
 #[tokio::test]

@@ -318,7 +318,11 @@ impl World {
     async fn settle(&mut self) {
         for message in self.messages().await.iter().filter(|one| one.state == MessageState::InDoubt)
         {
-            assert!(self.doubtful.contains(&message.id), "{} is in doubt for no reason", message.id);
+            assert!(
+                self.doubtful.contains(&message.id),
+                "{} is in doubt for no reason",
+                message.id
+            );
             self.doubtful.retain(|id| *id != message.id);
             let attempts = self.nixie.store.read().await.unwrap().attempts_of(&[message.id]).await;
             let last = attempts.unwrap().iter().map(crate::store::Attempt::uuid).max();
